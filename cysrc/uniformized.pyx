@@ -1,0 +1,150 @@
+# The uniformized Markov chain. Every transition is proposed at its full rate, and one whose source is
+# empty does nothing. So the next step never depends on the state, and applying it needs no branch.
+#
+# A span T holds N ~ Poisson(total rate * T) steps. They cut it into N + 1 pieces, each of mean length
+# T / (N + 1), and time integrals use that mean, which is exact and takes no logarithm.
+
+cimport cython
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+import numpy as np
+
+from sampling cimport Alias, bitgen_t, pick, random_bits, random_poisson
+
+
+cdef enum:
+    AHEAD = 256  # steps drawn before any is applied
+    SERVICE = 2  # beside CUSTOMER and SIGNAL, the third thing that can happen to a station
+    # A step's stamp is 2**COUNT_SHIFT + the pieces left after it. A sum of stamps then holds both a count
+    # and a time integral, provided that there are fewer than 2**21 steps.
+    COUNT_SHIFT = 42
+    MEAN_STEPS = 2_000_000
+
+
+cdef struct Station:
+    int64_t length
+    uint64_t stamps[3][3]  # by what happened, and by the length that it met: 0, 1, or more
+
+
+cdef inline void apply_move(Station *stations, Move move, uint64_t stamp) noexcept nogil:
+    cdef Station *station = stations + move.source
+    cdef int64_t length = station.length
+    cdef int64_t fires = -<int64_t>(length > 0)  # all ones or all zeros
+    station.stamps[SERVICE][min(length, 2)] += stamp
+    station.length = length + fires
+
+    cdef int64_t kind = move.port & 1
+    station = stations + (move.port >> 1)
+    length = station.length
+    station.stamps[kind][min(length, 2)] += stamp & fires
+    station.length = max(length + ((1 - 2 * kind) & fires), 0)
+
+
+cdef inline int64_t count_of(uint64_t stamps) noexcept nogil:
+    return stamps >> COUNT_SHIFT
+
+
+cdef inline int64_t pieces_of(uint64_t stamps) noexcept nogil:
+    return stamps & ((<uint64_t>1 << COUNT_SHIFT) - 1)
+
+
+@cython.final
+cdef class UniformizedKernel(Kernel):
+    cdef Station *stations
+
+    def __init__(self, Wiring wiring, const int64_t[::1] initial, bit_generator, Observer observer):
+        Kernel.__init__(self, wiring, bit_generator, observer)
+        wiring.prepare_any_move()
+        cdef Py_ssize_t i, n = self.queues
+        self.stations = <Station *>allocate(self.memory, (n + 3) * sizeof(Station))
+        for i in range(n):
+            self.stations[i].length = initial[i]
+        self.stations[n + CUSTOMER].length = self.stations[n + SIGNAL].length = <int64_t>1 << 62
+
+    def lengths(self):
+        cdef int64_t[::1] lengths = np.empty(self.queues, np.int64)
+        cdef Py_ssize_t i
+        for i in range(self.queues):
+            lengths[i] = self.stations[i].length
+        return lengths.base
+
+    def advance(self, double until, double[::1] row):
+        cdef double rate = self.wiring.total_rate
+        cdef int64_t steps
+        if (until - self.now) * rate > MEAN_STEPS:
+            until = self.now + MEAN_STEPS / rate
+        with nogil:
+            steps = random_poisson(self.rng, (until - self.now) * rate)
+            if self.observer is None:
+                self.run(steps)
+            else:
+                self.run_observed(steps, until)
+            self.collect(steps + 1, (until - self.now) / (steps + 1), &row[0])
+        self.now = until
+
+    cdef void run(self, int64_t steps) noexcept nogil:
+        cdef Alias table = self.wiring.any_move
+        cdef Move *moves = self.wiring.moves
+        cdef Station *stations = self.stations
+        cdef bitgen_t rng = self.rng[0]
+        cdef Move drawn[AHEAD]
+        cdef int64_t k, block
+        while steps > 0:
+            block = min(steps, <int64_t>AHEAD)
+            for k in range(block):
+                drawn[k] = moves[pick(table, random_bits(&rng))]
+            for k in range(block):
+                apply_move(stations, drawn[k], (<uint64_t>1 << COUNT_SHIFT) + steps - k)
+            steps -= block
+
+    cdef void run_observed(self, int64_t steps, double until) noexcept nogil:
+        """The same steps as `run`, each reported to the observer."""
+        cdef double time, piece = (until - self.now) / (steps + 1)
+        cdef int64_t left, before
+        cdef uint32_t link, target
+        cdef Move move
+        for left in range(steps, 0, -1):
+            link = pick(self.wiring.any_move, random_bits(self.rng))
+            move, time = self.wiring.moves[link], until - left * piece
+            before, target = self.stations[move.source].length, move.port >> 1
+            apply_move(self.stations, move, (<uint64_t>1 << COUNT_SHIFT) + left)
+            if before > 0:
+                self.observer.count(link)
+                if move.source < self.queues:
+                    self.observer.see(time, move.source, before - 1, SERVED, move.source)
+                if target < self.queues:  # this kernel keeps no path, so the kind is never read
+                    self.observer.see(time, target, self.stations[target].length, ARRIVED, move.source)
+
+    cdef void collect(self, int64_t pieces, double piece, double *row) noexcept nogil:
+        """Turn the stamps into sums: a change of length lasts for all the pieces after it."""
+        cdef Py_ssize_t i, met, n = self.queues
+        cdef Station *station
+        cdef uint64_t joined, served, killed
+        cdef int64_t start, busy
+        for i in range(n + 3):
+            station = self.stations + i
+            joined = station.stamps[CUSTOMER][0] + station.stamps[CUSTOMER][1] + station.stamps[CUSTOMER][2]
+            served = station.stamps[SERVICE][1] + station.stamps[SERVICE][2]
+            killed = station.stamps[SIGNAL][1] + station.stamps[SIGNAL][2]
+            self.events += count_of(served)
+            if i < n:
+                start = station.length - count_of(joined) + count_of(served + killed)
+                busy = pieces_of(station.stamps[CUSTOMER][0])
+                busy -= pieces_of(station.stamps[SERVICE][1] + station.stamps[SIGNAL][1])
+                row[BUSY_TIME * n + i] += piece * (busy + (pieces if start else 0))
+                row[LENGTH_TIME * n + i] += piece * (
+                    <double>start * pieces + (pieces_of(joined) - pieces_of(served + killed))
+                )
+                row[SERVICES * n + i] += count_of(served)
+                row[KILLS * n + i] += count_of(killed)
+                self.kills += count_of(killed)
+                # A customer that goes on as a signal has left; the signals from outside are taken off below.
+                self.exits += count_of(killed + station.stamps[SIGNAL][0])
+            elif i == n + CUSTOMER:
+                self.arrivals += count_of(served)
+            elif i == n + SIGNAL:
+                self.exits -= count_of(served)
+            else:
+                self.exits += count_of(joined)
+            for met in range(3):
+                station.stamps[CUSTOMER][met] = station.stamps[SIGNAL][met] = station.stamps[SERVICE][met] = 0

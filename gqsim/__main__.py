@@ -1,0 +1,3 @@
+from gqsim.cli import main
+
+main(prog_name="gqsim")

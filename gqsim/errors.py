@@ -1,0 +1,27 @@
+"""The errors that gqsim raises, and the wording that they share."""
+
+from collections.abc import Iterable, Sequence
+
+
+class ModelError(ValueError):
+    """A model, or an option given with it, is not valid."""
+
+
+class NoProductFormError(ModelError):
+    """The model is valid, but `solve` has no exact answer for it."""
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest of `choices`, or lists them."""
+    from difflib import get_close_matches
+    from itertools import islice
+
+    known = list(islice(choices, 10_000))
+    close = get_close_matches(str(word).lower(), known, n=1) or get_close_matches(str(word), known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from {quote(known, most=20)}."
+
+
+def quote(words: Sequence[str], most: int = 6) -> str:
+    """'a', 'b' and 3 more."""
+    shown = ", ".join(repr(word) for word in words[:most])
+    return shown if len(words) <= most else f"{shown} and {len(words) - most:,} more"

@@ -1,0 +1,74 @@
+"""The names of a network's queues."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Mapping, Set
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gqsim.errors import ModelError, quote, suggest
+
+Queue = str | int
+"""A queue, by name or by position."""
+
+
+class Names:
+    """Unique labels, "q0", "q1", ... unless given, with look-up in both directions."""
+
+    def __init__(self, size: int, given: tuple[str, ...] | None = None) -> None:
+        self.size = size
+        self.given = given
+
+    @classmethod
+    def parse(cls, names: Any) -> Names:
+        if isinstance(names, str):
+            names = [names]
+        if not isinstance(names, Iterable) or isinstance(names, Set | Mapping):
+            raise ModelError(f"names is {names!r}. Give a list of strings, one for each queue.")
+        given = tuple(names)
+        for i, name in enumerate(given):
+            if not isinstance(name, str) or not name.strip() or _has_control_characters(name):
+                raise ModelError(f"The name of queue {i} is {name!r}. Give a non-empty, one-line string.")
+        parsed = cls(len(given), tuple(map(str, given)))
+        if len(parsed._positions) < len(given):
+            twice = next(name for i, name in enumerate(given) if parsed.index(name) != i)
+            raise ModelError(f"Two queues are named {twice!r}. Give each queue its own name.")
+        return parsed
+
+    @cached_property
+    def all(self) -> tuple[str, ...]:
+        return self.given or tuple(f"q{i}" for i in range(self.size))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        # An accent can be typed as one character or as two, and both must find the same queue.
+        return {unicodedata.normalize("NFC", name): i for i, name in enumerate(self.all)}
+
+    def __getitem__(self, i: int | np.integer) -> str:
+        return self.given[i] if self.given else f"q{i}"
+
+    def index(self, queue: Any, where: str = "") -> int:
+        """The position of a queue; `where` tells an error's reader what mentioned it."""
+        if isinstance(queue, int | np.integer) and not isinstance(queue, bool):
+            if not 0 <= queue < self.size:
+                raise ModelError(f"{where}There is no queue {queue}. Count from 0 to {self.size - 1}.")
+            return int(queue)
+        position = self._positions.get(unicodedata.normalize("NFC", queue)) if isinstance(queue, str) else None
+        if position is None:
+            raise ModelError(f"{where}There is no queue named {queue!r}. {suggest(queue, self.all)}")
+        return position
+
+    def error(self, i: int | np.integer, problem: str) -> ModelError:
+        return ModelError(f"Queue {self[i]!r}: {problem}")
+
+    def listing(self, chosen: np.ndarray) -> str:
+        """The queues where `chosen` is true, for a message: "queues 'a', 'b'"."""
+        names = [self[i] for i in np.flatnonzero(chosen)]
+        return f"{'queue' if len(names) == 1 else 'queues'} {quote(names)}"
+
+
+def _has_control_characters(name: str) -> bool:
+    return not name.isprintable() and any(unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") for c in name)

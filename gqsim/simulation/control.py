@@ -1,0 +1,121 @@
+"""How long to run: to a horizon, or until the estimates are precise; once, or in replications."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gqsim.progress import Progress
+from gqsim.simulation.averages import Ensemble
+from gqsim.simulation.diagnosis import diagnose
+from gqsim.simulation.replication import Ending, Replication, Report
+from gqsim.simulation.request import Request
+from gqsim.simulation.summary import Summary
+
+FEWEST_EVENTS = 500_000
+"""A run with no horizon is not judged before it has had these, or a quarter of its budget."""
+
+WANDERING = 0.7
+"""A queue whose slices are this correlated when the budget ends cannot be told from a critical one."""
+
+Outcome = tuple[Summary, list[Ending]]
+
+
+def slice_count(request: Request, horizon: float = np.inf) -> int:
+    """64, but fewer where rows are so wide that memory matters, or there is next to nothing to put in them."""
+    if request.width > 2**19 or request.net._transitions.total_rate < 1000 / horizon:
+        return 16
+    return 32 if request.width > 2**18 else 64
+
+
+@dataclass
+class Experiment:
+    request: Request
+    engine: str
+    seed: int
+    warmup: float | None
+    progress: Progress
+
+    def _replication(self, report: Report, *key: int) -> Replication:
+        stream = np.random.SeedSequence(self.seed, spawn_key=key)
+        return Replication(self.engine, self.request, stream, report)
+
+    def to_horizon(self, horizon: float, replications: int) -> Outcome:
+        start, count = self.warmup or 0.0, slice_count(self.request, horizon)
+        endings: list[Ending] = []
+
+        def report(time: float, _: int) -> None:
+            self.progress.update((len(endings) + time / horizon) / replications)
+
+        if replications == 1:
+            replication = self._replication(report, 0)
+            slices = replication.slices(start, horizon, count)
+            return Summary.of_one(self.request, slices, self.warmup, horizon), [replication.ending()]
+
+        ensemble = Ensemble()
+        for k in range(replications):
+            replication = self._replication(report, k)
+            ensemble.add(replication.slices(start, horizon, count))
+            endings.append(replication.ending())
+        span, queues = (horizon - start) / count, len(self.request.net)
+        found = diagnose(ensemble.mean_slices(), queues, span, find_warmup=self.warmup is None, averaged=replications)
+        start += found.cut * span
+        return Summary(
+            self.request, found, ensemble.averages(found.cut), start, (horizon - start) * replications
+        ), endings
+
+    def to_precision(self, precision: float, budget: int, replications: int) -> Outcome:
+        if replications == 1:
+            return self._extend(precision, budget, key=(0,))
+        # A pilot on a stream of its own finds the horizon, so that none of the replications decides its own end.
+        _, endings = self._extend(precision * replications**0.5, max(budget // (4 * replications), 1000), (0, 1))
+        start, horizon, spent = self.warmup or 0.0, endings[0].time, endings[0].events
+        while True:
+            summary, endings = self.to_horizon(horizon, replications)
+            events = sum(ending.events for ending in endings)
+            spent += events
+            stretch = min(
+                max(2.0, 1.2 * min(summary.imprecision().max() / precision, 10) ** 2),
+                0.9 * (budget - spent) / (events + 1),
+            )
+            if summary.meets(precision) or stretch < 1.5 or events == 0:
+                return summary, endings
+            horizon = start + (horizon - start) * stretch
+
+    def _extend(self, precision: float, budget: int, key: tuple[int, ...]) -> Outcome:
+        """Add slices until the estimates will do, merging pairs whenever the rows are full."""
+        replication = self._replication(lambda _, events: self.progress.update(events / budget), *key)
+        kernel, start, count = replication.kernel, self.warmup or 0.0, slice_count(self.request)
+        replication.skip_to(start)
+        fewest, last = kernel.events + min(FEWEST_EVENTS, budget // 4), kernel.events + budget
+        span = (fewest - kernel.events) / count / (self.request.net._transitions.total_rate or 1.0)
+        span = max(span, start * 1e-9)
+        rows, filled = np.zeros((2 * count, self.request.width)), 0
+        growing_before = np.zeros(len(self.request.net), bool)
+
+        def summary() -> Summary:
+            return Summary.of_one(self.request, rows[:filled] / span, self.warmup, start + filled * span)
+
+        while True:
+            events = kernel.events
+            if not replication.fill(rows[filled], start + (filled + 1) * span, last if filled >= 8 else np.inf):
+                break
+            filled += 1
+            if filled >= count and kernel.events + 2 * (kernel.events - events) > last:
+                break
+            if filled == 2 * count:
+                rows[:count] = rows[::2] + rows[1::2]
+                rows[count:], filled, span = 0, count, 2 * span
+            if filled in (count, 3 * count // 2) and (kernel.events >= fewest or replication.is_still()):
+                so_far = summary()
+                # Growth must show twice running, lest a queue that is only filling up be taken for unstable.
+                growing = so_far.diagnosis.growing
+                if so_far.meets(precision) and (growing <= growing_before).all():
+                    return so_far, [replication.ending()]
+                growing_before = growing
+
+        final = summary()
+        wandering = (final.diagnosis.correlation > WANDERING) & ~final.diagnosis.growing
+        final.measures.mean[1, wandering], final.measures.high[1, wandering] = np.nan, np.inf
+        return final, [replication.ending()]

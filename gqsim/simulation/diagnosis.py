@@ -1,0 +1,85 @@
+"""Read a run's slices: which queues grow, where the warm-up ends, and whether slices are long enough.
+
+docs/statistics.md gives the reason for each rule.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+NOISE = 1e-9
+"""Relative differences between slices below this are rounding."""
+
+
+@dataclass
+class Diagnosis:
+    cut: int
+    """Slices to drop as warm-up."""
+    growing: np.ndarray
+    growth_rate: np.ndarray
+    growth_stderr: np.ndarray
+    correlation: np.ndarray
+    """Of each queue's mean length, from one kept slice to the next."""
+    settled: np.ndarray
+    """Whether the slices are long enough for the queue's intervals to be trusted."""
+
+
+def diagnose(slices: np.ndarray, queues: int, span: float, *, find_warmup: bool, averaged: int = 1) -> Diagnosis:
+    """`slices` has a row of rates for each `span` of time, and may be a mean over `averaged` replications."""
+    length, served, killed = (slices[:, k * queues : (k + 1) * queues] for k in (1, 2, 3))
+    half = len(slices) // 2
+    departure_rate = (served[half:].sum(0) + killed[half:].sum(0)) / (len(slices) - half)
+
+    growth, stderr = _growth(length[half:], departure_rate / averaged, span, averaged)
+    growing = growth > (5.5 + 0.5 * math.sqrt(averaged)) * stderr
+    cut = _warmup(length, ~growing) if find_warmup else 0
+
+    kept = length[cut:]
+    mean, correlation = lag_correlation(kept)
+    chance = math.sqrt(2 * math.log(100 * queues) / len(kept))
+    stay_fits = (2 * mean <= departure_rate * span) | (departure_rate == 0)
+    settled = growing | ((correlation < chance) & (stay_fits | (averaged > 1)))
+    return Diagnosis(cut, growing, growth, stderr, correlation, settled)
+
+
+def lag_correlation(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean, and its correlation with itself one row later."""
+    mean = series.sum(0) / len(series)
+    centred = series - mean
+    spread = np.einsum("ij,ij->j", centred, centred) + (NOISE * mean) ** 2 + 1e-300
+    return mean, np.einsum("ij,ij->j", centred[1:], centred[:-1]) / spread
+
+
+def _growth(length: np.ndarray, departure_rate: np.ndarray, span: float, averaged: int) -> tuple[np.ndarray, ...]:
+    """The slope of each column, and its standard error if the column were a random walk."""
+    steps = len(length) - 1
+    rise = (length[-1] - length[0]) / steps
+    noise = length[1:] - length[:-1] - rise
+    # Averaging a walk over slices shrinks its increments' variance to 2/3. A few smooth increments can
+    # hide it altogether, so it is taken as no less than that of Poisson arrivals and departures.
+    seen = 1.5 * np.einsum("ij,ij->j", noise, noise) / (steps - 1)
+    poisson = 2 * departure_rate * span + (np.abs(rise) + 1 / steps) / averaged
+    return rise / span, np.sqrt(np.maximum(seen, poisson) / steps) / span
+
+
+def _warmup(length: np.ndarray, steady: np.ndarray) -> int:
+    """One slice, and half again as many as it takes every queue, and their sum, to reach its later range."""
+    half = len(length) // 2
+    lead = max(_leading_outliers(length, half, steady), _leading_outliers(length @ steady[:, None], half, True))
+    return min(1 + math.ceil(1.5 * lead), half)
+
+
+def _leading_outliers(series: np.ndarray, half: int, counted: np.ndarray | bool) -> int:
+    later = series[half:]
+    mean = later.sum(0) / len(later)
+    centred = later - mean
+    band = 3 * np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(later)) + NOISE * mean
+    outside = counted
+    for lead in range(half):
+        outside = outside & (np.abs(series[lead] - mean) > band)
+        if not outside.any():
+            return lead
+    return half

@@ -1,0 +1,144 @@
+"""`Run`: what a simulation found."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from gqsim.errors import ModelError
+from gqsim.estimate import Estimate, PlusMinus
+from gqsim.model.names import Queue
+from gqsim.simulation.details import Flows, SamplePath
+from gqsim.simulation.replication import Ending
+from gqsim.simulation.request import MEASURES
+from gqsim.simulation.summary import Summary
+from gqsim.tables import Columns, Table
+
+
+class Run(Table):
+    """Steady-state estimates from a simulation, and how it went.
+
+    Attributes
+    ----------
+    load, mean_length, throughput, kill_rate : Estimate
+        An entry for each queue, as in `Solution`. A growing queue's mean length is infinite, and
+        that of a queue that the whole event budget could not tell from a critical one is NaN.
+    growing : ndarray of bool
+        The queues found to grow without bound. `growth_rate` has every queue's slope.
+    settled : ndarray of bool
+        The queues for which the run was long enough to trust the intervals.
+    converged : bool
+        Whether all queues settled, and `precision` was reached if there was one. `notes` says what is amiss.
+    horizon, warmup : float
+        Time simulated, and how much of its start the estimates leave out.
+    events, arrivals, exits, kills : int
+        Exact counts from time 0, over all replications. A customer that goes on as a signal is an exit, so
+        customers at the start + arrivals = exits + kills + final_state.sum().
+    initial_state, final_state : ndarray of int
+        Queue lengths; with replications, `final_state` has a row for each.
+    seed, engine, replications
+        What reproduces the run.
+    """
+
+    def __init__(
+        self,
+        summary: Summary,
+        endings: list[Ending],
+        *,
+        seed: int,
+        engine: str,
+        precision: float | None,
+        budget: int | None,
+    ) -> None:
+        self._summary, self._budget, self._path = summary, budget, endings[0].path
+        self.network, self.initial_state = summary.request.net, summary.request.initial
+        self.seed, self.engine, self.precision, self.replications = seed, engine, precision, len(endings)
+        self.horizon, self.warmup = endings[0].time, summary.warmup
+        self.load, self.mean_length, self.throughput, self.kill_rate = (summary.measures[k] for k in range(4))
+        self.growing, self.settled = summary.diagnosis.growing, summary.diagnosis.settled
+        self.converged = summary.meets(precision)
+        self.events, self.arrivals, self.exits, self.kills = (
+            sum(getattr(ending, count) for ending in endings) for count in ("events", "arrivals", "exits", "kills")
+        )
+        self.final_state = endings[0].state if len(endings) == 1 else np.array([e.state for e in endings])
+
+    @property
+    def stable(self) -> bool:
+        """Whether no queue was found to grow."""
+        return not self.growing.any()
+
+    @property
+    def growth_rate(self) -> Estimate:
+        """Customers gained per unit of time, over the second half of the run."""
+        return self._summary.growth_rate
+
+    @cached_property
+    def flows(self) -> Flows | None:
+        """Each link's traffic, if `flows=True` was given."""
+        if not self._summary.request.flows:
+            return None
+        links = self.network._transitions
+        possible = np.append(links.fed, True)[links.source]
+        rate = self._summary.estimate(self._summary.request.layout["flows"], possible)
+        return Flows.of(self.network, rate, self._summary.observed)
+
+    @cached_property
+    def trace(self) -> SamplePath | None:
+        """The sample path, if `trace=True` was given."""
+        return None if self._path is None else SamplePath(self.network, self.initial_state, self.horizon, self._path)
+
+    def length_distribution(self, queue: Queue) -> Estimate:
+        """The shares of time that `queue` held 0, 1, 2, ... customers; the last entry is for that many or more."""
+        request, i = self._summary.request, self.network.index(queue)
+        if not request.bins:
+            raise ModelError("This run kept no histogram. Run it again with histogram=True.")
+        start = request.layout["histogram"].start + i * request.bins
+        return self._summary.estimate(slice(start, start + request.bins), self._summary.visit[0, i], 1)
+
+    @property
+    def busy_pattern(self) -> Estimate:
+        """The joint shares of time, with an axis for each queue in `pattern`: index 0 is empty and 1 is busy."""
+        request = self._summary.request
+        if not request.pattern:
+            raise ModelError("This run watched no queues. Run it again with pattern=[...], naming some.")
+        grain = self._summary.visit[0, list(request.pattern)].max()
+        return self._summary.estimate(request.layout["pattern"], grain, 1).reshape(*[2] * len(request.pattern))
+
+    def _title(self) -> str:
+        times = f"{self.replications:,} x " * (self.replications > 1)
+        return (
+            f"Simulation, with 95% intervals: {self.events:,} events, {times}horizon {self.horizon:.4g}, "
+            f"warm-up {self.warmup:.3g}, {self.engine} engine, seed {self.seed}"
+        )
+
+    def _columns(self) -> Columns:
+        columns = {"queue": self.network.names}
+        for measure in MEASURES:
+            columns |= getattr(self, measure)._named_columns(measure)
+        return {**columns, "growing": self.growing, "settled": self.settled}
+
+    def _shown_columns(self) -> Columns:
+        return {"queue": self.network.names, **{m: PlusMinus(getattr(self, m)) for m in MEASURES}}
+
+    @property
+    def notes(self) -> list[str]:
+        listing, notes = self.network._names.listing, []
+        remedy = "Give a longer horizon." if self._budget is None else "Raise max_events, or give a horizon."
+        ended = "The run ended" if self._budget is None else f"The budget of {self._budget:,} events ended"
+        if not self.stable:
+            fastest = self.growth_rate.mean[self.growing].max()
+            pace = f"{'up to ' * int(self.growing.sum() > 1)}{fastest:.3g} customers per unit of time"
+            notes.append(f"Growing without bound, by {pace}: {listing(self.growing)}.")
+        if (unbounded := np.isnan(self.mean_length.mean)).any():
+            notes.append(f"At or near the limit of stability, perhaps with no finite length: {listing(unbounded)}.")
+        if not self.settled.all():
+            notes.append(f"{ended} too soon to trust the intervals of {listing(~self.settled)}. {remedy}")
+        elif not self.converged:
+            reached = self._summary.imprecision()
+            worst = self.network._names[reached.argmax()]
+            notes.append(
+                f"{ended} short of the precision of {100 * (self.precision or 0):.3g}%: "
+                f"queue {worst!r} has reached {100 * min(reached.max(), 1):.3g}%. {remedy}"
+            )
+        return notes

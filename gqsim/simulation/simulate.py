@@ -1,0 +1,110 @@
+"""`simulate`: check the options, choose an engine, run it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gqsim.errors import ModelError
+from gqsim.model.names import Queue
+from gqsim.model.network import Network, require_network
+from gqsim.model.values import is_number, show
+from gqsim.progress import Progress
+from gqsim.simulation import request as checks
+from gqsim.simulation.control import Experiment
+from gqsim.simulation.engines import choose_engine
+from gqsim.simulation.run import Run
+
+PRECISION = 0.02
+BUDGET = 250_000_000
+SIMPY_BUDGET = 2_000_000
+
+
+def simulate(
+    net: Network,
+    horizon: float | None = None,
+    *,
+    seed: int | np.random.Generator | None = None,
+    precision: float | None = None,
+    max_events: int | None = None,
+    warmup: float | None = None,
+    initial: Any = None,
+    replications: int = 1,
+    engine: str = "auto",
+    progress: bool = True,
+    flows: bool = False,
+    histogram: bool | int = False,
+    pattern: Sequence[Queue] | bool | None = None,
+    trace: bool = False,
+) -> Run:
+    """Simulate a network, and estimate its steady state with 95% confidence intervals.
+
+    Parameters
+    ----------
+    horizon
+        Time to simulate, warm-up included. Without one, the run goes on until it reaches `precision`.
+    seed
+        Fixes the result. Without one a seed is drawn, and kept in `Run.seed`.
+    precision
+        How far an interval may reach, as a share of its estimate; 0.02 if there is no horizon.
+    max_events
+        The budget of a run with no horizon: 250 million events, or 2 million on the SimPy engine.
+    warmup
+        Time to leave out at the start. By default it is found from the run.
+    initial
+        Queue lengths at time 0, as a list or a dict by name; empty by default.
+    replications
+        Independent runs. With more than one, intervals come from their spread instead of batch means.
+    engine
+        "markov", "event", "simpy", or "auto" for the fastest that is exact for this request.
+    progress
+        Whether a long run shows a bar in a terminal or notebook. It never writes to a pipe or file.
+    flows
+        Count each link's traffic, for `Run.flows`.
+    histogram
+        Estimate `Run.length_distribution`; a number gives the length from which all are counted together.
+    pattern
+        Up to 16 queues whose joint busy pattern to estimate, for `Run.busy_pattern`; True for all.
+    trace
+        Keep the sample path, of up to 10 million steps, in `Run.trace`.
+
+    Examples
+    --------
+    >>> run = simulate(Network(arrival=1, negative_arrival=1, service=3), horizon=1e6)
+    >>> run.load.mean.round(2)
+    array([0.25])
+    """
+    require_network(net)
+    request = checks.parse_request(net, initial, flows, histogram, pattern, trace)
+    replications = checks.whole("replications", replications, 1, checks.MOST_REPLICATIONS)
+    seed = checks.check_seed(seed)
+    if precision is not None and not (is_number(precision) and 0 < precision < 1):
+        raise ModelError(f"precision is {show(precision)}. Give a share between 0 and 1, such as 0.01 for 1%.")
+    if warmup is not None:
+        warmup = checks.check_time(net, "warmup", warmup, zero=True, replications=replications)
+    if horizon is not None:
+        horizon = checks.check_time(net, "horizon", horizon, replications=replications)
+        if warmup is not None and warmup > horizon * (1 - 1e-9):
+            raise ModelError(
+                f"warmup is {warmup:g}, and the horizon of {horizon:g} includes it. Give a longer horizon."
+            )
+        if max_events is not None:
+            raise ModelError("max_events limits a run with no horizon. Give one or the other.")
+    if trace and (horizon is None or replications > 1):
+        raise ModelError("A trace is one path over a set time. Give a horizon, and no replications.")
+    if trace and horizon and horizon * net._transitions.outside_rate > checks.MOST_PATH_STEPS:
+        raise checks.path_too_long()
+    engine = choose_engine(engine, request, horizon)
+
+    with Progress("simulating", progress) as bar:
+        experiment = Experiment(request, engine, seed, warmup, bar)
+        if horizon is not None:
+            budget, outcome = None, experiment.to_horizon(horizon, replications)
+        else:
+            default = SIMPY_BUDGET if engine == "simpy" else BUDGET
+            budget = default if max_events is None else checks.whole("max_events", max_events, 1000, checks.MOST_EVENTS)
+            precision = precision or PRECISION
+            outcome = experiment.to_precision(precision, budget, replications)
+    return Run(*outcome, seed=seed, engine=engine, precision=precision, budget=budget)

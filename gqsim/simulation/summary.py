@@ -1,0 +1,76 @@
+"""What a run's slices come to: an estimate for every sum, and whether those can be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gqsim.estimate import Estimate, t_quantile
+from gqsim.simulation.averages import Averages, batch_means
+from gqsim.simulation.diagnosis import Diagnosis, diagnose
+from gqsim.simulation.request import Request
+
+NEGLIGIBLE = 0.01
+"""An estimate below this share of the largest load or rate is held to the precision of one that size."""
+
+
+@dataclass
+class Summary:
+    request: Request
+    diagnosis: Diagnosis
+    averages: Averages
+    warmup: float
+    observed: float
+    """Time measured, over all replications."""
+
+    @classmethod
+    def of_one(cls, request: Request, slices: np.ndarray, warmup: float | None, end: float) -> Summary:
+        """From slices that cover the time from `warmup`, or from 0 if it is still to be found, to `end`."""
+        start = warmup or 0.0
+        span = (end - start) / len(slices)
+        diagnosis = diagnose(slices, len(request.net), span, find_warmup=warmup is None)
+        start += diagnosis.cut * span
+        return cls(request, diagnosis, batch_means(slices[diagnosis.cut :]), start, end - start)
+
+    def estimate(self, columns: slice, grain: np.ndarray | float, most: np.ndarray | float = np.inf) -> Estimate:
+        mean, stderr, dof = self.averages.mean[columns], self.averages.stderr[columns], self.averages.dof
+        return Estimate.of(mean, stderr, dof, grain / self.observed, most)
+
+    @cached_property
+    def measures(self) -> Estimate:
+        """The four measures of every queue, with shape (4, queues)."""
+        n = len(self.request.net)
+        most = np.full(4 * n, np.inf)
+        most[:n] = 1
+        estimate = self.estimate(slice(4 * n), self.visit.ravel(), most).reshape(4, n)
+        if (growing := self.diagnosis.growing).any():
+            for part in (estimate.mean, estimate.low, estimate.high):
+                part[1, growing] = np.inf
+        return estimate
+
+    @cached_property
+    def visit(self) -> np.ndarray:
+        """What one more customer would add to each measure's sum; zero where none can come."""
+        net = self.request.net
+        fed = net._transitions.fed
+        drain = net.service + net.negative_arrival
+        stay = fed / np.where(drain > 0, drain, np.inf)
+        return np.array([stay, stay, fed & (net.service > 0), fed & net._transitions.signalled(fed)])
+
+    @cached_property
+    def growth_rate(self) -> Estimate:
+        mean, stderr = self.diagnosis.growth_rate, self.diagnosis.growth_stderr
+        reach = t_quantile(self.averages.dof) * stderr
+        return Estimate(mean, stderr, mean - reach, mean + reach)
+
+    def imprecision(self) -> np.ndarray:
+        """For each queue, its widest interval's reach as a share of the estimate."""
+        finite = np.isfinite(self.measures.mean)
+        mean, high, low = (np.where(finite, getattr(self.measures, part), 0) for part in ("mean", "high", "low"))
+        floor = NEGLIGIBLE * np.repeat([mean[0].max(), mean[2:].max()], 2)[:, None]
+        return (np.maximum(high - mean, mean - low) / np.maximum(np.maximum(mean, floor), 1e-200)).max(0)
+
+    def meets(self, precision: float | None) -> bool:
+        return bool(self.diagnosis.settled.all() and (precision is None or self.imprecision().max() <= precision))

@@ -1,0 +1,115 @@
+"""Show a result as a table: in a terminal, in Jupyter, and as a data frame."""
+
+from __future__ import annotations
+
+import html
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Columns = Mapping[str, Any]
+"""Columns by name. Each can be indexed by row, and the first has a length."""
+
+MOST_ROWS = 40
+
+
+class Table:
+    """A result made of a title, named columns of one length, and closing notes."""
+
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    def _columns(self) -> Columns:
+        """All the data, one plain value a cell."""
+        raise NotImplementedError
+
+    def _shown_columns(self) -> Columns:
+        """The columns to print, where those differ from the data frame's."""
+        return self._columns()
+
+    def _shown_rows(self, count: int) -> Sequence[int]:
+        """The rows to print when there are too many for all."""
+        return [*range(MOST_ROWS // 4), *range(count - MOST_ROWS // 4, count)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know beyond the numbers."""
+        return []
+
+    def to_frame(self) -> pd.DataFrame:
+        """The whole table as a pandas data frame."""
+        import pandas as pd
+
+        return pd.DataFrame(dict(self._columns()))
+
+    def _cells(self, all_rows: bool = False) -> tuple[list[list[str]], list[bool], list[str]]:
+        """The header and rows as text, which columns hold words, and the notes."""
+        columns = self._shown_columns()
+        count = len(next(iter(columns.values())))
+        shown = range(count) if all_rows or count <= MOST_ROWS else self._shown_rows(count)
+        rows = [list(columns)]
+        rows += ([_cell(column[row]) for column in columns.values()] for row in shown)
+        breaks = np.flatnonzero(np.diff(shown) > 1)
+        if len(breaks) == 1:
+            rows.insert(breaks[0] + 2, ["..."] * len(columns))
+        wordy = [count > 0 and isinstance(column[0], str) for column in columns.values()]
+        cut = [f"{len(shown)} of {count:,} rows shown; to_frame() or a pipe gets them all."] * (len(shown) < count)
+        return rows, wordy, cut + self.notes
+
+    def __repr__(self) -> str:
+        return self.to_text(all_rows=False)
+
+    def to_text(self, all_rows: bool = True) -> str:
+        """The table as `print` shows it, but not cut short."""
+        rows, wordy, notes = self._cells(all_rows)
+        widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+        lines = []
+        for row in rows:
+            cells = []
+            for text, width, left in zip(row, widths, wordy, strict=True):
+                padding = " " * (width - _width(text))
+                cells.append(text + padding if left else padding + text)
+            lines.append("  ".join(cells).rstrip())
+        return "\n".join([self._title(), *lines, *notes])
+
+    def _repr_html_(self) -> str:
+        (header, *rows), wordy, notes = self._cells()
+
+        def line(cells: list[str], tag: str) -> str:
+            styles = (' style="text-align:left"' * left for left in wordy)
+            tagged = (f"<{tag}{style}>{_escape(c)}</{tag}>" for c, style in zip(cells, styles, strict=True))
+            return f"<tr>{''.join(tagged)}</tr>"
+
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_escape(self._title())}</b></p>'
+            f"<table><thead>{line(header, 'th')}</thead>"
+            f"<tbody>{''.join(line(row, 'td') for row in rows)}</tbody></table>"
+            f"{''.join(f'<p>{_escape(note)}</p>' for note in notes)}</div>"
+        )
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer):
+        return f"{value:,}"
+    if isinstance(value, float | np.floating):
+        return "0" if value == 0 else f"{value:#.5g}".rstrip(".")
+    return str(value)
+
+
+def _width(text: str) -> int:
+    """Terminal cells taken: none by an accent, two by a wide character."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
+
+
+def _escape(text: str) -> str:
+    """Keep text from being read as HTML, or as mathematics: a delimiter in its own element pairs with none."""
+    return html.escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")

@@ -1,0 +1,88 @@
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+import gqsim as gq
+from gqsim import progress
+from gqsim.cli import main
+
+
+def gqsim(*arguments):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} is not JSON"))
+
+
+@pytest.mark.parametrize("name", ["queue", "tandem", "recurrent"])
+def test_an_example_is_a_file_to_start_from(name, tmp_path):
+    (tmp_path / "model.toml").write_text(gqsim("example", name).stdout)
+    assert (
+        gqsim("solve", tmp_path / "model.toml").stdout
+        == gqsim("solve", name).stdout
+        == f"{gq.solve(gq.example(name))}\n"
+    )
+
+
+def test_json_holds_what_python_gives(seed):
+    printed = strict_json(gqsim("simulate", "recurrent", "--seed", seed, "--horizon", "1e4", "--json").stdout)
+    run = gq.simulate(gq.example("recurrent"), 1e4, seed=seed)
+    assert (printed["seed"], printed["events"]) == (seed, run.events)
+    assert printed["rows"] == run.to_frame().to_dict("records")
+
+
+@pytest.mark.parametrize("command", ["solve", "simulate", "validate"])
+def test_json_stays_valid_when_a_queue_grows(command, tmp_path):
+    gq.Network(arrival=2, service=1).to_file(tmp_path / "model.json")
+    printed = strict_json(gqsim(command, tmp_path / "model.json", "--json").stdout)
+    assert printed["stable"] is False
+    assert any(None in row.values() for row in printed["rows"])
+
+
+def test_exit_status_follows_the_verdict(monkeypatch, seed):
+    assert 0 in (gqsim("validate", "recurrent", "--seed", seed + k).exit_code for k in range(3))  # fails at 1e-6
+    wrong = gq.solve(gq.example("recurrent").replace(service=2.5))
+    monkeypatch.setattr("gqsim.validation.solve", lambda _: wrong)
+    result = gqsim("validate", "recurrent")
+    assert result.exit_code == 1
+    assert "DISAGREES" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["solve", "recurent"], "Did you mean 'recurrent'"),
+        (["solve", "absent.toml"], "no file or example 'absent.toml'"),
+        (["solve", "."], ".toml or .json"),
+        (["example", "nope"], "Choose from 'queue'"),
+        (["simulate", "queue", "--horizon", "0"], "horizon is 0"),
+        (["simulate", "queue", "--seed", "x"], "--seed"),
+        (["validate", "queue", "--seed", "-1"], "seed is -1"),
+    ],
+)
+def test_bad_input_exits_with_2(arguments, message):
+    result = gqsim(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_in_a_terminal_and_never_in_a_pipe(terminal, monkeypatch):
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    monkeypatch.setattr(progress, "DELAY", 0)
+    monkeypatch.setattr(sys, "stderr", stream)
+    gq.simulate(gq.example("queue"), 1e5)
+    assert ("simulating" in stream.getvalue()) if terminal else (stream.getvalue() == "")
+
+
+def test_importing_loads_little_beyond_numpy():
+    script = "import sys, gqsim; gqsim.solve(gqsim.example('recurrent')); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "gqsim._engine" in loaded
+    assert not {"scipy", "pandas", "matplotlib", "simpy", "sklearn", "tqdm", "click", "torch"} & set(loaded)

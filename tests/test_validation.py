@@ -1,0 +1,62 @@
+"""The verdict's false alarms and power. Counts are held to a bound that fails once in a million."""
+
+import numpy as np
+import pytest
+from cases import PRODUCT_FORM
+from support import large_network, most_failures
+
+import gqsim as gq
+
+RECURRENT = gq.example("recurrent")
+AWKWARD = {
+    "short": (RECURRENT, {"horizon": 30}),
+    "replicated": (RECURRENT, {"horizon": 500, "replications": 3}),
+    "heavy": (gq.Network(arrival=0.98, service=1), {"horizon": 2e4}),
+    "critical": (gq.Network(arrival=1, service=1), {"horizon": 2e4}),
+    "saturated": (gq.Network(**PRODUCT_FORM["saturated_node"][0]), {"horizon": 5e3}),
+    "idle and rare": (gq.Network(arrival=[1, 0, *np.geomspace(1e-6, 1e-2, 20)], service=2), {"horizon": 1e4}),
+    "rare bursts": (gq.Network(arrival=[1, 2e-4], service=2, p_plus=[[0, 0], [0, 0.995]]), {"horizon": 1e4}),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_false_alarms_are_rare(name, seed):
+    net, options = AWKWARD[name]
+    alarms = sum(not gq.validate(net, seed=seed + k, **options).agrees for k in range(600))
+    assert alarms <= most_failures(600, 0.01)
+
+
+def test_false_alarms_are_rare_on_100_queues(rng, seed):
+    net = large_network(rng, 100)
+    assert sum(not gq.validate(net, 5e3, seed=seed + k).agrees for k in range(400)) <= most_failures(400, 0.01)
+
+
+@pytest.mark.parametrize("queue", ["web", "db"])
+@pytest.mark.parametrize("factor", [0.99, 1.01])
+def test_a_one_percent_error_is_caught(queue, factor, seed):
+    # The shift is over 11 standard errors, against a threshold near 4.
+    run = gq.simulate(RECURRENT.replace(service={queue: 2 * factor}), 5e6, seed=seed)
+    comparison = gq.compare(run, gq.solve(RECURRENT))
+    assert not comparison.agrees
+    assert f"queue '{queue}'" in comparison.verdict
+
+
+@pytest.mark.parametrize(("simulated", "solved"), [(1.1, 0.9), (0.9, 1.1), (1.2, 1.3), (0, 0.01), (0.01, 0)])
+def test_growth_and_silence_are_judged_too(simulated, solved, seed):
+    run = gq.simulate(gq.Network(arrival=simulated, service=1), 1e6, seed=seed)
+    assert not gq.compare(run, gq.solve(gq.Network(arrival=solved, service=1)))
+
+
+def test_the_rows_hold_what_was_compared(seed):
+    comparison = gq.validate(RECURRENT, 1e4, seed=seed)
+    frame = comparison.to_frame().set_index(["queue", "measure"])
+    assert len(frame) == 8
+    assert frame.theory["db", "load"] == pytest.approx(0.393370, abs=1e-6)
+    assert frame.simulated_high["web", "kill_rate"] == comparison.run.kill_rate.high[0]
+
+
+def test_different_queues_cannot_be_compared():
+    run = gq.simulate(RECURRENT, 10)
+    for other in (gq.example("queue"), RECURRENT.replace(names=["db", "web"])):
+        with pytest.raises(gq.ModelError, match="same queues"):
+            gq.compare(run, gq.solve(other))
