@@ -10,6 +10,8 @@ BUILT_FROM = SOURCE_DIGEST
 
 include "graph.pyx"
 include "traffic.pyx"
+include "reservoir.pyx"
+include "readout.pyx"
 include "wiring.pyx"
 include "observer.pyx"
 include "kernel.pyx"

@@ -7,7 +7,23 @@
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from neuron cimport load_of
+
+
+cdef extern from *:
+    """
+    #include "dispatch.h"
+    FOR_EACH_CPU static void gq_add_scaled(double *, double, const double *, Py_ssize_t);
+    """
+
+
 cdef double TINY = 1e-290  # a load below this has too few digits for a relative error
+
+
+cdef void add_scaled "gq_add_scaled"(double *total, double scale, const double *row, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(size):
+        total[k] += scale * row[k]
 
 
 cdef class Traffic:
@@ -58,9 +74,11 @@ cdef class Traffic:
             plus[b], minus[b] = outside[0, i, b], outside[1, i, b]
         for k in range(self.first[i], self.first[i + 1]):
             port, sender, weight = minus if self.kind[k] else plus, &load[self.source[k], 0], self.weight[k]
-            for b in range(batch):
-                port[b] += weight * sender[b]
+            if batch == 1:
+                port[0] += weight * sender[0]
+            else:
+                add_scaled(port, weight, sender, batch)
         for b in range(batch):
-            new = min(1.0, plus[b] / max(service + minus[b], TINY))
+            new = load_of(plus[b], service + minus[b])
             residual[b] = max(residual[b], fabs(new - own[b]) / max(new, own[b], TINY))
             own[b] = new if update else own[b]

@@ -1,6 +1,8 @@
 """Simulate, solve and train G-networks: queueing networks with positive and negative customers."""
 
+import importlib
 import pkgutil
+from types import ModuleType
 
 # Python started in a checkout finds this folder first, and the compiled engine is in the installed copy.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -13,7 +15,7 @@ from gqsim.errors import ModelError, NoProductFormError
 from gqsim.estimate import Estimate
 from gqsim.model import Network, example, tandem
 from gqsim.simulation import Run, simulate
-from gqsim.solver import Solution, solve
+from gqsim.solver import Sensitivity, Solution, sensitivity, solve, solve_loads
 from gqsim.validation import Comparison, compare, validate
 
 __version__ = "0.1.0"
@@ -25,11 +27,21 @@ __all__ = [
     "Network",
     "NoProductFormError",
     "Run",
+    "Sensitivity",
     "Solution",
     "compare",
     "example",
+    "sensitivity",
     "simulate",
     "solve",
+    "solve_loads",
     "tandem",
     "validate",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Load the parts that need heavy libraries on first use."""
+    if name in ("plot", "rnn", "torch"):
+        return importlib.import_module(f"gqsim.{name}")
+    raise AttributeError(f"module 'gqsim' has no attribute {name!r}")

@@ -28,7 +28,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise
         except (ModelError, ArithmeticError, MemoryError, OSError) as error:
-            message = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)
+            message = f"{error.filename or 'output'}: {error.strerror}." if isinstance(error, OSError) else str(error)
             click.echo(f"Error: {message or 'out of memory.'}", err=True)
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
@@ -60,6 +60,13 @@ def load(model: str) -> Network:
     return Network.from_file(path)
 
 
+def lengths(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {name: float(count) for name, count in (pair.rsplit("=", 1) for pair in pairs)}
+    except ValueError:
+        raise click.BadParameter("give a queue and a number, as in web=3, and repeat the option for more.") from None
+
+
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
     command = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")(command)
     return click.argument("model")(command)
@@ -72,6 +79,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--precision", type=float, help="An interval's reach, as a share of its estimate [0.02]."),
         click.option("--max-events", type=float, metavar="N", help="The budget when there is no horizon [2.5e8]."),
         click.option("--warmup", type=float, help="Time to leave out at the start. By default it is found."),
+        click.option("--initial", multiple=True, metavar="QUEUE=N", callback=lengths, help="Customers at time 0."),
         click.option("--replications", type=int, default=1, help="Independent runs [1]."),
         click.option("--engine", type=click.Choice(ENGINES), default="auto", help="By default the fastest."),
     ]
@@ -105,7 +113,7 @@ def simulate(model: str, as_json: bool, **options: Any) -> None:
 def validate(model: str, as_json: bool, **options: Any) -> None:
     """Print theory beside simulation, and a verdict."""
     comparison = gqsim.validate(load(model), **options)
-    show(comparison, as_json, agrees=comparison.agrees, **facts(comparison.run))
+    show(comparison, as_json, agrees=comparison.agrees, conclusive=comparison.conclusive, **facts(comparison.run))
     if not comparison.agrees:
         sys.exit(DISAGREES)
 

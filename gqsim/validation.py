@@ -13,7 +13,7 @@ from gqsim.model.network import Network
 from gqsim.simulation import Run, simulate
 from gqsim.simulation.request import MEASURES
 from gqsim.solver import Solution, solve
-from gqsim.solver.fluctuations import standard_errors, visits_ahead
+from gqsim.solver.fluctuations import standard_errors, start_up_times, visits_ahead
 from gqsim.tables import MOST_ROWS, Columns, Table
 
 FALSE_ALARMS = 0.01
@@ -53,19 +53,29 @@ def compare(run: Run, solution: Solution) -> Comparison:
     expected[1, unbounded] = solution.growth_rate[unbounded]
     chance[1, unbounded] = chance_of_growth[unbounded] * np.sqrt(2)  # measured over half the run
 
-    # The replications all start alike, so their start-up bias does not average out as their noise does.
-    chance[:, solution.saturated | ~run.settled] *= np.sqrt(run.replications)
+    # The replications all start alike, so a saturated queue's early idling does not average out.
+    chance[:, solution.saturated] *= np.sqrt(run.replications)
 
     dof, gap = run._summary.averages.dof, np.abs(mean - expected)
     tolerance = tolerances(stderr, dof, chance, expected)
-    # A row with little data may have missed a rare, long burst of visits, which its own spread cannot show.
-    doubtful = (gap > tolerance) & ((stderr >= 0.1 * np.abs(mean)) | ~run.settled)
-    if doubtful.any():
-        widened = chance * np.sqrt(2 * visits_ahead(solution) - 1)
-        tolerance = np.where(doubtful, tolerances(stderr, dof, widened, expected), tolerance)
+    if (gap > tolerance).any():
+        # Before a row counts against theory, allow for what a short run cannot show in its own spread:
+        # rare, long bursts of visits, and what is left of the start.
+        start_up = start_up_times(solution, run.initial_state)
+        thin = (stderr >= 0.1 * np.abs(mean)) | (run.horizon < 200 * start_up) | ~run.settled
+        bursts = np.where(thin, np.sqrt(2 * visits_ahead(solution) - 1), 1)
+        bias = expected * start_up / run.horizon * np.exp(-run.warmup / np.maximum(2 * start_up, 1e-300))
+        bias[1] *= 1 + np.where(unbounded, 0, expected[1])
+        allowed = np.where(
+            run.horizon < 5 * start_up, np.inf, tolerances(stderr, dof, chance * bursts, expected) + bias
+        )
+        excused = bool(((gap > tolerance) & (gap <= allowed)).any())
+        tolerance = allowed
+    else:
+        excused = False
 
     by_queue = Estimate(*(part.T.ravel() for part in (simulated.mean, simulated.stderr, simulated.low, simulated.high)))
-    return Comparison(run, solution, theory.T.ravel(), by_queue, gaps(gap, tolerance).T.ravel())
+    return Comparison(run, solution, theory.T.ravel(), by_queue, gaps(gap, tolerance).T.ravel(), excused)
 
 
 def tolerances(stderr: np.ndarray, dof: int, chance: np.ndarray, expected: np.ndarray, rows: int = 0) -> np.ndarray:
@@ -93,10 +103,17 @@ class Comparison(Table):
     simulated: Estimate
     gap: np.ndarray
     """The distance between the two, as a share of what chance allows. Above 1, the row disagrees."""
+    _excused: bool
 
     @property
     def agrees(self) -> bool:
+        """Whether no row is further from theory than chance and the run's length explain."""
         return bool((self.gap <= 1).all())
+
+    @property
+    def conclusive(self) -> bool:
+        """False if the two agree only for want of evidence: the run was too short to test every row."""
+        return not self.agrees or (bool(self.run.settled.all()) and not self._excused)
 
     def __bool__(self) -> bool:
         return self.agrees
@@ -104,6 +121,8 @@ class Comparison(Table):
     @property
     def verdict(self) -> str:
         rate = f"(false alarms: at most {FALSE_ALARMS:.0%})"
+        if not self.conclusive:
+            return "Inconclusive: no row disagrees, but the run is too short to test them all. Give a longer horizon."
         if self.agrees:
             return f"Simulation agrees with theory: all {len(self.gap):,} rows are within chance {rate}."
         queue, measure = divmod(int(self.gap.argmax()), len(MEASURES))

@@ -161,6 +161,21 @@ def test_short_services_survive_long_times(seed):
     assert_estimates(run.load, 1e-18, floor=0)
 
 
+def test_moving_the_clocks_origin_disturbs_nothing(seed):
+    net = gq.Network(arrival=[1e-3, 0], service=[2e-3, 1e9], p_plus=[[0, 1], [0, 0]])
+    run = gq.simulate(net, 1e8, engine="event", trace=True, seed=seed)
+    assert_estimates(run.load, [0.5, 1e-12], floor=0)
+    assert np.all(np.diff(run.trace.time) >= 0)
+    assert run.trace.time[-1] > 0.99e8
+    with pytest.raises(gq.ModelError, match="too coarse"):
+        gq.simulate(net, 1e8, engine="simpy")
+
+
+def test_an_endless_run_of_a_closed_loop_is_refused():
+    with pytest.raises(gq.ModelError, match="limit"):
+        gq.simulate(gq.Network(service=[1, 2], p_plus=[[0, 1], [1, 0]]), 1e30, initial=[3, 0])
+
+
 @pytest.mark.parametrize("engine", ["markov", "event"])
 def test_counts_go_past_32_bits(engine, seed):
     run = gq.simulate(gq.Network(arrival=1, service=1), 1e6, initial=10**14, engine=engine, seed=seed)
@@ -215,6 +230,7 @@ def test_a_closed_loop_keeps_its_population(seed):
         ({"precision": 5}, r"precision is 5.*0.01 for 1%"),
         ({"replications": 0}, r"replications is 0"),
         ({"max_events": 10}, r"max_events is 10"),
+        ({"max_events": 1000, "replications": 1000}, r"too small for 1,000 replications"),
         ({"engine": "markof"}, r"Did you mean 'markov'"),
         ({"engine": "markov", "trace": True, "horizon": 1}, r'engine="event"'),
         ({"trace": True}, r"Give a horizon"),

@@ -83,11 +83,17 @@ def test_replace_changes_only_what_it_names():
 
 @pytest.mark.parametrize("row", [[0.33, 0.56, 0.11], [0.7, 0.2, 0.1]])
 def test_a_row_that_misses_one_by_rounding_has_no_exit(row):
-    assert sum(row) != 1
+    assert row[0] + row[1] + row[2] != 1
     net = gq.Network(arrival=[1e-3, 0, 0], service=1, p_plus=[row] * 3)
     assert not net.p_exit.any()
     assert not gq.solve(net).stable
     assert gq.simulate(net, 1e4).exits == 0
+
+
+def test_single_precision_rows_may_miss_one_by_their_own_rounding():
+    net = gq.Network(service=1, p_plus=np.float32([[0.33, 0.56, 0.11]] * 3))
+    assert not net.p_exit.any()
+    assert gq.Network.from_dict(net.to_dict()) == net
 
 
 def test_weights_are_rates_times_probabilities():

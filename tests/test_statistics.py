@@ -118,3 +118,25 @@ def test_a_rarely_visited_queue_gets_an_honest_interval(seed):
     run = gq.simulate(gq.Network(arrival=visits / 1e4, service=1), 1e4, seed=seed)
     for estimate in (run.load, run.throughput):
         assert np.sum(~estimate.contains(visits / 1e4)) <= most_failures(2000, 0.05)
+
+
+@pytest.mark.parametrize(("horizon", "replications"), [(200, 200), (500, 500), (500, 30)])
+def test_replications_that_remember_the_start_are_not_trusted(horizon, replications, seed):
+    assert not gq.simulate(gq.Network(arrival=0.9, service=1), horizon, replications=replications, seed=seed).converged
+
+
+def test_many_replications_get_a_longer_warmup(seed):
+    run = gq.simulate(gq.Network(arrival=0.8, service=1), 1500, replications=2000, seed=seed)
+    assert run.converged
+    assert_estimates(run.mean_length, 4, within=0.02)
+
+
+def test_a_run_with_next_to_no_events_is_not_trusted():
+    assert not gq.simulate(queue(0.5), 1e-3).converged
+
+
+def test_a_rare_burst_that_has_not_come_yet_is_allowed_for(seed):
+    loop = gq.Network(arrival=[1, 1e-9, 0], service=[2, 1, 1], p_plus=[[0, 0, 0], [0, 0, 1], [0, 0.9999, 0]])
+    assert gq.simulate(loop, 1e5, seed=seed).load.high[1] > 1e-5
+    trap = gq.Network(arrival=[1, 0], service=[2, 0], p_plus=[[0, 1e-6], [0, 0]])
+    assert gq.simulate(trap, seed=seed).growing[1]

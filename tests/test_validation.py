@@ -15,6 +15,19 @@ AWKWARD = {
     "critical": (gq.Network(arrival=1, service=1), {"horizon": 2e4}),
     "saturated": (gq.Network(**PRODUCT_FORM["saturated_node"][0]), {"horizon": 5e3}),
     "idle and rare": (gq.Network(arrival=[1, 0, *np.geomspace(1e-6, 1e-2, 20)], service=2), {"horizon": 1e4}),
+    "slow loop": (gq.Network(arrival=[9e-4, 0], service=1, p_plus=[[0, 1], [0.999, 0]]), {"horizon": 1e5}),
+    "long line": (gq.tandem(0.9, [1] * 100, 1), {"horizon": 1e3}),
+    "late signals": (
+        gq.Network(
+            arrival=[0.9] + [0] * 19 + [0.8],
+            service=[1] * 20 + [0.1],
+            p_plus=np.diag([1] * 19 + [0], 1),
+            p_minus={19: {20: 1}},
+        ),
+        {"horizon": 3e3},
+    ),
+    "backlog": (RECURRENT, {"horizon": 1e3, "initial": 1000}),
+    "many short": (RECURRENT, {"horizon": 10, "replications": 30}),
     "rare bursts": (gq.Network(arrival=[1, 2e-4], service=2, p_plus=[[0, 0], [0, 0.995]]), {"horizon": 1e4}),
 }
 
@@ -60,3 +73,10 @@ def test_different_queues_cannot_be_compared():
     for other in (gq.example("queue"), RECURRENT.replace(names=["db", "web"])):
         with pytest.raises(gq.ModelError, match="same queues"):
             gq.compare(run, gq.solve(other))
+
+
+def test_agreement_for_want_of_evidence_is_called_inconclusive(seed):
+    for net, horizon in ((RECURRENT, 1e-3), (AWKWARD["long line"][0], 1e3)):
+        comparison = gq.validate(net, horizon, seed=seed)
+        assert not comparison.conclusive
+        assert comparison.verdict.startswith("Inconclusive")

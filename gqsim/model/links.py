@@ -10,7 +10,7 @@ import numpy as np
 
 from gqsim.errors import ModelError
 from gqsim.model.names import Names
-from gqsim.model.values import as_float, frozen, is_list, is_number, show
+from gqsim.model.values import as_float, ask_for_a_number, frozen, is_list, is_number, show
 
 ROUNDING = 1e-12
 """A row of probabilities this close to 1 sums to 1."""
@@ -28,6 +28,8 @@ class Links:
     target: np.ndarray
     value: np.ndarray
     sparse: bool
+    coarse: bool = False
+    """Whether it was given in single precision."""
 
     @classmethod
     def parse(cls, key: str, matrix: Any, names: Names) -> Links:
@@ -51,7 +53,17 @@ class Links:
             raise names.error(source[k], f"{key} to {names[target[k]]!r} is {value[k]}. {remedy}.")
         kept = slice(None) if value.all() else value > 0
         source, target = (frozen(ends[kept].astype(np.int32)) for ends in (source, target))
-        return cls(names.size, source, target, frozen(value[kept]), sparse)
+        return cls(
+            names.size, source, target, frozen(value[kept]), sparse, getattr(matrix, "dtype", None) == np.float32
+        )
+
+    @classmethod
+    def of(cls, dense: np.ndarray) -> Links:
+        """From an array that is known to be valid."""
+        source, target = np.nonzero(dense)
+        return cls(
+            len(dense), source.astype(np.int32), target.astype(np.int32), dense[source, target].astype(float), False
+        )
 
     def row_sums(self) -> np.ndarray:
         return np.bincount(self.source, self.value, self.size).astype(float, copy=False)
@@ -79,6 +91,15 @@ class Links:
         return isinstance(other, Links) and all(
             np.array_equal(getattr(self, part), getattr(other, part)) for part in ("source", "target", "value")
         )
+
+
+def unrounded(parts: dict[str, Links], whole: np.ndarray | float = 1.0) -> dict[str, Links]:
+    """`parts`, with the rows that single precision alone keeps from summing to `whole` made to do so."""
+    if not any(links.coarse for links in parts.values()):
+        return parts
+    total = np.sum([links.row_sums() for links in parts.values()], axis=0)
+    excess = np.divide(total, whole, out=np.ones(len(total)), where=np.abs(total - whole) < 1e-6 * whole)
+    return {key: replace(links.over(excess), coarse=False) for key, links in parts.items()}
 
 
 def leftover(parts: Mapping[str, Links], names: Names) -> np.ndarray:
@@ -149,6 +170,6 @@ def _dense_entries(key: str, matrix: Any, names: Names) -> Entries:
 
 def _entry(key: str, value: Any, source: int, target: int, names: Names) -> float:
     if not is_number(value):
-        problem = f"{key} to {names[target]!r} is {show(value)}. Give a number, without quotes or units."
+        problem = f"{key} to {names[target]!r} is {show(value)}. {ask_for_a_number(value)}"
         raise names.error(source, problem)
     return as_float(value)

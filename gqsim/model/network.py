@@ -11,7 +11,7 @@ import numpy as np
 
 from gqsim.errors import ModelError, suggest
 from gqsim.model import document, files
-from gqsim.model.links import ROUNDING, Links, leftover
+from gqsim.model.links import ROUNDING, Links, leftover, unrounded
 from gqsim.model.names import Names, Queue
 from gqsim.model.transitions import Transitions
 from gqsim.model.values import is_list, rates, show
@@ -70,7 +70,7 @@ class Network(Table):
         vectors = {"arrival": arrival, "negative_arrival": negative_arrival, "service": service}
         matrices = {"p_plus": p_plus, "p_minus": p_minus}
         labels = _labels(names, vectors | matrices)
-        links = {key: _links(key, matrix, labels) for key, matrix in matrices.items()}
+        links = unrounded({key: _links(key, matrix, labels) for key, matrix in matrices.items()})
         vars(self).update(
             arrival=rates("arrival", arrival, labels),
             negative_arrival=rates("negative_arrival", negative_arrival, labels),
@@ -98,9 +98,10 @@ class Network(Table):
         outside = {"arrival": arrival, "negative_arrival": negative_arrival}
         labels = _labels(names, {"rate": rate, **outside, "w_plus": w_plus, "w_minus": w_minus})
         firing = rates("rate", rate, labels, default=None)
-        plus, minus = Links.parse("w_plus", w_plus, labels), Links.parse("w_minus", w_minus, labels)
+        weights = {"w_plus": Links.parse("w_plus", w_plus, labels), "w_minus": Links.parse("w_minus", w_minus, labels)}
+        plus, minus = unrounded(weights, firing).values()
         sent = plus.row_sums() + minus.row_sums()
-        broken = sent > firing * (1 + ROUNDING / 2)
+        broken = breaks_rate_constraint(sent, firing)
         if broken.any():
             i = broken.argmax()
             others = f" The constraint is broken at {labels.listing(broken)}." if broken.sum() > 1 else ""
@@ -211,6 +212,11 @@ class Network(Table):
     def _shown_columns(self) -> Columns:
         routes = {key: _Routes(links, self._names) for key, links in self._links.items()}
         return {**self._columns(), **routes}
+
+
+def breaks_rate_constraint(sent: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    """Whether each neuron's outgoing weights, which sum to `sent`, exceed its firing rate."""
+    return ~(sent <= rate * (1 + ROUNDING / 2))
 
 
 def require_network(net: Any) -> None:

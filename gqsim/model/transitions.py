@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gqsim import _engine
+from gqsim.linear import LinearSolver
 
 if TYPE_CHECKING:
     from gqsim.model.network import Network
@@ -25,6 +26,7 @@ class Transitions:
 
     def __init__(self, net: Network) -> None:
         n = self.size = len(net)
+        self.service = net.service
         queues, outside = np.arange(n, dtype=np.int32), np.full(n, n, np.int32)
         plus, minus = (net._links[key].times(net.service) for key in ("p_plus", "p_minus"))
         self.first, self.source, self.target, self.kind, self.rate = _engine.merge_by_source(
@@ -69,3 +71,25 @@ class Transitions:
     def wiring(self) -> _engine.Wiring:
         """The same list in the form that the kernels read."""
         return _engine.Wiring(self.first, self.source, self.target, self.kind, self.rate)
+
+    @cached_property
+    def _onward(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The sources, targets and probabilities of the customer links among queues, and their sums by source."""
+        n = self.size
+        inner = (self.kind == CUSTOMER) & (self.source < n) & (self.target < n)
+        source = self.source[inner]
+        chance = self.rate[inner] / self.service[source]
+        return source, self.target[inner], chance, np.bincount(source, chance, n)
+
+    def visits_ahead(self, served: np.ndarray) -> np.ndarray:
+        """About how many visits a customer makes from each queue on, if each is served with chance `served`.
+
+        This bounds how much visits bunch, and how long the network remembers a customer.
+        """
+        source, target, chance, staying = self._onward
+        staying = staying * served
+        if (most := staying.max()) <= 0.9:
+            return 1 + staying / (1 - most)
+        ones = np.ones(self.size)
+        visits = LinearSolver(self.size, source, target).solve(ones, chance * served[source] * (1 - 1e-9), ones)
+        return ones if visits is None else np.maximum(visits, 1)

@@ -35,6 +35,10 @@ def show(value: Any) -> str:
     return reprlib.repr(value.tolist() if isinstance(value, np.generic | np.ndarray) else value)
 
 
+def ask_for_a_number(given: Any) -> str:
+    return "Give a number, without quotes or units." if isinstance(given, str) else "Give one real number."
+
+
 def frozen(array: np.ndarray) -> np.ndarray:
     array.flags.writeable = False
     return array
@@ -86,7 +90,7 @@ def numbers(key: str, value: Any, names: Names, default: float | None = 0.0) -> 
         if entry is None:
             raise names.error(i, f"{key} is missing. Give it a number.")
         if not is_number(entry):
-            raise names.error(i, f"{key} is {show(entry)}. Give a number, without quotes or units.")
+            raise names.error(i, f"{key} is {show(entry)}. {ask_for_a_number(entry)}")
     return np.array([as_float(entry) for entry in entries])
 
 

@@ -42,7 +42,7 @@ class Experiment:
         return Replication(self.engine, self.request, stream, report)
 
     def to_horizon(self, horizon: float, replications: int) -> Outcome:
-        start, count = self.warmup or 0.0, slice_count(self.request, horizon)
+        start, count = self.warmup or 0.0, slice_count(self.request, horizon * replications)
         endings: list[Ending] = []
 
         def report(time: float, _: int) -> None:
@@ -58,8 +58,8 @@ class Experiment:
             replication = self._replication(report, k)
             ensemble.add(replication.slices(start, horizon, count))
             endings.append(replication.ending())
-        span, queues = (horizon - start) / count, len(self.request.net)
-        found = diagnose(ensemble.mean_slices(), queues, span, find_warmup=self.warmup is None, averaged=replications)
+        span = (horizon - start) / count
+        found = diagnose(ensemble.mean_slices(), self.request.net, span, self.warmup, replications)
         start += found.cut * span
         return Summary(
             self.request, found, ensemble.averages(found.cut), start, (horizon - start) * replications
@@ -69,7 +69,7 @@ class Experiment:
         if replications == 1:
             return self._extend(precision, budget, key=(0,))
         # A pilot on a stream of its own finds the horizon, so that none of the replications decides its own end.
-        _, endings = self._extend(precision * replications**0.5, max(budget // (4 * replications), 1000), (0, 1))
+        _, endings = self._extend(precision * replications**0.5, budget // (4 * replications), (0, 1))
         start, horizon, spent = self.warmup or 0.0, endings[0].time, endings[0].events
         while True:
             summary, endings = self.to_horizon(horizon, replications)

@@ -10,6 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gqsim.model.network import Network
+
+FEWEST_DEPARTURES = 100
+
 NOISE = 1e-9
 """Relative differences between slices below this are rounding."""
 
@@ -25,24 +29,48 @@ class Diagnosis:
     """Of each queue's mean length, from one kept slice to the next."""
     settled: np.ndarray
     """Whether the slices are long enough for the queue's intervals to be trusted."""
+    visits: np.ndarray
+    """How many visits a customer makes from each queue on."""
 
 
-def diagnose(slices: np.ndarray, queues: int, span: float, *, find_warmup: bool, averaged: int = 1) -> Diagnosis:
-    """`slices` has a row of rates for each `span` of time, and may be a mean over `averaged` replications."""
-    length, served, killed = (slices[:, k * queues : (k + 1) * queues] for k in (1, 2, 3))
-    half = len(slices) // 2
-    departure_rate = (served[half:].sum(0) + killed[half:].sum(0)) / (len(slices) - half)
+def diagnose(slices: np.ndarray, net: Network, span: float, warmup: float | None, averaged: int = 1) -> Diagnosis:
+    """`slices` has a row of rates for each `span` of time after `warmup`, or from 0 if that is to be found.
 
-    growth, stderr = _growth(length[half:], departure_rate / averaged, span, averaged)
+    They may be means over `averaged` replications.
+    """
+    queues, half, fed = len(net), len(slices) // 2, net._transitions.fed
+    length = slices[:, queues : 2 * queues]
+    _, late_length, served, killed = (slices[half:, : 4 * queues].sum(0) / (len(slices) - half)).reshape(4, -1)
+    departures = served + killed
+
+    growth, stderr = _growth(length[half:], departures / averaged, span, averaged)
     growing = growth > (5.5 + 0.5 * math.sqrt(averaged)) * stderr
-    cut = _warmup(length, ~growing) if find_warmup else 0
 
-    kept = length[cut:]
-    mean, correlation = lag_correlation(kept)
-    chance = math.sqrt(2 * math.log(100 * queues) / len(kept))
-    stay_fits = (2 * mean <= departure_rate * span) | (departure_rate == 0)
-    settled = growing | ((correlation < chance) & (stay_fits | (averaged > 1)))
-    return Diagnosis(cut, growing, growth, stderr, correlation, settled)
+    # How long a queue remembers: a customer's stay, times the visits it goes on to make or the others it meets.
+    seen = departures > 0
+    stay = np.divide(late_length, departures, out=np.zeros(queues), where=seen)
+    drain = np.maximum(net.service + net.negative_arrival, 1e-300)
+    visits = net._transitions.visits_ahead(
+        np.divide(served, departures, out=net.service / drain, where=seen) * (fed & ~growing)
+    )
+    memory = stay * np.maximum(visits, 1 + late_length) * ~growing
+
+    cut = 0 if warmup is not None else _warmup(length, ~growing)
+    if averaged > 1:
+        # Slices need not be independent here, but the start must be forgotten to within the smaller error.
+        needed = memory * (2 + math.log(averaged))
+        if warmup is None:
+            cut = max(cut, math.ceil(min(needed.max() / span, half)))
+        long_enough = needed <= (warmup or 0) + cut * span
+    else:
+        long_enough = np.maximum(memory, 2 * stay) <= span
+    kept = len(length) - cut
+    correlation = lag_correlation(length[cut:])[1]
+    chance = math.sqrt(2 * math.log(100 * queues) / kept)
+    settled = growing | (long_enough & (correlation < (chance if averaged == 1 else max(chance, 0.75))))
+    if departures.sum() * span * kept * averaged < FEWEST_DEPARTURES:
+        settled &= growing | ~fed
+    return Diagnosis(cut, growing, growth, stderr, correlation, settled, visits)
 
 
 def lag_correlation(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

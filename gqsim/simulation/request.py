@@ -93,13 +93,19 @@ def whole(key: str, value: Any, least: int, most: float) -> int:
     return int(value)
 
 
-def check_time(net: Network, key: str, value: Any, *, zero: bool = False, replications: int = 1) -> float:
+def check_time(request: Request, key: str, value: Any, *, zero: bool = False, replications: int = 1) -> float:
     """A span of simulated time that is finite, positive (or zero, if allowed) and can be reached."""
     time = as_float(value) if is_number(value) else np.nan
     if not (1e-200 < time < 1e200 or (zero and time == 0)):
-        raise ModelError(f"{key} is {show(value)}. Give a finite time {'of 0 or more' if zero else 'above 0'}.")
-    events = time * net._transitions.outside_rate * replications
-    if events > MOST_EVENTS:
+        least = "of 0 or more" if zero else "above 0"
+        raise ModelError(
+            f"{key} is {show(value)}. Give a finite time {least}{', from 1e-200 to 1e200' * (0 < time < np.inf)}."
+        )
+    links = request.net._transitions
+    rate = links.outside_rate
+    if request.initial.any() and (closed := links.closed())[request.initial > 0].any():
+        rate += request.net.service[closed].min()
+    if (events := time * rate * replications) > MOST_EVENTS:
         raise ModelError(
             f"{key} is {time:g}, which means {events:.2g} events or more, and the limit is {MOST_EVENTS:g}. "
             "Give a shorter time."

@@ -130,8 +130,10 @@ class Run(Table):
             fastest = self.growth_rate.mean[self.growing].max()
             pace = f"{'up to ' * int(self.growing.sum() > 1)}{fastest:.3g} customers per unit of time"
             notes.append(f"Growing without bound, by {pace}: {listing(self.growing)}.")
-        if (unbounded := np.isnan(self.mean_length.mean)).any():
-            notes.append(f"At or near the limit of stability, perhaps with no finite length: {listing(unbounded)}.")
+        if (unknown := np.isnan(self.mean_length.mean)).any():
+            notes.append(f"No steady length showed, whether from a backlog or a load too near 1: {listing(unknown)}.")
+        if (closed := self.network._transitions.closed()).any() and not self.initial_state[closed].any():
+            notes.append(f"Closed to customers, and so empty unless an initial state is given: {listing(closed)}.")
         if not self.settled.all():
             notes.append(f"{ended} too soon to trust the intervals of {listing(~self.settled)}. {remedy}")
         elif not self.converged:

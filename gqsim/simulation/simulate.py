@@ -83,9 +83,9 @@ def simulate(
     if precision is not None and not (is_number(precision) and 0 < precision < 1):
         raise ModelError(f"precision is {show(precision)}. Give a share between 0 and 1, such as 0.01 for 1%.")
     if warmup is not None:
-        warmup = checks.check_time(net, "warmup", warmup, zero=True, replications=replications)
+        warmup = checks.check_time(request, "warmup", warmup, zero=True, replications=replications)
     if horizon is not None:
-        horizon = checks.check_time(net, "horizon", horizon, replications=replications)
+        horizon = checks.check_time(request, "horizon", horizon, replications=replications)
         if warmup is not None and warmup > horizon * (1 - 1e-9):
             raise ModelError(
                 f"warmup is {warmup:g}, and the horizon of {horizon:g} includes it. Give a longer horizon."
@@ -105,6 +105,11 @@ def simulate(
         else:
             default = SIMPY_BUDGET if engine == "simpy" else BUDGET
             budget = default if max_events is None else checks.whole("max_events", max_events, 1000, checks.MOST_EVENTS)
+            if replications > 1 and budget < 4000 * replications:
+                raise ModelError(
+                    f"A budget of {budget:,} events is too small for {replications:,} replications. "
+                    "Give a horizon, or max_events of at least 4,000 for each."
+                )
             precision = precision or PRECISION
             outcome = experiment.to_precision(precision, budget, replications)
     return Run(*outcome, seed=seed, engine=engine, precision=precision, budget=budget)

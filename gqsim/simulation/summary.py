@@ -30,7 +30,7 @@ class Summary:
         """From slices that cover the time from `warmup`, or from 0 if it is still to be found, to `end`."""
         start = warmup or 0.0
         span = (end - start) / len(slices)
-        diagnosis = diagnose(slices, len(request.net), span, find_warmup=warmup is None)
+        diagnosis = diagnose(slices, request.net, span, warmup)
         start += diagnosis.cut * span
         return cls(request, diagnosis, batch_means(slices[diagnosis.cut :]), start, end - start)
 
@@ -54,10 +54,13 @@ class Summary:
     def visit(self) -> np.ndarray:
         """What one more customer would add to each measure's sum; zero where none can come."""
         net = self.request.net
-        fed = net._transitions.fed
+        fed, n = net._transitions.fed, len(net)
+        mean, stderr = self.averages.mean[:n], self.averages.stderr[:n]
         drain = net.service + net.negative_arrival
-        stay = fed / np.where(drain > 0, drain, np.inf)
-        return np.array([stay, stay, fed & (net.service > 0), fed & net._transitions.signalled(fed)])
+        stay = np.divide(fed, drain, out=self.observed * (fed & (mean == 0)), where=drain > 0)
+        # Where visits are too few for the spread to show it, one customer may be a whole burst of them.
+        burst = np.where(stderr >= 0.1 * mean, self.diagnosis.visits, 1)
+        return burst * np.array([stay, stay, fed & (net.service > 0), fed & net._transitions.signalled(fed)])
 
     @cached_property
     def growth_rate(self) -> Estimate:

@@ -10,6 +10,7 @@ import simpy
 from simpy.events import ProcessGenerator
 
 from gqsim._engine import HAPPENINGS, Observer
+from gqsim.errors import ModelError
 from gqsim.model.network import Network
 from gqsim.model.transitions import CUSTOMER
 
@@ -83,6 +84,7 @@ class SimPyKernel:
         self.links, self.outside = net._transitions, len(net)
         self.odds = [list(accumulate(rates.tolist())) for rates in np.split(self.links.rate, self.links.first[1:-1])]
         self.queues = [Queue(self, i, float(net.service[i]), int(initial[i])) for i in range(len(net))]
+        self.fastest = net.service.max()
         self.env.process(self.feed())
 
     def wait(self, rate: float) -> simpy.Event:
@@ -111,6 +113,11 @@ class SimPyKernel:
             self.queues[target].signal(source)
 
     def advance(self, until: float, row: np.ndarray) -> None:
+        if until * self.fastest > 1e13:
+            raise ModelError(
+                f"At time {until:.3g}, SimPy's clock is too coarse for a rate of {self.fastest:.3g}. "
+                'Use engine="event", or a shorter horizon.'
+            )
         for _ in range(10_000):
             if self.env.peek() > until:
                 row += np.ravel([queue.collect(until) for queue in self.queues], order="F")

@@ -1,5 +1,7 @@
 """The analytic side: the traffic equations and the product form that follows from them."""
 
+from gqsim.solver.batch import solve_loads
+from gqsim.solver.sensitivity import Sensitivity, sensitivity
 from gqsim.solver.solution import Solution, solve
 
-__all__ = ["Solution", "solve"]
+__all__ = ["Sensitivity", "Solution", "sensitivity", "solve", "solve_loads"]

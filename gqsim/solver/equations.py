@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gqsim import _engine
+from gqsim.linear import LinearSolver
 from gqsim.model.links import Links
 from gqsim.model.transitions import CUSTOMER, SIGNAL
-from gqsim.solver.linear import LinearSolver
 
 EXACT = 4e-15
 """A relative residual that is rounding error."""
@@ -19,6 +20,9 @@ ACCEPTABLE = 1e-12
 """The most that rounding in long sums may leave, once Newton's method improves no further."""
 
 MOST_NEWTON_STEPS = 400
+
+BLOCK = 256
+"""Members of a batch that are solved together, which keeps their loads in cache."""
 
 
 @dataclass
@@ -49,26 +53,65 @@ class Equations:
         first, self.target, self.source, self.kind, self.weight = _engine.merge_by_source(self.size, inward)
         self._traffic = _engine.Traffic(first, self.source, self.kind, self.weight, service)
 
-    def solve(self, outside: np.ndarray, start: np.ndarray) -> State:
+    def solve(self, outside: np.ndarray, start: np.ndarray, tolerance: float = EXACT) -> State:
         """The fixed point. `start` must be 0 at queues that no customer can reach, and is best 1 elsewhere."""
+        if start.shape[1] > BLOCK:
+            blocks = [slice(k, k + BLOCK) for k in range(0, start.shape[1], BLOCK)]
+            parts = [vars(self.solve(outside[:, :, block], start[:, block], tolerance)).values() for block in blocks]
+            return State(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
         state = State.starting_at(start, outside)
-        if not self._relax(state):
-            for member in np.flatnonzero(~(state.residual <= EXACT)):
+        if not self._relax(state, tolerance):
+            for member in np.flatnonzero(~(state.residual <= tolerance)):
                 one = slice(member, member + 1)
                 state.load[:, one] = self._newton(State.starting_at(state.load[:, one], outside[:, :, one]))
         self._sweep(state, update=False)
         return state
 
+    def gradient(self, state: State, by_load: np.ndarray) -> np.ndarray:
+        """Implicit differentiation: turn a function's gradient by the loads into that by `outside`.
+
+        The others follow. By the service rates it equals that by the outside signals, and by w±_ji it is
+        ρ_j times that by outside±_i. A saturated queue's load does not respond.
+        """
+        drain = self.service[:, None] + state.inflow[1]
+        by_plus = np.divide(state.load < 1, drain, out=np.zeros(drain.shape), where=drain > 0)
+        slopes = np.array([by_plus, -by_plus * state.load])  # of a queue's load by its own λ+ and λ-
+
+        # The effect of load j in all is its direct effect, plus its effect through each queue that it feeds.
+        total, change = by_load, np.full(by_load.shape[1], np.inf)
+        scale = 1e-13 * np.abs(by_load).max(0)
+        for _ in range(60 if by_load.shape[1] > 1 else 0):
+            before, total = total, by_load + self._outward @ (slopes * total).reshape(2 * self.size, -1)
+            change = np.abs(total - before).max(0)
+            if (change <= scale).all() or change.max() > 1e100:
+                break
+        total = np.array(total, float)
+        backwards = LinearSolver(self.size, self.source, self.target)
+        for member in np.flatnonzero(~(change <= scale)):
+            coupling = self.weight * slopes[self.kind, self.target, member]
+            exact = backwards.solve(np.ones(self.size), coupling, by_load[:, member])
+            total[:, member] = np.nan if exact is None else exact
+        return slopes * total
+
+    @cached_property
+    def _outward(self) -> Any:
+        """The matrix [w+, w-], with a row for each source."""
+        from scipy.sparse import csr_array
+
+        ports = self.kind * np.int64(self.size) + self.target
+        matrix = csr_array((self.weight, (self.source, ports)), (self.size, 2 * self.size))
+        return matrix.toarray() if matrix.nnz > self.size**2 / 8 else matrix
+
     def _sweep(self, state: State, *, update: bool) -> float:
         return self._traffic.sweep(state.outside, state.load, state.inflow, state.residual, update)
 
-    def _relax(self, state: State) -> bool:
+    def _relax(self, state: State, tolerance: float) -> bool:
         """Sweep for as long as that converges fast, and tell whether it got there."""
         before = np.inf
         while True:
             for _ in range(8):
                 residual = self._sweep(state, update=True)
-                if residual <= EXACT:
+                if residual <= tolerance:
                     return True
             if not residual < before / 4:
                 return False

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gqsim.model.transitions import CUSTOMER
-from gqsim.solver.linear import LinearSolver
+from gqsim.linear import LinearSolver
+from gqsim.model.transitions import SIGNAL
 from gqsim.solver.solution import Solution
 
 
@@ -20,17 +20,34 @@ def standard_errors(solution: Solution, time: float) -> tuple[np.ndarray, np.nda
     # A saturated queue that is slow to fill is idle for a while, in all as long as its arrivals take to come.
     first_wait = np.divide(load, solution.positive_rate_in, out=np.zeros(len(load)), where=solution.saturated)
     of_load += first_wait**2 / time
-    variances = np.array([of_load, of_length, solution.throughput, solution.kill_rate])
+    counts = np.array([solution.throughput, solution.kill_rate])
+    variances = np.array([of_load, of_length, *(counts + counts**2 * of_load * solution.saturated)])
     return np.sqrt(variances / time), np.sqrt((solution.positive_rate_in + load * drain) / time)
 
 
 def visits_ahead(solution: Solution) -> np.ndarray:
-    """The mean number of visits that a customer makes from each queue on: a bound on how much visits bunch."""
-    net = solution.network
+    """The mean number of visits that a customer makes from each queue on. At a saturated one it waits for ever."""
+    service = solution.network.service
+    served = service / np.maximum(service + solution.signal_rate_in, 1e-300)
+    return solution.network._transitions.visits_ahead(served * ~solution.saturated)
+
+
+def start_up_times(solution: Solution, initial: np.ndarray) -> np.ndarray:
+    """About how long each queue takes to forget the start: its own time, and that of the traffic that reaches it."""
+    net, load, plus = solution.network, solution.load, solution.positive_rate_in
     links, n = net._transitions, len(net)
-    inner = (links.kind == CUSTOMER) & (links.source < n) & (links.target < n)
-    source, target = links.source[inner], links.target[inner]
-    # A customer of a saturated queue waits for ever.
-    onward = links.rate[inner] / (net.service + solution.signal_rate_in)[source] * ~solution.saturated[source]
-    visits = LinearSolver(n, source, target).solve(np.ones(n), onward, np.ones(n))
-    return np.ones(n) if visits is None else np.maximum(visits, 1)
+    drain = np.maximum(net.service + solution.signal_rate_in, 1e-100)
+    slack = np.where(solution.saturated, 1, 1 - load)
+    own = (load > 0) / (drain * slack**2) + initial / (drain * slack) * ~solution.saturated
+
+    inner = (links.source < n) & (links.target < n)
+    source, target, signal = links.source[inner], links.target[inner], links.kind[inner] == SIGNAL
+    traffic = load[source] * links.rate[inner]
+    share = traffic / np.maximum(np.where(signal, drain[target], plus[target]), 1e-300)
+    # Customers carry their age along, except through a saturated queue; signals carry it one step.
+    upstream = share * ~signal * ~solution.saturated[source] * (1 - 1e-9)
+    solver = LinearSolver(n, target, source)
+    times = solver.solve(np.ones(n), upstream, own)
+    if times is not None:
+        times = solver.solve(np.ones(n), upstream, own + np.bincount(target, share * signal * times[source], n))
+    return own if times is None else np.maximum(times, own)

@@ -11,7 +11,7 @@ from gqsim.errors import ModelError, NoProductFormError
 from gqsim.model.names import Queue
 from gqsim.model.network import Network, require_network
 from gqsim.model.values import counts, named_flags
-from gqsim.solver.equations import Equations
+from gqsim.solver.equations import Equations, State
 from gqsim.tables import Columns, Table
 
 CRITICAL = 1 - 1e-13
@@ -26,16 +26,7 @@ def solve(net: Network) -> Solution:
     >>> solve(Network(arrival=1, negative_arrival=1, service=3)).load
     array([0.25])
     """
-    require_network(net)
-    transitions = net._transitions
-    closed = transitions.closed()
-    if closed.any():
-        raise NoProductFormError(
-            f"Customers can neither enter nor leave {net._names.listing(closed)}, so the steady state depends "
-            "on how many are there. Add an arrival rate or a way out, or use simulate(net, initial=...)."
-        )
-    outside = np.array([net.arrival, net.negative_arrival])
-    state = equations_of(net).solve(outside[:, :, None], transitions.fed[:, None])
+    state = fixed_point(net)[1]
     load, (plus, minus) = state.load[:, 0], state.inflow[:, :, 0]
     saturated = load > CRITICAL
     load[saturated] = 1
@@ -53,7 +44,22 @@ def solve(net: Network) -> Solution:
     )
 
 
+def fixed_point(net: Network) -> tuple[Equations, State]:
+    """The network's traffic equations, and their solution as a batch of one."""
+    equations = equations_of(net)
+    outside = np.array([net.arrival, net.negative_arrival])
+    return equations, equations.solve(outside[:, :, None], net._transitions.fed[:, None])
+
+
 def equations_of(net: Network) -> Equations:
+    """The traffic equations, if they have one solution and that is the steady state."""
+    require_network(net)
+    closed = net._transitions.closed()
+    if closed.any():
+        raise NoProductFormError(
+            f"Customers can neither enter nor leave {net._names.listing(closed)}, so the steady state depends "
+            "on how many are there. Add an arrival rate or a way out, or use simulate(net, initial=...)."
+        )
     w_plus, w_minus = (net._links[key].times(net.service) for key in ("p_plus", "p_minus"))
     return Equations(w_plus, w_minus, net.service)
 

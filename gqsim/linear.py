@@ -43,10 +43,10 @@ class LinearSolver:
 
         scale = np.abs(b).max() or 1.0
         if not self._needs_preconditioner:
-            x, stalled = gmres(matrix, b / scale, rtol=1e-8, restart=50, maxiter=2)
+            x, stalled = gmres(matrix, b / scale, rtol=1e-10, restart=50, maxiter=2)
             if not stalled:
                 return x * scale
             self._needs_preconditioner = True
         factors = spilu(matrix.tocsc(), drop_tol=1e-8, fill_factor=20)
         inverse = LinearOperator(matrix.shape, factors.solve, dtype=float)
-        return gmres(matrix, b / scale, rtol=1e-8, restart=50, maxiter=2, M=inverse)[0] * scale
+        return gmres(matrix, b / scale, rtol=1e-10, restart=50, maxiter=2, M=inverse)[0] * scale
