@@ -1,24 +1,13 @@
 """Events a second, gqsim beside its fastest peer: python benchmarks/speed.py"""
 
-import time
-from collections.abc import Callable
-
 import numpy as np
 from models import MODELS
 from peers import cimba_job, rebop_job
+from timing import best_time
 
 import gqsim as gq
 
 EVENTS = 2e7
-
-
-def best_time(call: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def compare(name: str, net: gq.Network) -> str:

@@ -1,0 +1,127 @@
+"""`Stream`: an ESQN that keeps its state, and can go on learning."""
+
+from __future__ import annotations
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from gqsim import _engine
+from gqsim.errors import ModelError
+from gqsim.model.values import is_number, show
+from gqsim.rnn.tuning import Features
+from gqsim.simulation.request import whole
+
+if TYPE_CHECKING:
+    from gqsim.rnn.esqn import ESQN
+
+
+def as_columns(series: Any) -> Any:
+    """A number, or a flat series, as a table of one column."""
+    return np.reshape(np.asarray(series), (-1, 1)) if np.ndim(series) < 2 else series
+
+
+class Stream:
+    """Made by `ESQN.stream`. Feeding it a series in pieces gives exactly what one call would.
+
+    It learns on its own copy of the ridge readout: by "rls", recursive least squares that discounts each
+    earlier step by `forgetting`, or by "lms", normalised least mean squares with `step_size`.
+
+    Attributes
+    ----------
+    state : (n_units,)
+        The units' loads now.
+    """
+
+    def __init__(self, model: ESQN, learning: str, forgetting: float, step_size: float) -> None:
+        if learning not in ("rls", "lms"):
+            raise ModelError(f'learning is {learning!r}. Give "rls" or "lms".')
+        if not (is_number(forgetting) and 0.9 <= forgetting <= 1):
+            raise ModelError(f"forgetting is {show(forgetting)}. Give a factor from 0.9 to 1, such as 0.999.")
+        if not (is_number(step_size) and 0 < step_size < 2):
+            raise ModelError(f"step_size is {show(step_size)}. Give a number between 0 and 2, such as 0.1.")
+        self.learning, self.forgetting, self.step_size = learning, forgetting, step_size
+        self.state = model.rest_.copy()
+        self._model, self._reservoir = copy.copy(model), model._reservoir()
+        self._features = Features(model.state_centre_, model.state_scale_)
+        self._weights = model.coef_.copy() if model.readout_ is None else np.empty(0)
+        self._factor: np.ndarray | None = None
+        self._learnt = 0
+        self._latest: np.ndarray | None = None
+
+    def predict(self, U: Any) -> np.ndarray:
+        """Take in the next steps of the series, and return their outputs."""
+        return self._shaped(self._advance(self._inputs(U), None))
+
+    def learn(self, U: Any, y: Any) -> np.ndarray:
+        """Like `predict`, but after each output correct the readout by its target."""
+        model, inputs = self._model, self._inputs(U)
+        if model.readout_ is not None:
+            raise ModelError('Only the ridge readout can learn online. Fit the ESQN with readout="ridge".')
+        targets = check_array(as_columns(_one_step(y, len(self._weights))), dtype=float, input_name="y")
+        if targets.shape != (len(inputs), len(self._weights)):
+            raise ModelError(
+                f"y has shape {targets.shape}. Give {len(inputs):,} steps of {len(self._weights)} outputs."
+            )
+        return self._shaped(
+            self._advance(inputs, np.ascontiguousarray((targets - model.target_mean_) / model.target_spread_))
+        )
+
+    def forecast(self, steps: int) -> np.ndarray:
+        """The next `steps` values, each fed back as the input after it. The stream itself stays where it is."""
+        model = self._model
+        if not model.predicts_next_:
+            raise ModelError("A forecast needs a model of the series' next step. Fit one with fit(U), giving no y.")
+        if self._latest is None:
+            raise ModelError("The stream has seen nothing to go on from. Give it the series with predict(U) first.")
+        values, ahead = np.empty((whole("steps", steps, 1, 10**8), len(self._latest))), copy.copy(self)
+        ahead.state, latest = self.state.copy(), self._latest
+        # Errors feed back and can grow, so the forecast stays within a span of where the reservoir can follow.
+        span = np.where(np.isfinite(model.input_span_), model.input_span_, 0)
+        for value in values:
+            np.clip(latest, model.input_low_ - span, model.input_low_ + 2 * span, out=value)
+            latest = ahead._advance(value[None], None)[0]
+        return self._shaped(values)
+
+    def _inputs(self, U: Any) -> np.ndarray:
+        return self._model._inputs(_one_step(U, self._model.n_features_in_))
+
+    def _shaped(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, 0] if self._model.flat_output_ else outputs
+
+    def _advance(self, inputs: np.ndarray, targets: np.ndarray | None) -> np.ndarray:
+        model, (drive, centred) = self._model, self._model._encode(inputs)
+        outputs = np.empty((len(inputs), len(model.target_mean_)))
+        step = 2 ** (15 if model.readout_ is None else 21) // len(self.state) + 1  # a block that stays in cache
+        for start in range(0, len(inputs), step):
+            rows = slice(start, start + step)
+            features = self._features(self._reservoir.run(drive[rows], self.state), centred[rows])
+            if model.readout_ is not None:
+                linear = features[:, : len(self.state) + inputs.shape[1]]
+                outputs[rows] = np.reshape(model.readout_.predict(linear), outputs[rows].shape)
+            elif targets is None:
+                _engine.read_out(features, self._weights, outputs[rows])
+            else:
+                self._learn(features, targets[rows], outputs[rows])
+        if model.readout_ is None:
+            outputs = outputs * model.target_spread_ + model.target_mean_
+        self._latest = outputs[-1].copy()
+        return outputs
+
+    def _learn(self, features: np.ndarray, targets: np.ndarray, outputs: np.ndarray) -> None:
+        if self.learning == "lms":
+            _engine.learn_lms(features, targets, self._weights, outputs, self.step_size)
+            return
+        if self._factor is None:
+            self._factor = self._model.gram_factor_.copy()
+        _engine.learn_rls(
+            features, targets, self._weights, outputs, self._factor, self.forgetting, self._model.ridge_, self._learnt
+        )
+        self._learnt += len(features)
+
+
+def _one_step(values: Any, channels: int) -> Any:
+    """With several channels, a flat list can only be one step of them all."""
+    return np.reshape(np.asarray(values), (1, -1)) if channels > 1 and np.ndim(values) == 1 else values

@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import HuberRegressor
+
+import gqsim as gq
+from gqsim.rnn import ESQN, RNNRegressor
+
+
+def delayed_product(U):
+    return np.column_stack([np.roll(U[:, 0], 1) * np.roll(U[:, 1], 2), np.roll(U[:, 0], 4)])
+
+
+U = np.random.default_rng(0).uniform(-1, 1, (1500, 2))
+Y = delayed_product(U)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return ESQN(60, n_trials=80, random_state=0).fit(U[:1000], Y[:1000])
+
+
+def nmse(found, truth):
+    return np.mean((found - truth) ** 2 / truth.var(0))
+
+
+def test_it_remembers_and_multiplies(model):
+    assert nmse(model.predict(U)[1000:], Y[1000:]) < 0.03
+
+
+def test_a_step_is_one_sweep_of_the_traffic_equations(model):
+    state, plus, minus = model.rest_, model.w_plus_.toarray()[:, 4:], model.w_minus_.toarray()[:, 4:]
+    for u, found in zip(U[:30], model.transform(U[:30]), strict=True):
+        loads = np.append(model.to_network(u).arrival[:4] / model.rate_[:4], state)
+        state = np.minimum(1, (model.bias_[4:] + loads @ plus) / (model.rate_[4:] + loads @ minus))
+        assert_allclose(found, state, rtol=1e-12)
+
+
+def test_a_constant_input_leads_to_the_steady_state(model):
+    assert np.all((model.w_plus_ + model.w_minus_).sum(1) <= model.rate_)
+    settled = model.transform(np.tile(U[0], (50_000, 1)))[-1]
+    assert_allclose(settled, gq.solve(model.to_network(U[0])).load[4:], rtol=1e-8)
+
+
+@pytest.mark.parametrize("learning", ["rls", "lms"])
+def test_streaming_in_pieces_equals_one_pass_exactly(model, learning, rng):
+    cuts = np.unique([*rng.integers(1, 1500, 6).tolist(), 700, 701])
+    stream = model.stream(learning)
+    assert_array_equal(np.vstack([stream.predict(piece) for piece in np.split(U, cuts)]), model.predict(U))
+    stream = model.stream(learning)
+    pieces = [stream.learn(u, y) for u, y in zip(np.split(U, cuts), np.split(-Y, cuts), strict=True)]
+    assert_array_equal(np.vstack(pieces), model.stream(learning).learn(U, -Y))
+
+
+@pytest.mark.parametrize(("learning", "options"), [("rls", {"forgetting": 0.99}), ("lms", {"step_size": 0.5})])
+def test_an_online_readout_follows_a_drift_and_leaves_the_model_alone(model, learning, options):
+    before, drifted = model.predict(U), Y + np.linspace(0, 2, 1500)[:, None]
+    learnt = model.stream(learning, **options).learn(U, drifted)
+    assert nmse(learnt[1000:], drifted[1000:]) < 0.05 * nmse(before[1000:], drifted[1000:])
+    assert_array_equal(model.predict(U), before)
+
+
+def test_rls_without_forgetting_is_ridge_regression_on_everything():
+    model = ESQN(8, alpha=1e-3, washout=0, n_trials=1, random_state=0).fit(U[:300], Y[:300])
+    stream = model.stream(forgetting=1)
+    stream.predict(U[:300])
+    stream.learn(U[300:600], Y[300:600])
+    states = (model.transform(U[:700]) - model.state_centre_) * model.state_scale_
+    features = np.column_stack([states, model._encode(U[:700])[1], states**2 - 1, np.ones(700)])
+    past = features[:600]
+    weights = np.linalg.solve(past.T @ past + 0.3 * np.eye(19), past.T @ (Y[:600] - model.target_mean_))
+    assert_allclose(stream.predict(U[600:700]), features[600:] @ weights + model.target_mean_, atol=1e-8)
+
+
+def test_inputs_somewhat_outside_the_training_range_do_no_harm(model):
+    assert nmse(model.predict(1.15 * U)[1000:], delayed_product(1.15 * U)[1000:]) < 0.06
+
+
+def test_a_forecast_continues_a_noisy_series(rng, seed):
+    time = np.arange(1100)
+    clean = pd.DataFrame({"a": 50 + np.sin(time / 4), "b": np.sin(time / 4) * np.cos(time / 7)})
+    seen = (clean + rng.normal(0, 0.01, clean.shape))[:1070]
+    model = ESQN(40, n_trials=40, random_state=seed).fit(seen)
+    forecast = model.forecast(seen, 30)
+    assert_allclose(forecast[0], model.predict(seen)[-1])
+    assert nmse(forecast, clean[1070:].to_numpy()) < 0.1
+
+
+@pytest.mark.parametrize("readout", [HuberRegressor(max_iter=2000), RNNRegressor(4, alpha=1e-3, max_iter=300)], ids=str)
+def test_any_regressor_can_read_out(readout):
+    targets = np.roll(U, 1, axis=0)
+    model = ESQN(10, readout=readout, n_trials=20, random_state=0).fit(U[:500], targets[:500])
+    assert nmse(model.predict(U)[500:], targets[500:]) < 0.1
+    with pytest.raises(gq.ModelError, match="ridge"):
+        model.stream().learn(U, targets)
+
+
+def test_a_constant_series():
+    assert_allclose(ESQN(5, n_trials=3).fit(np.full(50, 7.0)).forecast(np.full(50, 7.0), 3), 7)
+
+
+def test_bad_input_is_explained(model):
+    for call, message in [
+        (lambda: ESQN().predict(U), "not fitted"),
+        (lambda: ESQN().fit(U, Y[1:]), "a target for each step"),
+        (lambda: ESQN(washout=100).fit(U[:105]), "after the washout"),
+        (lambda: model.predict(U * np.nan), "NaN"),
+        (lambda: model.predict(U[:, 0]), "expecting 2 features"),
+        (lambda: model.forecast(U, 5), r"fit\(U\)"),
+        (lambda: model.stream().learn(U, Y[:, :1]), "2 outputs"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()

@@ -1,0 +1,147 @@
+"""A fitted model is a true G-network, and the simulator agrees."""
+
+import copy
+import itertools
+
+import numpy as np
+import pytest
+from cases import PRODUCT_FORM
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn import datasets
+from support import most_failures
+
+import gqsim as gq
+from gqsim.rnn import RNNClassifier, RNNRegressor, activation, export, rational_function
+from gqsim.rnn.layers import Stack
+from gqsim.rnn.scaling import with_mirror
+
+X, Y = datasets.load_iris(return_X_y=True)
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["layered", "recurrent"])
+def model(request):
+    return RNNClassifier(4, alpha=3, recurrent=request.param, max_iter=150, random_state=0).fit(X, Y)
+
+
+@given(st.lists(st.integers(1, 4), min_size=2, max_size=5), st.booleans(), st.integers(0))
+def test_any_weights_export_to_the_same_function_under_the_constraint(sizes, recurrent, seed):
+    rng, stack = np.random.default_rng(seed), Stack(sizes, recurrent=recurrent)
+    weights = 10 ** rng.uniform(-3, 2, stack.size) * (rng.random(stack.size) < 0.7)
+    inputs = np.vstack([list(itertools.product([0, 1], repeat=sizes[0])), rng.random((20, sizes[0]))])
+    blocks = stack.blocks(weights.copy())
+    scale = export.bound_loads(blocks)
+    circuit = export.assemble(blocks)
+    loads = circuit.loads(export.CEILING * with_mirror(inputs))
+    assert_allclose(
+        loads[:, -sizes[-1] :] * scale, stack.forward(weights, inputs.T)[-1].output.T, rtol=1e-9, atol=1e-12
+    )
+    assert min(circuit.w_plus.min(), circuit.w_minus.min(), circuit.bias.min()) >= 0
+    assert np.all((circuit.w_plus + circuit.w_minus).sum(1) <= circuit.rate * (1 + 1e-13))
+    assert loads.max() <= export.CEILING + 1e-12
+
+
+def test_activations_are_the_networks_loads_for_any_input(model, rng):
+    rows = np.vstack([X[::30], rng.normal(0, 1e6, (50, 4))])
+    loads = model.loads(rows)
+    assert loads.max() < 1
+    assert_allclose([gq.solve(model.to_network(row)).load for row in rows], loads, atol=1e-12)
+    assert np.all((model.w_plus_ + model.w_minus_).sum(1) <= model.rate_)
+    assert np.tril(model.w_plus_ + model.w_minus_).any() == model.recurrent
+
+
+def test_predictions_come_from_the_public_weights(model):
+    changed = copy.deepcopy(model)
+    changed.w_minus_[:, -1] = 0
+    assert np.all(changed.predict_proba(X)[:, -1] >= model.predict_proba(X)[:, -1])
+    assert np.sum(changed.predict(X) == 2) > np.sum(model.predict(X) == 2)
+
+
+def test_a_large_model_has_sparse_weights(monkeypatch, tmp_path):
+    dense = RNNClassifier(4, alpha=3, random_state=0).fit(X, Y)
+    monkeypatch.setattr(export, "LARGEST_DENSE", 5)
+    model = RNNClassifier(4, alpha=3, random_state=0).fit(X, Y)
+    assert sparse.issparse(model.w_plus_)
+    model.save(tmp_path / "model")
+    assert_allclose(gq.rnn.load(tmp_path / "model").loads(X), dense.loads(X), atol=1e-12)
+    assert model.to_network(X[0]) == dense.to_network(X[0])
+
+
+def test_verification_rarely_raises_a_false_alarm(model, seed):
+    alarms = sum(not model.verify(X[k % 75 :: 75], seed + k, events=1e5) for k in range(150))
+    assert alarms <= most_failures(150, 0.01)
+
+
+def test_verification_reports_every_neuron_and_link(model, seed):
+    frame = model.verify(X[:2], seed).to_frame()
+    neurons, loads = len(model.rate_), model.loads(X[:2])
+    assert frame.check.value_counts().to_dict() == {
+        "rate constraint": neurons,
+        "busy fraction": 2 * neurons,
+        "firing rate": 2 * neurons,
+        "excitatory link": 2 * np.count_nonzero(model.w_plus_),
+        "inhibitory link": 2 * np.count_nonzero(model.w_minus_),
+    }
+    links = frame[(frame.check == "inhibitory link") & (frame.row == 1)]
+    assert_allclose(links.expected, (loads[1, :, None] * model.w_minus_)[model.w_minus_ > 0], atol=1e-12)
+    firing = frame[(frame.check == "firing rate") & (frame.row == 0)]
+    assert_allclose(firing.measured[loads[0] > 0.1], model.rate_[loads[0] > 0.1], rtol=0.15)  # 8 standard errors
+
+
+@pytest.mark.parametrize(("attribute", "factor"), [("w_plus_", 0.97), ("w_minus_", 0.95), ("rate_", 1.02)])
+def test_slightly_different_weights_disagree(model, attribute, factor, seed):
+    other = copy.copy(model)
+    setattr(other, attribute, getattr(model, attribute) * factor)
+    report = model.verify(X[::50], seed, events=1e7, simulated=other)
+    assert not report.agrees
+    assert not report.broken
+    assert "DISAGREES" in str(report)
+
+
+@pytest.mark.parametrize("weight", [1e3, -1, np.nan])
+def test_a_broken_constraint_is_named_by_neuron(model, weight):
+    broken = copy.deepcopy(model)
+    broken.w_plus_[9, -1] = weight
+    report = broken.verify(X[0])
+    assert (report.agrees, report.broken) == (False, ["h1.1"])
+    assert "'h1.1'" in str(report)
+    with pytest.raises(gq.ModelError, match=r"'h1\.1'"):
+        broken.to_network(X[0])
+
+
+def test_spikes_alone_give_the_classes(model, seed):
+    clear = X[model.predict_proba(X).max(1) > 0.9][::4]
+    assert np.sum(model.predict_simulated(clear, seed) != model.predict(clear)) <= most_failures(len(clear), 1e-3)
+
+
+def test_spikes_alone_give_a_regression_to_the_precision_asked(seed):
+    model = RNNRegressor(3, alpha=1, random_state=0).fit(X[:, :3], X[:, 3])
+    error = (model.predict_simulated(X[::5, :3], seed, precision=0.1) - model.predict(X[::5, :3])) / X[:, 3].std()
+    assert 0.01 < np.sqrt(np.mean(error**2)) < 0.09  # 0.05 is promised; 30 rows exceed 0.09 at under 1e-8
+    with pytest.warns(UserWarning, match="still noisy"):
+        model.predict_simulated(X[:1, :3], max_events=1e4)
+
+
+def test_both_neuron_functions():
+    net = gq.Network(**PRODUCT_FORM["rnn_three_layer_clip"][0])
+    for clip, expected in ((True, 0.25), (False, 0.75)):
+        load = activation(3, 0, 1, clip=clip)
+        assert activation(2 * activation(load, 0, 2, clip=clip), 0, 4, clip=clip) == expected
+    assert rational_function(net)(3) == pytest.approx(0.75)
+    with pytest.raises(gq.ModelError, match="inhibition holds -1"):
+        activation(1, [0, -1])
+
+
+def test_the_rational_function_is_the_output_load(model):
+    net = model.to_network(X[60])
+    if model.recurrent:
+        with pytest.raises(gq.ModelError, match="three layers"):
+            rational_function(net)
+        return
+    function = rational_function(net, "out1")
+    assert max(map(sum, function.denominator)) == 4
+    for row in X[::40]:
+        arrival = model.to_network(row).arrival[[net.index(name) for name in function.variables]]
+        assert function(*arrival) == pytest.approx(model.loads([row])[0, -2])

@@ -1,0 +1,148 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import datasets
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import most_failures
+
+from gqsim.rnn import RNNClassifier, RNNRegressor
+from gqsim.rnn.layers import Stack
+from gqsim.rnn.objective import CrossEntropy, Objective, SquaredError
+
+shapes = pytest.mark.parametrize("sizes", [[3, 2], [3, 4, 2], [2, 3, 4, 3]], ids=str)
+recurrence = pytest.mark.parametrize("recurrent", [False, True])
+losses = pytest.mark.parametrize("loss", [SquaredError(), CrossEntropy()], ids=["squared", "entropy"])
+
+
+def objective_of(rng, sizes, recurrent, loss):
+    stack, inputs = Stack(sizes, recurrent=recurrent), rng.random((sizes[0], 7))
+    targets = np.eye(sizes[-1])[:, rng.integers(sizes[-1], size=7)]
+    return Objective(stack, loss, inputs, targets, rng.uniform(0.5, 2, 7), alpha=0.3), stack.start(rng, inputs) + 0.02
+
+
+def differences(function, at, step=1e-6):
+    return np.array([(function(at + h) - function(at - h)) / (2 * step) for h in step * np.eye(len(at))])
+
+
+@shapes
+@recurrence
+@losses
+def test_gradients_match_finite_differences(sizes, recurrent, loss, rng):
+    objective, weights = objective_of(rng, sizes, recurrent, loss)
+    assert_allclose(objective.evaluate(weights)[1], differences(objective.value, weights), atol=1e-6, rtol=1e-5)
+
+
+@shapes
+@recurrence
+@losses
+def test_gauss_newton_is_the_hessian_where_the_fit_is_perfect(sizes, recurrent, loss, rng):
+    objective, weights = objective_of(rng, sizes, recurrent, loss)
+    objective.targets = loss.prediction(
+        loss.gain * (objective.stack.forward(weights, objective.inputs)[-1].output - 0.5)
+    )
+    hessian = differences(lambda w: objective.evaluate(w)[1], weights)
+    assert_allclose(objective.gauss_newton(weights), hessian, atol=1e-4, rtol=1e-4)
+
+
+@parametrize_with_checks(
+    [
+        RNNRegressor(4, max_iter=40),
+        RNNClassifier(4, max_iter=40),
+        RNNRegressor(3, solver="lm", recurrent=True, alpha=0.1, max_iter=15),
+        RNNClassifier((6, 5), solver="adam", alpha=0.1, max_iter=100),
+        RNNRegressor(3, solver="gd", learning_rate=0.03, max_iter=20),
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def truth_table(bits):
+    X = np.array(list(itertools.product([0, 1], repeat=bits)))
+    return X, X.sum(1) % 2
+
+
+ANGLES = np.linspace(0, 2 * np.pi, 25)[:, None]
+
+
+@pytest.mark.parametrize(
+    "task", [truth_table(2), truth_table(4), (ANGLES, np.sin(ANGLES[:, 0]))], ids=["xor", "parity", "sine"]
+)
+def test_levenberg_marquardt_succeeds_from_most_starts(task, seed):
+    X, y = task
+    errors = [
+        np.mean((RNNRegressor(solver="lm", random_state=seed // 2 + k).fit(X, y).predict(X) - y) ** 2)
+        for k in range(20)
+    ]
+    assert np.sum(np.array(errors) > 0.01) <= most_failures(20, 0.05)
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "lm", "adam", "gd"])
+@recurrence
+def test_every_solver_learns_raw_data(solver, recurrent, rng, seed):
+    X = rng.uniform(-1, 1, (120, 2))
+    y = np.column_stack([X[:, 0] - X[:, 1], X[:, 0] * X[:, 1] + X[:, 1]]) * [1e6, 1e-6] - 5
+    X = X * [1e-5, 1e4] - 300
+    iterations = {"gd": 25, "adam": 600}.get(solver, 150)
+    model = RNNRegressor(6, solver=solver, recurrent=recurrent, alpha=1e-3, max_iter=iterations, random_state=seed)
+    assert model.fit(X[:90], y[:90]).score(X[90:], y[90:]) > (0.5 if solver == "gd" else 0.8)
+    assert len(model.loss_curve_) == model.n_iter_ <= iterations
+    assert model.loss_curve_[-1] < model.loss_curve_[0]
+
+
+def test_defaults_regularise_noise_and_follow_sharp_bends(rng, seed):
+    X = rng.uniform(0, 19, (400, 1))
+    assert RNNRegressor(random_state=seed).fit(X[:300], np.sin(X[:300, 0])).score(X[300:], np.sin(X[300:, 0])) > 0.97
+    X, y = rng.normal(size=(1100, 10)), rng.normal(size=1100)
+    assert RNNRegressor(random_state=seed).fit(X[:100], y[:100]).score(X[100:], y[100:]) > -0.6
+    assert RNNRegressor(alpha=1e-6, random_state=seed).fit(X[:100], y[:100]).score(X[100:], y[100:]) < -0.6
+
+
+def test_defaults_classify_digits(seed):
+    X, y = datasets.load_digits(return_X_y=True)
+    model = RNNClassifier(random_state=seed).fit(X[::2], y[::2])
+    assert model.score(X[1::2], y[1::2]) > 0.95
+
+
+def test_one_wild_value_does_not_flatten_a_feature(rng, seed):
+    X = rng.random((200, 1))
+    y = X[:, 0] > 0.5
+    X[y.argmax()] = 1e9
+    assert RNNClassifier(alpha=0.1, random_state=seed).fit(X, y).score(X, y) > 0.9
+
+
+def test_pipelines_grid_search_and_data_frames(seed):
+    iris = datasets.load_iris(as_frame=True)
+    X, y = iris.data, pd.Series(iris.target_names[iris.target])
+    pipeline = make_pipeline(PolynomialFeatures(1), RNNClassifier(4, max_iter=100, random_state=seed))
+    search = GridSearchCV(pipeline, {"rnnclassifier__alpha": [1.0, 1e9]}, scoring="neg_log_loss", cv=3).fit(X, y)
+    assert search.best_params_ == {"rnnclassifier__alpha": 1.0}
+    assert cross_val_score(search.best_estimator_, X, y).mean() > 0.9
+    model = RNNClassifier(4, alpha=1).fit(X, y)
+    assert model.to_network(X.iloc[3]) == model.to_network(X.iloc[[3]])
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(X[X.columns[::-1]])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"hidden_layer_sizes": (3, 0)}, "whole numbers above 0"),
+        ({"solver": "newton"}, "'solver' parameter"),
+        ({"solver": "lm", "hidden_layer_sizes": 5000}, 'solver="lbfgs"'),
+        ({"solver": "lm", "noise": 0.1}, 'solver="adam"'),
+    ],
+)
+def test_a_failed_fit_is_explained_and_loses_nothing(options, message):
+    X, y = truth_table(2)
+    model = RNNRegressor(3).fit(X, y)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match=message):
+        model.set_params(**options).fit(*truth_table(3))
+    assert_allclose(model.predict(X), before)
