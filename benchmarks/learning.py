@@ -12,7 +12,7 @@ import itertools
 import time
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -98,7 +98,7 @@ def time_to_reach(score: float, name: str, makers: list[Callable[..., Any]]) -> 
             found, seconds = trial(make(max_iter=iterations, random_state=seed), name, seed)
             if found >= score:
                 return seconds
-            if seconds > 4:
+            if seconds > 2:
                 break
         return np.inf
 
@@ -110,7 +110,7 @@ def speed() -> None:
     for name, score, width in (
         ("breast_cancer", 0.95, 8),
         ("diabetes", 0.33, 8),
-        ("friedman1", 0.94, 12),
+        ("friedman1", 0.92, 12),
         ("digits", 0.97, 32),
         ("mnist", 0.93, 32),
     ):
@@ -121,7 +121,7 @@ def speed() -> None:
             return [lambda s=s, w=w, **o: build(name, solver=s, hidden_layer_sizes=w, **fixed, **o) for s, w in choices]  # noqa: B023
 
         ours = time_to_reach(score, name, makers(rnn, [width, 2 * width], alpha=0.1))
-        theirs = time_to_reach(score, name, makers(mlp, [2 * width, 4 * width], alpha=0.01))
+        theirs = time_to_reach(score, name, makers(mlp, [2 * width, 4 * width], alpha=0.1))
         print(row(name, score, f"{1e3 * ours:.0f}", f"{1e3 * theirs:.0f}"), flush=True)
 
 
@@ -138,7 +138,7 @@ def against_rnnsim() -> None:
             peer.compile()
             peer.fit((inputs.transform(X), targets), epochs)
         theirs = time.perf_counter() - start
-        found = np.array([np.ravel(peer.rnn.predict(x)) for x in inputs.transform(X_test)])
+        found = np.reshape(peer.rnn.predict(inputs.transform(X_test)), (len(X_test), -1))
         score = (
             r2_score(y_test, outputs.inverse_transform(found))
             if name in REGRESSIONS
@@ -169,13 +169,17 @@ def psqa(path: str) -> None:
     print(header("PSQA, one source video left out", "Pearson", "RMSE"))
     ratings = pd.read_csv(path)
     X, y = np.log(ratings[["height", "kbps"]]), ratings.mos
-    models = {
-        "gqsim, defaults": RNNRegressor(progress=False, random_state=0),
-        "tuned MLP": mlp("diabetes", tuned=True, hidden_layer_sizes=60, solver="lbfgs", max_iter=500, random_state=0),
+    makers = {
+        "gqsim, defaults": partial(RNNRegressor, progress=False),
+        "tuned MLP": partial(mlp, "diabetes", tuned=True, hidden_layer_sizes=60, solver="lbfgs", max_iter=500),
     }
-    for name, model in models.items():
-        found = cross_val_predict(model, X, y, groups=ratings.src, cv=LeaveOneGroupOut())
-        print(row(name, f"{np.corrcoef(found, y)[0, 1]:.3f}", f"{np.sqrt(np.mean((found - y) ** 2)):.3f}"))
+    for name, make in makers.items():
+        runs = [
+            cross_val_predict(make(random_state=s), X, y, groups=ratings.src, cv=LeaveOneGroupOut()) for s in range(5)
+        ]
+        pearson = [np.corrcoef(found, y)[0, 1] for found in runs]
+        spread = f"{np.mean(pearson):.4f} ({min(pearson):.3f} to {max(pearson):.3f})"
+        print(row(name, spread, f"{np.sqrt(np.mean((np.array(runs) - y.to_numpy()) ** 2)):.3f}"))
 
 
 if __name__ == "__main__":

@@ -120,7 +120,7 @@ class Training:
         return best
 
     def _best(self, objective: Objective, settings: list[Setting]) -> tuple[Setting, np.ndarray]:
-        """The first of `settings` that does about as well as any, and its held-out rows' errors."""
+        """One of the best `settings`, which go from strong to weak, and its held-out rows' errors."""
         folds, iterations = self._folds(objective), math.ceil(self.iterations / 2)
         self._planned = self._done + len(settings) * len(folds) * iterations + self.iterations
         tried: list[np.ndarray] = []
@@ -130,9 +130,11 @@ class Training:
             least = min(tried, key=np.sum)
             if self.solver != "adam" and tried[-1].sum() > 1.03 * least.sum():
                 break
-        # Of near equals take the strongest: smaller weights also need fewer spikes to be simulated.
-        near = (_lead(least, errors) <= (0 if self.solver == "adam" else 1) for errors in tried)
-        return next((setting, errors) for setting, errors, good in zip(settings, tried, near, strict=False) if good)
+        # The lowest error is partly luck, so of the penalties that do about as well take the second strongest.
+        # The strongest tends to underfit, and weak ones give large weights, which need many spikes to simulate.
+        near = [k for k, errors in enumerate(tried) if _lead(least, errors) <= (0 if self.solver == "adam" else 1)]
+        chosen = near[:2][-1]
+        return settings[chosen], tried[chosen]
 
     def _folds(self, objective: Objective) -> list[np.ndarray]:
         """Masks of held-out rows, spread evenly over the targets: five folds, of which large data needs fewer."""
