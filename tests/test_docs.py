@@ -55,3 +55,8 @@ def test_page(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", MODULES)
 def test_docstrings(name):
     assert not failures(doctest.DocTestFinder().find(importlib.import_module(name)))
+
+
+def test_the_api_page_lists_every_public_name():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
+    assert {*gqsim.__all__, *gqsim.rnn.__all__, *gqsim.plot.__all__} <= listed

@@ -96,6 +96,15 @@ def test_any_regressor_can_read_out(readout):
         model.stream().learn(U, targets)
 
 
+def test_a_forecast_of_a_clean_chaotic_series_does_not_blow_up():
+    z = np.full(25_000, 1.2)
+    for t in range(170, len(z) - 1):  # Mackey-Glass
+        z[t + 1] = z[t] + 0.02 * z[t - 170] / (1 + z[t - 170] ** 10) - 0.01 * z[t]
+    series = z[3000::10]
+    forecast = ESQN(n_trials=40, random_state=0).fit(series[:2000]).forecast(series[:2000], 200)
+    assert nmse(forecast, series[2000:]) < 0.3
+
+
 def test_a_constant_series():
     assert_allclose(ESQN(5, n_trials=3).fit(np.full(50, 7.0)).forecast(np.full(50, 7.0), 3), 7)
 

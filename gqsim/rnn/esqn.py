@@ -170,6 +170,20 @@ class ESQN(storage.Storable, RegressorMixin, BaseEstimator):
                 self.alpha_ *= 10
         self.readout_, self.ridge_ = None, self.alpha_ * len(states)
         self.coef_ = np.ascontiguousarray(linalg.cho_solve((self.gram_factor_, False), moment).T)
+        if self.predicts_next_:
+            ridges = self.ridge_ * 10.0 ** np.arange(max(round(-np.log10(self.alpha_)), 1))
+            readouts = [linalg.cho_solve((ridge_factor(gram, ridge), False), moment).T.copy() for ridge in ridges]
+            self.forecast_coef_ = min(
+                readouts, key=lambda weights: self._free_run_error(weights, states, targets[kept])
+            )
+
+    def _free_run_error(self, weights: np.ndarray, states: np.ndarray, targets: np.ndarray) -> float:
+        """How far forecasts from ten points stray. The readout that is best for one step is often unstable here."""
+        stream, steps, errors = self.stream(), min(400, len(states) // 3), []
+        for start in np.linspace(0, len(states) - steps, 10).astype(int):
+            found = stream._run_free(weights, states[start], targets[start], steps)
+            errors.append(((found - targets[start : start + steps]) / self.target_spread_) ** 2)
+        return float(np.mean(errors))
 
     def _encode(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The input neurons' loads, and the inputs for the readout, which are centred but not clipped."""
@@ -202,6 +216,7 @@ class ESQN(storage.Storable, RegressorMixin, BaseEstimator):
         shapes |= dict.fromkeys(["rate_", "bias_"], (units + 2 * channels,))
         matrices = dict.fromkeys(["w_plus_", "w_minus_"], (units + 2 * channels, units + 2 * channels))
         if self.readout_ is None:
+            matrices |= {"forecast_coef_": (channels, width)} if self.predicts_next_ else {}
             matrices |= {"coef_": (len(self.target_mean_), width), "gram_factor_": (width, width)}
         if any(getattr(self, name).shape != shape for name, shape in [*shapes.items(), *matrices.items()]):
             raise ValueError("its arrays do not fit together")

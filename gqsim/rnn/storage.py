@@ -7,7 +7,6 @@ import functools
 import importlib
 import json
 import zipfile
-import zlib
 from collections.abc import Callable
 from os import PathLike
 from typing import Any, TypeVar
@@ -58,8 +57,11 @@ def load(path: str | PathLike[str]) -> Any:
     """The model that `save` wrote. Nothing in the file is run."""
     with open(path, "rb") as file:
         try:
-            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > LARGEST:
+            archive = zipfile.ZipFile(file)
+            if sum(member.file_size for member in archive.infolist()) > LARGEST:
                 raise ModelError(f"{path} unpacks to more than 8 GiB, which is more than any model that gqsim saves.")
+            if archive.testzip() is not None:
+                raise ValueError("a checksum is wrong")
             file.seek(0)
             arrays = np.load(file, allow_pickle=False)
             description = json.loads(arrays["description"].tobytes())
@@ -69,18 +71,7 @@ def load(path: str | PathLike[str]) -> Any:
             model._check_whole()
         except ModelError:
             raise
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            OSError,
-            LookupError,
-            ValueError,
-            TypeError,
-            AttributeError,
-            RuntimeError,
-            MemoryError,
-        ) as error:
+        except Exception as error:  # a bad file can make the readers raise almost anything
             raise ModelError(
                 f"{path} is damaged, or was not written by save() ({error}). Save the model again."
             ) from error

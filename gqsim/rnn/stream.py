@@ -76,14 +76,19 @@ class Stream:
             raise ModelError("A forecast needs a model of the series' next step. Fit one with fit(U), giving no y.")
         if self._latest is None:
             raise ModelError("The stream has seen nothing to go on from. Give it the series with predict(U) first.")
-        values, ahead = np.empty((whole("steps", steps, 1, 10**8), len(self._latest))), copy.copy(self)
-        ahead.state, latest = self.state.copy(), self._latest
+        weights = self._weights if self._learnt or model.readout_ is not None else model.forecast_coef_
+        return self._shaped(self._run_free(weights, self.state, self._latest, whole("steps", steps, 1, 10**8)))
+
+    def _run_free(self, weights: np.ndarray, state: np.ndarray, latest: np.ndarray, steps: int) -> np.ndarray:
+        model, ahead, values = self._model, copy.copy(self), np.empty((steps, len(latest)))
+        ahead.state, ahead._weights = state.copy(), weights
         # Errors feed back and can grow, so the forecast stays within a span of where the reservoir can follow.
         span = np.where(np.isfinite(model.input_span_), model.input_span_, 0)
+        low, high = model.input_low_ - span, model.input_low_ + 2 * span
         for value in values:
-            np.clip(latest, model.input_low_ - span, model.input_low_ + 2 * span, out=value)
+            value[:] = np.minimum(np.maximum(latest, low), high)
             latest = ahead._advance(value[None], None)[0]
-        return self._shaped(values)
+        return values
 
     def _inputs(self, U: Any) -> np.ndarray:
         return self._model._inputs(_one_step(U, self._model.n_features_in_))
@@ -113,12 +118,11 @@ class Stream:
     def _learn(self, features: np.ndarray, targets: np.ndarray, outputs: np.ndarray) -> None:
         if self.learning == "lms":
             _engine.learn_lms(features, targets, self._weights, outputs, self.step_size)
-            return
-        if self._factor is None:
-            self._factor = self._model.gram_factor_.copy()
-        _engine.learn_rls(
-            features, targets, self._weights, outputs, self._factor, self.forgetting, self._model.ridge_, self._learnt
-        )
+        else:
+            if self._factor is None:
+                self._factor = self._model.gram_factor_.copy()
+            memory = self._factor, self.forgetting, self._model.ridge_, self._learnt
+            _engine.learn_rls(features, targets, self._weights, outputs, *memory)
         self._learnt += len(features)
 
 

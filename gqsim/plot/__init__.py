@@ -1,0 +1,19 @@
+"""Plots on matplotlib. Each takes `ax=`, returns the axes, and never calls `show`."""
+
+from gqsim.plot.estimates import comparison, convergence, length_distribution
+from gqsim.plot.learning import forecast, loss_curve, response_surface
+from gqsim.plot.networks import network, routing_matrix
+from gqsim.plot.paths import raster, sample_path
+
+__all__ = [
+    "comparison",
+    "convergence",
+    "forecast",
+    "length_distribution",
+    "loss_curve",
+    "network",
+    "raster",
+    "response_surface",
+    "routing_matrix",
+    "sample_path",
+]

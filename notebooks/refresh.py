@@ -1,0 +1,44 @@
+"""Run the notebooks and store their outputs: python notebooks/refresh.py [NOTEBOOK ...]"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+NOTEBOOKS = sorted(Path(__file__).parent.glob("*.ipynb"))
+
+QUIET = """
+import gqsim.progress
+gqsim.progress.DELAY = float("inf")
+%config InlineBackend.rc = {"figure.dpi": 80}
+%config InlineBackend.print_figure_kwargs = {"bbox_inches": "tight", "pil_kwargs": {"optimize": True}}
+%matplotlib inline
+"""
+
+
+def execute(path: Path) -> nbformat.NotebookNode:
+    """The notebook run from the top in an empty folder, with small pictures and no bars, timings or widget state."""
+    notebook = nbformat.read(path, 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(QUIET))
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"record_timing": False, "coalesce_streams": True}
+        NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}}, **options).execute()
+    del notebook.cells[0]
+    for count, cell in enumerate((cell for cell in notebook.cells if cell.cell_type == "code"), 1):
+        cell.execution_count = count
+        # A widget is dead without its kernel, and each has a still picture beside it.
+        cell.outputs = [output for output in cell.outputs if "widget-view" not in " ".join(output.get("data", ""))]
+        for output in cell.outputs:
+            if "execution_count" in output:
+                output.execution_count = count
+    notebook.metadata.pop("widgets", None)
+    notebook.metadata.language_info = {"name": "python"}
+    return notebook
+
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:]) if sys.argv[1:] else NOTEBOOKS:
+        nbformat.write(execute(path), path)
+        print(f"{path.name}: {path.stat().st_size // 1000} kB")
