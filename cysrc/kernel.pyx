@@ -20,7 +20,7 @@ cdef class Kernel:
     """
 
     cdef readonly double now
-    cdef readonly int64_t events, arrivals, exits, kills
+    cdef readonly int64_t events, arrivals, exits, kills, losses
     cdef Py_ssize_t queues
     cdef Wiring wiring
     cdef Observer observer

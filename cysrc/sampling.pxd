@@ -31,3 +31,7 @@ cdef inline uint32_t pick(Alias table, uint64_t bits) noexcept nogil:
 
 cdef inline uint64_t random_bits(bitgen_t *rng) noexcept nogil:
     return rng.next_uint64(rng.state)
+
+
+cdef inline double random_uniform(bitgen_t *rng) noexcept nogil:
+    return <int64_t>(random_bits(rng) >> 11) * 2.0**-53

@@ -1,11 +1,17 @@
 # The traffic equations, for a batch of external rates at once. No simulation kernel uses this file.
 #
-#     plus_i  = arrival_i  + sum_j load_j w+_ji
-#     minus_i = negative_i + sum_j load_j w-_ji
-#     load_i  = min(1, plus_i / (service_i + minus_i))
+#     plus_i  = arrival_i  + sum_j load_j w+_ji + sum_j hits_j trigger+_ji
+#     minus_i = negative_i + sum_j load_j w-_ji + sum_j hits_j trigger-_ji
+#     plus_i  = load_i service_i + minus_i removal_i(load_i), unless that would take load_i past servers_i
+#     hits_i  = minus_i load_i / servers_i
+#
+# Here `load` is the mean number of busy servers, and `removal` the mean number of customers that a signal
+# takes. In the basic model that is the load itself, so load_i = min(1, plus_i / (service_i + minus_i)).
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, expm1, fabs, log
 from libc.stdint cimport int32_t, int64_t, uint8_t
+
+import numpy as np
 
 from neuron cimport load_of
 
@@ -26,18 +32,86 @@ cdef void add_scaled "gq_add_scaled"(double *total, double scale, const double *
         total[k] += scale * row[k]
 
 
-cdef class Traffic:
-    """The links into queue i are first[i]:first[i + 1]. Arrays of rates and loads are (queues, batch)."""
+cdef inline void settle(double *unknown, double new, double *residual, bint update) noexcept nogil:
+    residual[0] = max(residual[0], fabs(new - unknown[0]) / max(new, unknown[0], TINY))
+    unknown[0] = new if update else unknown[0]
 
-    cdef const int64_t[::1] first
+
+cdef class Traffic:
+    """The links into queue i are first[i]:first[i + 1]. Arrays of rates and loads are (queues, batch).
+
+    Beyond the basic model, `rules` is (servers, moved, batch_first, batch_size, batch_chance). If there are
+    triggers, `load` has n more rows for the hits, and a trigger from queue j is a link from n + j.
+    """
+
+    cdef const int64_t[::1] first, batch_first
     cdef const int32_t[::1] source
     cdef const uint8_t[::1] kind
-    cdef const double[::1] weight, service
+    cdef const double[::1] weight, service, servers, moved, batch_size, batch_chance
     cdef int32_t[::1] order
+    cdef bint basic
 
-    def __init__(self, first, source, kind, weight, service):
+    def __init__(self, first, source, kind, weight, service, rules):
         self.first, self.source, self.kind, self.weight, self.service = first, source, kind, weight, service
-        self.order = post_order(self.first, self.source)
+        self.basic = rules is None
+        if not self.basic:
+            self.servers, self.moved, self.batch_first, self.batch_size, self.batch_chance = rules
+        self.order = post_order(self.first, source if self.basic else source % np.int32(len(service)))
+
+    def removal(self, const double[:, ::1] load):
+        """removal(load) and its slope, each (queues, batch)."""
+        cdef double[:, :, ::1] found = np.empty((2, self.service.shape[0], load.shape[1]))
+        cdef Py_ssize_t i, b
+        for i in range(found.shape[1]):
+            for b in range(found.shape[2]):
+                found[0, i, b] = self.removed(i, load[i, b], &found[1, i, b])
+        return found.base
+
+    cdef double removed(self, Py_ssize_t i, double x, double *slope) noexcept nogil:
+        """A batch of b takes x + x² + ... + x^b from a geometric length on average, and a trigger takes x."""
+        if self.servers[i] > 1:
+            slope[0] = 1 / self.servers[i]
+            return x / self.servers[i]
+        cdef double share, size, terms, power, total = self.moved[i]
+        cdef double room = max(1 - x, 1e-100)
+        cdef Py_ssize_t k
+        slope[0] = self.moved[i]
+        for k in range(self.batch_first[i], self.batch_first[i + 1]):
+            share, size = (1 - self.moved[i]) * self.batch_chance[k], self.batch_size[k]
+            if size == INFINITY:
+                total += share / room
+                slope[0] += share / room ** 2
+            else:
+                power = expm1(size * log(x))  # x^b - 1
+                terms = size if x == 1 or size == 1 else -power / room
+                total += share * terms
+                if size * room < 1e-6:
+                    slope[0] += share * size * (size + 1) / 2
+                else:
+                    slope[0] += share * (terms - size * (power + 1)) / room
+        return x * total
+
+    cdef double response(self, Py_ssize_t i, double plus, double minus) noexcept nogil:
+        """The load that balances `plus`. The removal is convex, so Newton's method within a bracket finds it."""
+        cdef double service = self.service[i], servers = self.servers[i], low = 0, high, x, excess, slope, better
+        if servers > 1:
+            return min(servers, plus / max(service + minus / servers, TINY), 1e100)
+        x = high = load_of(plus, service + minus)
+        for _ in range(200):
+            excess = x * service + minus * self.removed(i, x, &slope) - plus
+            if excess > 0:
+                high = x
+            elif x == high or excess == 0:
+                break
+            else:
+                low = x
+            better = x - excess / (service + minus * slope)
+            if x == 1 or not low <= better <= high:
+                better = (low + high) / 2
+            if fabs(better - x) <= 2e-16 * x:
+                break
+            x = better
+        return x
 
     def sweep(self, const double[:, :, ::1] outside, double[:, ::1] load, double[:, :, ::1] inflow,
               double[::1] residual, bint update):
@@ -69,7 +143,7 @@ cdef class Traffic:
         cdef double *own = &load[i, 0]
         cdef double *port
         cdef double *sender
-        cdef double weight, new, service = self.service[i]
+        cdef double weight, service = self.service[i]
         for b in range(batch):
             plus[b], minus[b] = outside[0, i, b], outside[1, i, b]
         for k in range(self.first[i], self.first[i + 1]):
@@ -78,7 +152,11 @@ cdef class Traffic:
                 port[0] += weight * sender[0]
             else:
                 add_scaled(port, weight, sender, batch)
+        if self.basic:
+            for b in range(batch):
+                settle(own + b, load_of(plus[b], service + minus[b]), residual + b, update)
+            return
         for b in range(batch):
-            new = load_of(plus[b], service + minus[b])
-            residual[b] = max(residual[b], fabs(new - own[b]) / max(new, own[b], TINY))
-            own[b] = new if update else own[b]
+            settle(own + b, self.response(i, plus[b], minus[b]), residual + b, update)
+            if load.shape[0] > inflow.shape[1]:
+                settle(&load[inflow.shape[1] + i, b], minus[b] * own[b] / self.servers[i], residual + b, update)

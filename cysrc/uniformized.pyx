@@ -34,7 +34,7 @@ cdef inline void apply_move(Station *stations, Move move, uint64_t stamp) noexce
     station.length = length + fires
 
     cdef int64_t kind = move.port & 1
-    station = stations + (move.port >> 1)
+    station = stations + (move.port >> 2)
     length = station.length
     station.stamps[kind][min(length, 2)] += stamp & fires
     station.length = max(length + ((1 - 2 * kind) & fires), 0)
@@ -50,13 +50,15 @@ cdef inline int64_t pieces_of(uint64_t stamps) noexcept nogil:
 
 @cython.final
 cdef class UniformizedKernel(Kernel):
+    """For the basic model only, so it has no use for `rules`."""
+
     cdef Station *stations
 
-    def __init__(self, Wiring wiring, const int64_t[::1] initial, bit_generator, Observer observer):
+    def __init__(self, Wiring wiring, rules, const int64_t[::1] initial, bit_generator, Observer observer):
         Kernel.__init__(self, wiring, bit_generator, observer)
         wiring.prepare_any_move()
         cdef Py_ssize_t i, n = self.queues
-        self.stations = <Station *>allocate(self.memory, (n + 3) * sizeof(Station))
+        self.stations = <Station *>allocate(self.memory, (n + SINK + 1) * sizeof(Station))
         for i in range(n):
             self.stations[i].length = initial[i]
         self.stations[n + CUSTOMER].length = self.stations[n + SIGNAL].length = <int64_t>1 << 62
@@ -106,7 +108,7 @@ cdef class UniformizedKernel(Kernel):
         for left in range(steps, 0, -1):
             link = pick(self.wiring.any_move, random_bits(self.rng))
             move, time = self.wiring.moves[link], until - left * piece
-            before, target = self.stations[move.source].length, move.port >> 1
+            before, target = self.stations[move.source].length, move.port >> 2
             apply_move(self.stations, move, (<uint64_t>1 << COUNT_SHIFT) + left)
             if before > 0:
                 self.observer.count(link)
@@ -121,7 +123,7 @@ cdef class UniformizedKernel(Kernel):
         cdef Station *station
         cdef uint64_t joined, served, killed
         cdef int64_t start, busy
-        for i in range(n + 3):
+        for i in range(n + SINK + 1):
             station = self.stations + i
             joined = station.stamps[CUSTOMER][0] + station.stamps[CUSTOMER][1] + station.stamps[CUSTOMER][2]
             served = station.stamps[SERVICE][1] + station.stamps[SERVICE][2]
@@ -144,7 +146,7 @@ cdef class UniformizedKernel(Kernel):
                 self.arrivals += count_of(served)
             elif i == n + SIGNAL:
                 self.exits -= count_of(served)
-            else:
+            elif i == n + SINK:
                 self.exits += count_of(joined)
             for met in range(3):
                 station.stamps[CUSTOMER][met] = station.stamps[SIGNAL][met] = station.stamps[SERVICE][met] = 0

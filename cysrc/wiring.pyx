@@ -11,13 +11,14 @@ from sampling cimport Alias, Column
 cdef enum:
     CUSTOMER = 0
     SIGNAL = 1
-    # The outside is three more stations after the n queues: n + CUSTOMER and n + SIGNAL send, n + SINK takes.
-    SINK = 2
+    RESET = 2
+    # The outside is more stations after the n queues: n + kind sends that kind, and n + SINK takes.
+    SINK = 3
 
 
 cdef struct Move:
     uint32_t source
-    uint32_t port  # 2 * target + (CUSTOMER or SIGNAL)
+    uint32_t port  # 4 * target + kind
 
 
 cdef void *allocate(list owner, size_t size) except NULL:
@@ -77,51 +78,68 @@ cdef inline void set_column(Alias table, uint64_t k, double share, uint32_t own,
     table.columns[k].choice[1] = other
 
 
+cdef Alias *alias_tables(list owner, const double[::1] weight, const int64_t[::1] begin, const int64_t[::1] end,
+                         double *totals) except NULL:
+    """A table for each range begin[i]:end[i] of `weight`; an empty range gets no columns."""
+    cdef Py_ssize_t i, size = 0, count = begin.shape[0]
+    cdef Alias *tables = <Alias *>allocate(owner, count * sizeof(Alias))
+    cdef double total
+    for i in range(count):
+        tables[i].shift = 64 - column_bits(end[i] - begin[i])
+        size += <Py_ssize_t>(end[i] > begin[i]) << (64 - tables[i].shift)
+    cdef Column *columns = <Column *>allocate(owner, size * sizeof(Column))
+    for i in range(count):
+        if end[i] > begin[i]:
+            tables[i].columns = columns
+            columns += <Py_ssize_t>1 << (64 - tables[i].shift)
+            total = fill_alias(tables[i], &weight[0], begin[i], end[i])
+            if totals:
+                totals[i] = total
+    return tables
+
+
 cdef class Wiring:
-    """Transitions sorted by source, where source and target n mean the outside."""
+    """Transitions sorted by source, where source and target n mean the outside.
+
+    A source's `special` ones come last: a queue's triggers, and the outside's streams with laws of their own.
+    """
 
     cdef Py_ssize_t queues
     cdef const int64_t[::1] first
+    cdef int64_t[::1] first_special
     cdef const double[::1] rate
     cdef Move *moves
     cdef list memory
 
     cdef Alias any_move  # draws among all transitions
     cdef double total_rate
-    cdef Alias *routes  # routes[i] draws among those from i
+    cdef Alias *routes  # routes[i] draws among the ordinary ones from i
+    cdef Alias *triggers
     cdef double *source_rate
 
-    def __init__(self, first, const int32_t[::1] source, const int32_t[::1] target, const uint8_t[::1] kind, rate):
+    def __init__(self, first, const int32_t[::1] source, const int32_t[::1] target, const uint8_t[::1] kind,
+                 const uint8_t[::1] special, rate):
         cdef Py_ssize_t k, n = len(first) - 2
-        self.queues, self.first, self.rate, self.memory = n, first, rate, []
+        self.queues, self.first, self.first_special, self.rate, self.memory = n, first, first[1:].copy(), rate, []
         self.moves = <Move *>allocate(self.memory, source.shape[0] * sizeof(Move))
         for k in range(source.shape[0]):
             self.moves[k].source = source[k] if source[k] < n else n + kind[k]
-            self.moves[k].port = 2 * (target[k] if target[k] < n else n + SINK) + kind[k]
+            self.moves[k].port = 4 * (target[k] if target[k] < n else n + SINK) + kind[k]
+            self.first_special[source[k]] -= special[k]
 
-    # The tables are made when first needed. These methods keep the GIL, so threads can share a wiring.
+    # The tables are made when first needed, and published last, so threads can share a wiring.
 
     cdef void prepare_any_move(self):
-        if self.any_move.columns or self.rate.shape[0] == 0:
-            return
-        cdef int bits = column_bits(self.rate.shape[0])
-        cdef Alias table = Alias(<Column *>allocate(self.memory, sizeof(Column) << bits), 64 - bits)
-        self.total_rate = fill_alias(table, &self.rate[0], 0, self.rate.shape[0])
-        self.any_move = table
+        cdef double total = 0
+        if not self.any_move.columns:
+            table = alias_tables(self.memory, self.rate, self.first[:1], self.first[self.queues + 1:], &total)[0]
+            self.total_rate, self.any_move = total, table
 
     cdef void prepare_routes(self):
         if self.routes:
             return
-        cdef Py_ssize_t i, size = 0, sources = self.queues + 1
-        cdef Alias *routes = <Alias *>allocate(self.memory, sources * sizeof(Alias))
-        cdef double *source_rate = <double *>allocate(self.memory, sources * sizeof(double))
-        for i in range(sources):
-            routes[i].shift = 64 - column_bits(self.first[i + 1] - self.first[i])
-            size += <Py_ssize_t>1 << (64 - routes[i].shift)
-        cdef Column *columns = <Column *>allocate(self.memory, size * sizeof(Column))
-        for i in range(sources):
-            routes[i].columns = columns
-            columns += <Py_ssize_t>1 << (64 - routes[i].shift)
-            if self.first[i + 1] > self.first[i]:
-                source_rate[i] = fill_alias(routes[i], &self.rate[0], self.first[i], self.first[i + 1])
+        cdef Py_ssize_t n = self.queues
+        cdef double *source_rate = <double *>allocate(self.memory, (n + 1) * sizeof(double))
+        cdef Alias *routes = alias_tables(self.memory, self.rate, self.first[:n + 1], self.first_special, source_rate)
+        self.triggers = alias_tables(self.memory, self.rate, self.first_special[:n], self.first[1:], NULL)
         self.source_rate, self.routes = source_rate, routes

@@ -13,8 +13,8 @@ check_engine()
 
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.estimate import Estimate
-from gqsim.model import Network, example, tandem
-from gqsim.simulation import Run, simulate
+from gqsim.model import Deterministic, Network, Trace, example, tandem
+from gqsim.simulation import Run, Transient, simulate, transient
 from gqsim.solver import Sensitivity, Solution, sensitivity, solve, solve_loads
 from gqsim.validation import Comparison, compare, validate
 
@@ -22,6 +22,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Comparison",
+    "Deterministic",
     "Estimate",
     "ModelError",
     "Network",
@@ -29,6 +30,8 @@ __all__ = [
     "Run",
     "Sensitivity",
     "Solution",
+    "Trace",
+    "Transient",
     "compare",
     "example",
     "sensitivity",
@@ -36,6 +39,7 @@ __all__ = [
     "solve",
     "solve_loads",
     "tandem",
+    "transient",
     "validate",
 ]
 

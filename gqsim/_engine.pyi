@@ -1,12 +1,14 @@
 """Types of the compiled core, which cysrc/ documents."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
 
 BUILT_FROM: int
 HAPPENINGS: tuple[str, ...]
+FATES: tuple[str, ...]
 
 def merge_by_source(
     nodes: int, groups: list[tuple[Array, Array, int, Array]]
@@ -14,19 +16,50 @@ def merge_by_source(
 def reach(first: Array, target: Array, usable: Array, start: Array) -> Array: ...
 
 class Traffic:
-    def __init__(self, first: Array, source: Array, kind: Array, weight: Array, service: Array) -> None: ...
+    def __init__(self, first: Array, source: Array, kind: Array, weight: Array, service: Array, rules: Any) -> None: ...
     def sweep(self, outside: Array, load: Array, inflow: Array, residual: Array, update: bool) -> float: ...
+    def removal(self, load: Array) -> Any: ...
 
 class Wiring:
-    def __init__(self, first: Array, source: Array, target: Array, kind: Array, rate: Array) -> None: ...
+    def __init__(
+        self, first: Array, source: Array, target: Array, kind: Array, special: Array, rate: Array
+    ) -> None: ...
+
+class Rules:
+    def __init__(self, *fields: Array) -> None: ...
+
+class Durations:
+    def __init__(self, samplers: list[Callable[[int], Array]]) -> None: ...
+
+class Log:
+    overflowed: bool
+    def to_array(self) -> Array: ...
+
+class Ledger:
+    visits: Log | None
+    def __init__(self, sums: Array, shortest: Array, bits: int, most_visits: int) -> None: ...
+    def stay(self, place: int, fate: int, duration: float) -> None: ...
+    def record(
+        self, customer: int, queue: int, fate: int, arrival: float, start: float, end: float, service: float
+    ) -> None: ...
 
 class Observer:
-    overflowed: bool
-    def __init__(self, initial: Array, links: int, bins: int, watched: Sequence[int], most_steps: int) -> None: ...
+    path: Log | None
+    ledger: Ledger | None
+    def __init__(
+        self,
+        initial: Array,
+        link_counts: Array,
+        length_times: Array,
+        pattern_times: Array,
+        failures: Array,
+        watched: Sequence[int],
+        most_steps: int,
+        ledger: Ledger | None,
+    ) -> None: ...
     def count(self, link: int) -> None: ...
     def see(self, time: float, queue: int, length: int, kind: int, source: int) -> None: ...
-    def collect(self, time: float, row: Array) -> None: ...
-    def sample_path(self) -> Array: ...
+    def settle(self, time: float) -> None: ...
 
 class Kernel:
     now: float
@@ -34,14 +67,24 @@ class Kernel:
     arrivals: int
     exits: int
     kills: int
+    losses: int
     def __init__(
-        self, wiring: Wiring, initial: Array, bit_generator: np.random.BitGenerator, observer: Observer | None
+        self,
+        wiring: Wiring,
+        rules: Rules | None,
+        initial: Array,
+        bit_generator: np.random.BitGenerator,
+        observer: Observer | None,
+        *laws: Any,
     ) -> None: ...
     def advance(self, until: float, row: Array) -> None: ...
     def lengths(self) -> Array: ...
 
 class UniformizedKernel(Kernel): ...
 class EventKernel(Kernel): ...
+
+class CustomerKernel(EventKernel):
+    def record_those_present(self) -> None: ...
 
 def run_reservoir(
     source: Array, recurrent: Array, feed: Array, constant: Array, inputs: Array, state: Array, states: Array

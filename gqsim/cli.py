@@ -81,6 +81,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--warmup", type=float, help="Time to leave out at the start. By default it is found."),
         click.option("--initial", multiple=True, metavar="QUEUE=N", callback=lengths, help="Customers at time 0."),
         click.option("--replications", type=int, default=1, help="Independent runs [1]."),
+        click.option("--sojourn", is_flag=True, help="Also the chance of being served, and sojourns by fate."),
         click.option("--engine", type=click.Choice(ENGINES), default="auto", help="By default the fastest."),
     ]
     for option in reversed(options):
@@ -104,7 +105,13 @@ def solve(model: str, as_json: bool, **_: Any) -> None:
 def simulate(model: str, as_json: bool, **options: Any) -> None:
     """Estimate the steady state by simulation."""
     run = gqsim.simulate(load(model), **options)
-    show(run, as_json, **facts(run))
+    if not options["sojourn"]:
+        show(run, as_json, **facts(run))
+    elif as_json:
+        show(run, True, **facts(run), sojourns=rows_of(run.sojourns), end_to_end=rows_of(run.end_to_end)[0])
+    else:
+        for table in (run, run.sojourns, run.end_to_end):
+            show(table, False)
 
 
 @main.command()
@@ -134,14 +141,15 @@ def show(result: Table, as_json: bool, **headline: Any) -> None:
     if not as_json:
         click.echo(result.to_text(all_rows=not sys.stdout.isatty()))
         return
-    columns = {name: np.asarray(column).tolist() for name, column in result._columns().items()}
-    rows = [
-        # JSON has no infinity, so the length of a queue that grows without bound is null.
-        {
-            name: None if isinstance(v, float) and not math.isfinite(v) else v
-            for name, v in zip(columns, row, strict=True)
-        }
-        for row in zip(*columns.values(), strict=True)
-    ]
-    lines = ",\n".join(f"  {json.dumps(row)}" for row in rows)
+    lines = ",\n".join(f"  {json.dumps(row)}" for row in rows_of(result))
     click.echo(f'{json.dumps({**headline, "notes": result.notes})[:-1]}, "rows": [\n{lines}\n]}}')
+
+
+def rows_of(result: Table) -> list[dict[str, Any]]:
+    """JSON has no infinity, so the length of a queue that grows without bound is null."""
+
+    def finite(value: Any) -> Any:
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    columns = {name: np.asarray(column).tolist() for name, column in result._columns().items()}
+    return [dict(zip(columns, map(finite, row), strict=True)) for row in zip(*columns.values(), strict=True)]

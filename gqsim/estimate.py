@@ -72,9 +72,11 @@ class PlusMinus:
     def __getitem__(self, row: int) -> str:
         entry = self.estimate[row]
         if np.isnan(entry.mean):
-            return f"{entry.low:.4g} or more" if entry.low > 0 else "unknown"
+            return f"{entry.low:.4g} or more" if entry.low > 0 else "-"
         if np.isinf(entry.mean):
             return "inf"
+        if np.isinf(entry.high):
+            return f"{entry.low:.4g} or more"
         reach = max(entry.high - entry.mean, entry.mean - entry.low)
         if reach <= 1e-12 * abs(entry.mean):
             return f"{entry.mean:.5g}"

@@ -51,3 +51,37 @@ def scattered(rng, n, links, total):
 def large_network(rng, n, **changes):
     model = {"arrival": 0.3, "negative_arrival": 0.1, "service": 1.0}
     return gq.Network(**model | {"p_plus": scattered(rng, n, 4, 0.5), "p_minus": scattered(rng, n, 2, 0.2)} | changes)
+
+
+DISCIPLINES = ("fcfs", "lcfs", "lcfs_preemptive", "ps", "random")
+VICTIMS = ("newest", "oldest", "random", "in_service")
+
+
+def random_mix(rng, n, *, product_form):
+    """Each queue with its own mix of signals and rules; without product form, also small capacities."""
+
+    def each(*choices):
+        return [choices[k] for k in rng.integers(len(choices), size=n)]
+
+    def some(total):
+        return rng.dirichlet(np.ones(n), n) * total * np.array(each(0, 1, 1))[:, None]
+
+    net = random_network(rng, n, most_load=0.35)
+    servers, victim = np.array(each(1, 1, 2, 3, np.inf)), each(*VICTIMS)
+    batch = each(1, 3, "all", {1: 0.5, 4: 0.3, "all": 0.2})
+    net = net.replace(
+        trigger_plus=some(0.3), trigger_minus=some(0.4), servers=servers, victim=victim, discipline=each(*DISCIPLINES)
+    )
+    if product_form:
+        lone = servers == 1
+        resets = {"reset_arrival": 0.1 * lone * net.service, "p_reset": some(0.2) * net.p_exit[:, None] * lone}
+        return net.replace(
+            signal_hit="per_server", batch=[b if one else 1 for b, one in zip(batch, lone, strict=True)], **resets
+        )
+    return net.replace(
+        arrival=3 * net.arrival,
+        batch=batch,
+        capacity=each(1, 4, 7),
+        signal_hit=each("always", "per_server"),
+        protect_service=[flag and rule != "in_service" for flag, rule in zip(each(False, True), victim, strict=True)],
+    )

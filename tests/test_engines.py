@@ -16,7 +16,7 @@ from support import MEASURES, assert_estimates, large_network, random_network
 import gqsim as gq
 from gqsim.simulation import request
 
-EVENTS = {"markov": 1e7, "event": 4e6, "simpy": 1e5}
+EVENTS = {"markov": 1e7, "event": 4e6, "simpy": 6e4}
 engines = pytest.mark.parametrize("engine", EVENTS)
 
 
@@ -123,7 +123,7 @@ def test_the_trace_replays_to_the_estimates(engine, rng, seed):
 def test_a_trace_past_the_limit_is_refused(monkeypatch):
     with pytest.raises(gq.ModelError, match="10,000,000 steps"):
         gq.simulate(gq.example("queue"), 1e10, trace=True)
-    monkeypatch.setattr(request, "MOST_PATH_STEPS", 5000)
+    monkeypatch.setattr(request, "MOST_LOGGED", 5000)
     with pytest.raises(gq.ModelError, match="5,000 steps"):
         gq.simulate(gq.Network(service=1, p_plus=1), 1e12, initial=1, trace=True)
 

@@ -24,6 +24,7 @@ PLOTS = {
     "comparison": lambda ax: plot.comparison(gq.compare(RUN, gq.solve(NET)), ax=ax),
     "length_distribution": lambda ax: plot.length_distribution(RUN, ax=ax),
     "convergence": lambda ax: plot.convergence(NET, [10, 100], ax=ax),
+    "transient": lambda ax: plot.transient(gq.transient(NET, [0, 1, 2], replications=9), ax=ax),
     "response_surface": lambda ax: plot.response_surface(ax=ax),
     "loss_curve": lambda ax: plot.loss_curve(dict.fromkeys(AWKWARD, MODEL), ax=ax),
     "forecast": lambda ax: plot.forecast([1, 2], dict.fromkeys(AWKWARD, (3, 4)), [3, 5], ax=ax),
@@ -39,6 +40,7 @@ def ax():
 def test_every_plot_draws_on_the_axes_given_or_on_new_ones(name, ax, tmp_path, monkeypatch):
     monkeypatch.setattr(plt, "show", pytest.fail)
     plt.switch_backend("agg")
+    plt.close("all")
     assert PLOTS[name](ax) is ax
     assert not plt.get_fignums()
     assert ax.get_xlabel()
@@ -48,7 +50,7 @@ def test_every_plot_draws_on_the_axes_given_or_on_new_ones(name, ax, tmp_path, m
     plt.close("all")
 
 
-@pytest.mark.parametrize("name", ["network", "raster", "comparison", "loss_curve", "forecast"])
+@pytest.mark.parametrize("name", ["network", "raster", "comparison", "transient", "loss_curve", "forecast"])
 def test_names_are_shown_as_typed(name, ax):
     assert set(AWKWARD) <= {text.get_text().replace(r"\$", "$") for text in PLOTS[name](ax).findobj(Text)}
 

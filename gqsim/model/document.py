@@ -6,15 +6,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gqsim.errors import ModelError, suggest
+from gqsim.model import options
+from gqsim.model.laws import Law
 from gqsim.model.links import Links
-from gqsim.model.values import is_number, show
+from gqsim.model.values import ByQueue, is_number, show
 
 FORMAT = 1
 
-KEYS = ("arrival", "negative_arrival", "service", "p_plus", "p_minus")
+TIMINGS = ("arrival", "negative_arrival", "service")
+MATRICES = ("p_plus", "p_minus", "p_reset", "trigger_plus", "trigger_minus")
+KEYS = (*TIMINGS, "reset_arrival", *MATRICES, *options.DEFAULTS)
 """What a queue's table may hold: `Network`'s keywords."""
 
-DEFAULTS = {"arrival": 0.0, "negative_arrival": 0.0}
+DEFAULTS = {"arrival": 0.0, "negative_arrival": 0.0, "reset_arrival": 0.0, **options.DEFAULTS}
 """Values that are not written."""
 
 _LAYOUT = "Give each queue a table of its own, such as [queue.web] followed by service = 2.0."
@@ -37,7 +41,7 @@ def to_arguments(data: Any) -> dict[str, Any]:
     if not isinstance(queues, Mapping) or not queues:
         raise ModelError(f"The model has no named queues. {_LAYOUT}")
 
-    arguments: dict[str, Any] = {key: {} for key in KEYS}
+    arguments: dict[str, Any] = {key: ByQueue() for key in KEYS}
     for name, table in queues.items():
         if not isinstance(table, Mapping):
             raise ModelError(f"Queue {name!r} is {show(table)}, not a table. {_LAYOUT}")
@@ -48,7 +52,7 @@ def to_arguments(data: Any) -> dict[str, Any]:
                     remedy = f'A name with a dot needs quotes: [queue."{name}.{key}"].'
                 raise ModelError(f"Queue {name!r}: unknown key {key!r}. {remedy}")
             arguments[key][name] = value
-    return {**arguments, "names": list(queues)}
+    return {key: values for key, values in arguments.items() if values} | {"names": list(queues)}
 
 
 def from_arguments(arguments: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -56,8 +60,18 @@ def from_arguments(arguments: Mapping[str, Any], names: Sequence[str]) -> dict[s
     for key, values in arguments.items():
         for name, value in by_queue(values, names).items():
             if key not in DEFAULTS or value != DEFAULTS[key]:
-                queues[name][key] = value
+                queues[name][key] = _plain(key, value)
     return {"format": FORMAT, "queue": queues}
+
+
+def _plain(key: str, value: Any) -> Any:
+    if isinstance(value, Law):
+        return value.to_dict()
+    if isinstance(value, options.BatchLaw):
+        return {str(size): chance for size, chance in value.items()}
+    if key in ("servers", "capacity"):
+        return int(value) if value < float("inf") else "inf"  # JSON has no infinity
+    return value
 
 
 def by_queue(values: Any, names: Sequence[str]) -> dict[str, Any]:

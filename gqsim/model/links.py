@@ -49,7 +49,8 @@ class Links:
             k = good.argmin()
             remedy = "Give a finite number, zero or more"
             if value[k] < 0:
-                remedy += f": the sign of a link comes from its matrix, {key[0]}_plus or {key[0]}_minus"
+                stem = key.partition("_")[0]
+                remedy += f": the sign of a link comes from its matrix, {stem}_plus or {stem}_minus"
             raise names.error(source[k], f"{key} to {names[target[k]]!r} is {value[k]}. {remedy}.")
         kept = slice(None) if value.all() else value > 0
         source, target = (frozen(ends[kept].astype(np.int32)) for ends in (source, target))

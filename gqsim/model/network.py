@@ -10,14 +10,30 @@ from typing import Any
 import numpy as np
 
 from gqsim.errors import ModelError, suggest
-from gqsim.model import document, files
+from gqsim.model import document, files, laws, options
+from gqsim.model.laws import Law
 from gqsim.model.links import ROUNDING, Links, leftover, unrounded
 from gqsim.model.names import Names, Queue
 from gqsim.model.transitions import Transitions
-from gqsim.model.values import is_list, rates, show
+from gqsim.model.values import ByQueue, is_list, rates, show
 from gqsim.tables import Columns, Table
 
 MOST_QUEUES = 20_000_000
+
+
+BASIC = ("arrival", "negative_arrival", "service", "p_plus", "p_minus")
+
+
+def _matrix(key: str) -> Any:
+    def read(net: Network) -> Any:
+        return (net._links.get(key) or Links.parse(key, None, net._names)).matrix()
+
+    return property(read)
+
+
+def _option(key: str) -> Any:
+    default = np.array(options.DEFAULTS[key], options.dtype_of(key))
+    return property(lambda net: net._options[key] if key in net._options else np.broadcast_to(default, len(net)))
 
 
 class Network(Table):
@@ -31,12 +47,27 @@ class Network(Table):
     arrival, negative_arrival
         Rates at which customers, and signals, come from outside.
     service
-        Service rates.
+        Service rates. In place of any of these three rates, a frozen `scipy.stats` distribution, a
+        `Deterministic` or a `Trace` gives the durations themselves; the attribute then holds 1 / mean.
     p_plus, p_minus
         The chance that a customer served at i joins j, and that it reaches j as a signal. What the two
         rows leave of 1 is the chance of leaving the network.
     names
         Labels for the queues; "q0", "q1", ... by default.
+    batch
+        Customers that a signal removes: a number (1), {size: probability}, or "all".
+    trigger_plus, trigger_minus
+        The chance that a signal at i moves one customer to j, and that it sends one on to j as a signal.
+    reset_arrival, p_reset
+        Rates from outside, and routing, of signals that refill an empty queue.
+    servers, capacity
+        How many can be served at once (1), and be present (inf). Arrivals at a full queue are lost.
+    signal_hit
+        "always", or "per_server" for a signal that aims at a random server and misses if it is idle.
+    discipline
+        "fcfs", "lcfs", "lcfs_preemptive", "ps" or "random".
+    victim, protect_service
+        Whom a signal takes: "newest", "oldest", "random" or "in_service"; and whether those in service are immune.
 
     Examples
     --------
@@ -48,11 +79,22 @@ class Network(Table):
     arrival: np.ndarray
     negative_arrival: np.ndarray
     service: np.ndarray
+    reset_arrival: np.ndarray
     p_exit: np.ndarray
     """The chance that a served customer leaves the network."""
 
+    p_plus, p_minus, p_reset, trigger_plus, trigger_minus = map(_matrix, document.MATRICES)
+    batch, servers, capacity, signal_hit, discipline, victim, protect_service = map(_option, options.DEFAULTS)
+
     _names: Names
+    _p_kill: np.ndarray | None
+    """The chance that a signal destroys rather than triggers; None if there are no triggers."""
     _links: dict[str, Links]
+    """Always p_plus and p_minus; the other matrices only if they have entries."""
+    _laws: dict[str, dict[int, Law]]
+    """By key and queue, only where times are not exponential."""
+    _options: dict[str, np.ndarray]
+    """Only those that differ from their defaults somewhere."""
 
     def __init__(
         self,
@@ -63,22 +105,46 @@ class Network(Table):
         p_plus: Any = None,
         p_minus: Any = None,
         names: Iterable[str] | None = None,
+        batch: Any = None,
+        trigger_plus: Any = None,
+        trigger_minus: Any = None,
+        reset_arrival: Any = 0.0,
+        p_reset: Any = None,
+        servers: Any = None,
+        signal_hit: Any = None,
+        capacity: Any = None,
+        discipline: Any = None,
+        victim: Any = None,
+        protect_service: Any = None,
         **unknown: Any,
     ) -> None:
         for key in unknown:
             raise ModelError(f"A network has no {key!r}. {suggest(key, [*document.KEYS, 'names'])}")
-        vectors = {"arrival": arrival, "negative_arrival": negative_arrival, "service": service}
-        matrices = {"p_plus": p_plus, "p_minus": p_minus}
-        labels = _labels(names, vectors | matrices)
-        links = unrounded({key: _links(key, matrix, labels) for key, matrix in matrices.items()})
+        given = {key: value for key, value in locals().items() if key in document.KEYS}
+        labels = _labels(names, given)
+        timings = {key: laws.timings(key, given[key], labels, document.DEFAULTS.get(key)) for key in document.TIMINGS}
+        matrices = {
+            key: _links(key, given[key], labels) for key in document.MATRICES if given[key] is not None or key in BASIC
+        }
+        matrices = {key: links for key, links in matrices.items() if len(links.value) or key in BASIC}
+        routes = unrounded({key: links for key, links in matrices.items() if key.startswith("p_")})
+        triggers = unrounded({key: links for key, links in matrices.items() if key not in routes})
         vars(self).update(
-            arrival=rates("arrival", arrival, labels),
-            negative_arrival=rates("negative_arrival", negative_arrival, labels),
-            service=rates("service", service, labels, default=None),
-            p_exit=leftover(links, labels),
+            {key: rate for key, (rate, _) in timings.items()},
+            reset_arrival=rates("reset_arrival", reset_arrival, labels),
+            p_exit=leftover(routes, labels),
+            _p_kill=leftover(triggers, labels) if triggers else None,
             _names=labels,
-            _links=links,
+            _links=routes | triggers,
+            _laws={key: found for key, (_, found) in timings.items() if found},
+            _options=options.parse_options({key: given[key] for key in options.DEFAULTS}, labels),
         )
+        instant = [i for i, law in self._laws.get("service", {}).items() if laws.is_instant(law)]
+        if instant and (loop := self._transitions.on_a_loop(instant)).any():
+            raise ModelError(
+                f"Service takes no time at {labels.listing(loop)}, and customers can circle there, so the clock "
+                "could stop. Give one of them a service time above zero."
+            )
 
     @classmethod
     def from_weights(
@@ -137,11 +203,10 @@ class Network(Table):
         """A copy with some arguments changed. A dict by name changes only the queues that it names."""
         arguments = self._arguments()
         for key, change in changes.items():
-            if isinstance(change, Mapping) and key in arguments:
+            if _goes_by_queue(key, change) and key in arguments:
                 current = document.by_queue(arguments[key], self.names)
-                change = {self.index(name): value for name, value in current.items()} | {
-                    self._names.index(queue, f"{key}: "): value for queue, value in change.items()
-                }
+                changed = {self._names.index(queue, f"{key}: "): value for queue, value in change.items()}
+                change = ByQueue({self.index(name): value for name, value in current.items()} | changed)
             arguments[key] = change
         return Network(**{"names": self._names.given} | arguments)
 
@@ -153,13 +218,12 @@ class Network(Table):
         """The position of a queue in every per-queue array."""
         return self._names.index(queue)
 
-    @property
-    def p_plus(self) -> Any:
-        return self._links["p_plus"].matrix()
-
-    @property
-    def p_minus(self) -> Any:
-        return self._links["p_minus"].matrix()
+    def law(self, key: str, queue: Queue) -> Any:
+        """The law of a queue's "arrival", "negative_arrival" or "service" times; None if it is exponential."""
+        if key not in document.TIMINGS:
+            raise ModelError(f"{key!r} has no law of durations. {suggest(key, document.TIMINGS)}")
+        law = self._laws.get(key, {}).get(self.index(queue))
+        return getattr(law, "frozen", law)
 
     @property
     def w_plus(self) -> Any:
@@ -176,7 +240,13 @@ class Network(Table):
         return Transitions(self)
 
     def _arguments(self) -> dict[str, Any]:
-        return {key: self._links[key] if key in self._links else getattr(self, key) for key in document.KEYS}
+        """The basic arguments, and those others that are in use."""
+        found: dict[str, Any] = {key: getattr(self, key) for key in document.TIMINGS}
+        for key, by_position in self._laws.items():
+            found[key] = found[key].astype(object)
+            found[key][list(by_position)] = list(by_position.values())
+        resets = {"reset_arrival": self.reset_arrival} if self.reset_arrival.any() else {}
+        return found | resets | self._links | self._options
 
     def __len__(self) -> int:
         return self._names.size
@@ -184,8 +254,9 @@ class Network(Table):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Network):
             return NotImplemented
-        pairs = zip(self._arguments().values(), other._arguments().values(), strict=True)
-        return self is other or (self.names == other.names and all(np.all(a == b) for a, b in pairs))
+        ours, theirs = self._arguments(), other._arguments()
+        same_shape = ours.keys() == theirs.keys() and self.names == other.names
+        return same_shape and all(np.all(value == theirs[key]) for key, value in ours.items())
 
     def __hash__(self) -> int:
         return hash(self.names)
@@ -246,6 +317,11 @@ def _rebuild(arguments: dict[str, Any]) -> Network:
     return Network(**arguments)
 
 
+def _goes_by_queue(key: str, value: Any) -> bool:
+    """Whether `value` is a dict by queue, and not one law for them all."""
+    return isinstance(value, Mapping) and not (options.is_batch_law(value) if key == "batch" else laws.is_law(value))
+
+
 def _labels(names: Any, arguments: Mapping[str, Any]) -> Names:
     """The queues: those named, or as many as the first list or matrix has."""
     if names is not None:
@@ -254,7 +330,7 @@ def _labels(names: Any, arguments: Mapping[str, Any]) -> Names:
         first = next((value for value in arguments.values() if is_list(value)), [None])
         labels = Names(first.shape[0] if hasattr(first, "shape") else len(first))
         for key, value in arguments.items():
-            if isinstance(value, Mapping) and {k for k in value if isinstance(k, str)} - set(labels.all):
+            if _goes_by_queue(key, value) and {k for k in value if isinstance(k, str)} - set(labels.all):
                 raise ModelError(f"{key} gives queues by name. List all the queues in names=[...] too.")
     if not 0 < labels.size <= MOST_QUEUES:
         raise ModelError(f"The network has {labels.size:,} queues. Give it from 1 to {MOST_QUEUES:,}.")

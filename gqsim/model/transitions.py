@@ -13,70 +13,110 @@ from gqsim.linear import LinearSolver
 if TYPE_CHECKING:
     from gqsim.model.network import Network
 
-CUSTOMER, SIGNAL = 0, 1
-KINDS = ("customer", "signal")
+CUSTOMER, SIGNAL, RESET = range(3)
+KINDS = ("customer", "signal", "reset")
+_SPECIAL = 4
 
 
 class Transitions:
-    """Moves from `source` to `target`, at `rate` while the source is busy, sorted by source.
+    """Moves from `source` to `target`, sorted by source. Those from queue i are `first[i]:first[i + 1]`.
 
-    Position n stands for the outside, which is always busy. Those from queue i are `first[i]:first[i + 1]`.
-    `kind` says whether a customer or a signal reaches the target. No rate is zero.
+    Position n stands for the outside. `kind` is what reaches the target. An ordinary move happens at `rate`
+    for each busy server of its source, and the outside is always busy. The `special` ones come last in each
+    source: from a queue they are what a signal there can trigger, with `rate` for the probability, and from
+    the outside they are streams with a law of their own. No rate is zero.
     """
 
     def __init__(self, net: Network) -> None:
         n = self.size = len(net)
         self.service = net.service
         queues, outside = np.arange(n, dtype=np.int32), np.full(n, n, np.int32)
-        plus, minus = (net._links[key].times(net.service) for key in ("p_plus", "p_minus"))
-        self.first, self.source, self.target, self.kind, self.rate = _engine.merge_by_source(
-            n + 1,
-            [
-                (plus.source, plus.target, CUSTOMER, plus.value),
-                (minus.source, minus.target, SIGNAL, minus.value),
-                (queues, outside, CUSTOMER, net.p_exit * net.service),
-                (outside, queues, CUSTOMER, net.arrival),
-                (outside, queues, SIGNAL, net.negative_arrival),
-            ],
-        )
-        self.total_rate = float(self.rate.sum())
+        groups, special = [(queues, outside, CUSTOMER, net.p_exit * net.service)], []
+        for kind, key in enumerate(("p_plus", "p_minus", "p_reset")):
+            if links := net._links.get(key):
+                groups.insert(-1, (links.source, links.target, kind, links.value * net.service[links.source]))
+        for kind, key in enumerate(("trigger_plus", "trigger_minus")):
+            if links := net._links.get(key):
+                special.append((links.source, links.target, kind + _SPECIAL, links.value))
+        if net._p_kill is not None:
+            special.append((queues, outside, CUSTOMER + _SPECIAL, net._p_kill * (net._p_kill < 1)))
+        for kind, key in enumerate(("arrival", "negative_arrival", "reset_arrival")):
+            rate = getattr(net, key)
+            if key in net._laws:
+                timed = np.isin(queues, list(net._laws[key]))
+                special.append((outside, queues, kind + _SPECIAL, rate * timed))
+                rate = rate * ~timed
+            groups.append((outside, queues, kind, rate))
+        self.first, self.source, self.target, code, self.rate = _engine.merge_by_source(n + 1, groups + special)
+        self.kind, self.special = code % _SPECIAL, code >= _SPECIAL
+        self.triggered = self.special & (self.source < n) if special else self.special
         self.outside_rate = float(self.rate[self.first[n] :].sum())
-
-    @cached_property
-    def fed(self) -> np.ndarray:
-        """Which queues a customer from outside can reach."""
-        return self.reached_from(np.zeros(self.size, bool))
-
-    def reached_from(self, occupied: np.ndarray) -> np.ndarray:
-        """Which queues a customer can reach, from outside or from the `occupied` ones."""
-        return _engine.reach(self.first, self.target, self.kind == CUSTOMER, np.append(occupied, True))[:-1]
-
-    def signalled(self, active: np.ndarray) -> np.ndarray:
-        """Which queues get signals from outside or from the `active` ones."""
-        hit = np.zeros(self.size, bool)
-        hit[self.target[(self.kind == SIGNAL) & np.append(active, True)[self.source]]] = True
-        return hit
-
-    def closed(self) -> np.ndarray:
-        """Which queues customers can neither enter nor leave."""
-        if self.fed.all():
-            return ~self.fed
-        leaks = np.append(self.fed | self.signalled(self.fed), True)
-        leaks[self.source[self.kind == SIGNAL]] = True
-        backwards = [(self.target, self.source, CUSTOMER, self.rate * (self.kind == CUSTOMER))]
-        first, _, source, kind, _ = _engine.merge_by_source(self.size + 1, backwards)
-        return ~_engine.reach(first, source, kind == CUSTOMER, leaks)[:-1]
+        self.total_rate = float(self.rate.sum(where=~self.triggered) if special else self.rate.sum())
+        """Of all ordinary moves and streams, with one server busy at each queue."""
 
     @cached_property
     def wiring(self) -> _engine.Wiring:
         """The same list in the form that the kernels read."""
-        return _engine.Wiring(self.first, self.source, self.target, self.kind, self.rate)
+        return _engine.Wiring(self.first, self.source, self.target, self.kind, self.special, self.rate)
+
+    @property
+    def fed(self) -> np.ndarray:
+        """Which queues a customer can reach in a network that starts empty."""
+        return self._reach[0][:-1]
+
+    @property
+    def signalled(self) -> np.ndarray:
+        """Which queues a signal can then reach."""
+        return self._reach[1][:-1]
+
+    @cached_property
+    def _reach(self) -> tuple[np.ndarray, np.ndarray]:
+        fed, signals, triggers = np.arange(self.size + 1) == self.size, self.kind == SIGNAL, self.triggered.any()
+        fills = ~signals & ~self.triggered
+        while True:
+            fed = _engine.reach(self.first, self.target, fills, fed)
+            live = signals if fed.all() else signals & fed[self.source]
+            signalled = np.zeros(self.size + 1, bool)
+            signalled[self.target[live & ~self.triggered]] = True
+            if not triggers:
+                return fed, signalled
+            signalled = _engine.reach(self.first, self.target, live & self.triggered, signalled)
+            fills = ~signals & (~self.triggered | signalled[self.source])
+            if fed[self.target[fills & fed[self.source]]].all():
+                return fed, signalled
+
+    def closed(self) -> np.ndarray:
+        """Which queues customers can neither enter nor leave."""
+        fed, signalled = self._reach
+        if fed.all():
+            return ~self.fed
+        happens = ~self.triggered | signalled[self.source]
+        leaks = fed | signalled
+        leaks[self.source[self.triggered]] = fed[self.source[self.triggered]]  # there, the links say what signals do
+        leaks[self.source[happens & (self.kind != CUSTOMER)]] = True
+        return ~self._reach_backwards(happens & (self.kind == CUSTOMER), leaks)[:-1]
+
+    def _reach_backwards(self, usable: np.ndarray, start: np.ndarray) -> np.ndarray:
+        first, _, source, kind, _ = _engine.merge_by_source(
+            self.size + 1, [(self.target, self.source, 0, usable * 1.0)]
+        )
+        return _engine.reach(first, source, kind == 0, start)
+
+    def on_a_loop(self, queues: list[int]) -> np.ndarray:
+        """Which of `queues` lie on a cycle of customers or resets among those queues alone."""
+        from scipy.sparse import csgraph, csr_array
+
+        among = np.isin(self.source, queues) & np.isin(self.target, queues) & (self.kind != SIGNAL) & ~self.special
+        source, target = self.source[among], self.target[among]
+        graph = csr_array((np.ones(len(source)), (source, target)), (self.size, self.size))
+        part = csgraph.connected_components(graph, connection="strong")[1]
+        return np.isin(part, part[source[part[source] == part[target]]])
 
     @cached_property
     def _onward(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The sources, targets and probabilities of the customer links among queues, and their sums by source."""
         n = self.size
-        inner = (self.kind == CUSTOMER) & (self.source < n) & (self.target < n)
+        inner = (self.kind == CUSTOMER) & (self.source < n) & (self.target < n) & ~self.special
         source = self.source[inner]
         chance = self.rate[inner] / self.service[source]
         return source, self.target[inner], chance, np.bincount(source, chance, n)

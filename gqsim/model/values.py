@@ -19,8 +19,12 @@ SMALLEST_RATE = 1e-100
 LARGEST_COUNT = 10**15
 
 
+class ByQueue(dict[Any, Any]):
+    """A dict that is known to go by queue, whatever its keys look like."""
+
+
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+    return type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
 
 
 def is_list(value: Any) -> bool:

@@ -13,7 +13,7 @@ from gqsim.estimate import Estimate
 from gqsim.model.names import Queue
 from gqsim.model.network import Network
 from gqsim.plot import style
-from gqsim.simulation import Run, simulate
+from gqsim.simulation import Run, Transient, simulate
 from gqsim.simulation.request import MEASURES, check_seed
 from gqsim.solver import solve
 from gqsim.validation import Comparison
@@ -90,6 +90,20 @@ def length_distribution(run: Run, queue: Queue = 0, *, log: bool = False, ax: Ax
     ax.set_yscale("log" if log else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     style.legend(ax)
+    return ax
+
+
+def transient(result: Transient, measure: str = "mean_length", queues: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The load or mean length over time, with its 95% band, for `queues` or the first six."""
+    if measure not in ("load", "mean_length"):
+        raise ModelError(f'measure is {measure!r}. A transient has "load" and "mean_length".')
+    ax, order, entries = style.axes(ax, "time", style.measure_label(measure)), np.argsort(result.times), []
+    for k, i in enumerate(style.chosen_queues(result.network, queues, 6)):
+        times, found = result.times[order], getattr(result, measure)[order, i]
+        (line,) = ax.plot(times, found.mean, **style.look(k))
+        ax.fill_between(times, found.low, found.high, color=line.get_color(), alpha=0.25, linewidth=0)
+        entries.append((line, style.plain(result.network._names[i])))
+    style.legend(ax, entries)
     return ax
 
 

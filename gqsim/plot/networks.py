@@ -23,7 +23,13 @@ from gqsim.solver import solve
 MOST_QUEUES, MOST_IN_A_RING, MOST_IN_A_COLUMN, MOST_LINKS = 80, 24, 32, 1000
 MOST_CELLS = 250
 
-KINDS: list[tuple[str, str, Any]] = [("customers", style.BLUE, "-"), ("signals", style.VERMILION, (0, (3, 2)))]
+KINDS: list[tuple[str, str, Any]] = [
+    ("customers", style.BLUE, "-"),
+    ("signals", style.VERMILION, (0, (3, 2))),
+    ("resets", style.GREEN, "-."),
+    ("moved by a trigger", style.PURPLE, ":"),
+    ("sent on as a signal", style.ORANGE, (0, (1, 3))),
+]
 
 
 def network(net: Any, load: Any = None, *, positions: Any = None, ax: Axes | None = None) -> Axes:
@@ -55,7 +61,8 @@ def network(net: Any, load: Any = None, *, positions: Any = None, ax: Axes | Non
     radius = float(np.clip(100 / max(tallest, len(net) / 2.2), 3.5, 19))
     _draw_links(ax, net, layout, radius)
     _draw_queues(ax, net, layout, radius, _loads(net, load))
-    style.legend(ax, [(Line2D([], [], color=c, linestyle=dash), name) for name, c, dash in KINDS], above=True)
+    used = [KINDS[kind] for kind in np.union1d([CUSTOMER, SIGNAL], _kinds(net))]
+    style.legend(ax, [(Line2D([], [], color=c, linestyle=dash), name) for name, c, dash in used], above=True)
     return ax
 
 
@@ -115,12 +122,22 @@ def _draw_queues(ax: Axes, net: Network, layout: Layout, radius: float, load: np
         )
 
 
+def _kinds(net: Network) -> np.ndarray:
+    """Each transition's place in KINDS."""
+    links = net._transitions
+    return links.kind + 3 * (links.triggered & (links.target < len(net)))
+
+
 def _draw_links(ax: Axes, net: Network, layout: Layout, radius: float) -> None:
     links, n = net._transitions, len(net)
     inner = (links.source < n) & (links.target < n)
     crowded = inner.sum() > 30
     widest = links.rate[inner if crowded else slice(None)].max(initial=1e-300)
-    for source, target, kind, rate in zip(links.source, links.target, links.kind, links.rate, strict=True):
+    drawn = ~links.triggered | inner
+    rates = np.where(links.triggered, links.rate * widest / 2, links.rate)  # a trigger has only a probability
+    for source, target, kind, rate in zip(
+        *(part[drawn] for part in (links.source, links.target, _kinds(net), rates)), strict=True
+    ):
         _, colour, dash = KINDS[kind]
         weight = min(rate / widest, 1) ** 0.5
         look = {"color": colour, "alpha": 0.1 + 0.8 * weight if crowded else 1, "clip_on": False}
@@ -129,7 +146,7 @@ def _draw_links(ax: Axes, net: Network, layout: Layout, radius: float) -> None:
             if crowded and n in (source, target) and rate < 1e-6 * net.service[i]:
                 continue
             shape = {"path": _local_path(layout, i, source == n, target == n, kind, radius, crowded)}
-            at_queue = ScaledTranslation(layout.position[i, 0], layout.position[i, 1], ax.transData)
+            at_queue = ScaledTranslation(layout.position[i, 0], layout.position[i, 1], ax.transData)  # type: ignore[arg-type]
             place: dict[str, Any] = {
                 **shape,
                 "transform": Affine2D().scale(1 / 72) + ax.figure.dpi_scale_trans + at_queue,
@@ -148,10 +165,10 @@ def _draw_links(ax: Axes, net: Network, layout: Layout, radius: float) -> None:
 def _bend(layout: Layout, source: int, target: int, kind: int, crowded: bool) -> float:
     """Enough to keep apart the links between two queues, and to pass those that stand between."""
     if layout.column is None:
-        return (0.3 if kind == SIGNAL else 0.12) * (1 if len(layout.position) < 5 else 0.6)
+        return (0.12 + 0.17 * kind) * (1 if len(layout.position) < 5 else 0.6)
     if layout.column[target] - layout.column[source] != 1:
-        return 0.45 if kind == SIGNAL else 0.3
-    return (0.02 if crowded else 0.15) * (1 if kind == SIGNAL else -1)
+        return 0.3 + 0.15 * kind
+    return (0.02 if crowded else 0.15) * (-1, 1, 3, -3, -5)[kind]
 
 
 def _local_path(layout: Layout, i: int, enters: bool, leaves: bool, kind: int, radius: float, crowded: bool) -> Path:
@@ -162,17 +179,17 @@ def _local_path(layout: Layout, i: int, enters: bool, leaves: bool, kind: int, r
 
     outward, far = layout.outward[i], radius + max(1.3 * radius, 14)
     if not (enters or leaves):
-        reach = radius * (3.6 if kind == SIGNAL else 2.6)
+        reach = radius * (2.6 + kind)
         points = [at(outward + 18, radius), at(outward + 28, reach), at(outward - 28, reach), at(outward - 18, radius)]
         return Path(points, [Path.MOVETO, *[Path.CURVE4] * 3])
     if layout.column is None:
-        angle = outward + (-50 if leaves else 45 if kind == CUSTOMER else 75)
+        angle = outward + (-50 if leaves else 45 + 30 * kind)
     elif leaves:
         angle = 0 if layout.column[i] == layout.column.max() else -50
     else:
-        angle = (180 if layout.column[i] == 0 else 130) + (
-            0 if kind == CUSTOMER else 30 if layout.column[i] == 0 else 100
-        )
+        angle = (180 if layout.column[i] == 0 else 130) + ((0, 30, -30) if layout.column[i] == 0 else (0, 100, 130))[
+            kind
+        ]
     points = [
         at(angle, radius + 1),
         at(angle, far if layout.column is None or not crowded or angle in (0, 180) else radius + 10),
@@ -194,12 +211,12 @@ def routing_matrix(net: Network, *, ax: Axes | None = None) -> Axes:
         row, column = (ends.astype(np.int64) * cells // n for ends in (links.source, links.target))
         sums.append(np.bincount(row * cells + column, links.value, cells**2).reshape(cells, cells, 1))
     image, largest = np.ones((cells, cells, 3)), float(np.max(sums)) or 1.0
-    for total, (_, colour, _) in zip(sums, KINDS, strict=True):
+    for total, (_, colour, _) in zip(sums, KINDS[:2], strict=True):
         image *= 1 - np.sqrt(total / largest) * (1 - np.array(to_rgb(colour)))
     ax.imshow(image, extent=(-0.5, n - 0.5, n - 0.5, -0.5), interpolation="nearest")
     ax.spines[:].set_visible(True)
     if n <= 30:
         style.name_ticks(ax.xaxis, net, range(n), rotation=90)
         style.name_ticks(ax.yaxis, net, range(n))
-    style.legend(ax, [(Patch(color=colour), name) for name, colour, _ in KINDS], above=True)
+    style.legend(ax, [(Patch(color=colour), name) for name, colour, _ in KINDS[:2]], above=True)
     return ax

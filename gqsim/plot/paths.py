@@ -21,6 +21,9 @@ MARKS = {
     "service": ("service", "v", style.GREEN),
     "kill": ("killed by a signal", "X", style.VERMILION),
     "miss": ("signal found nobody", "x", style.GREY),
+    "loss": ("lost", "s", style.PURPLE),
+    "move": ("moved by a trigger", "D", style.ORANGE),
+    "reset": ("reset", "P", style.SKY),
 }
 
 
@@ -56,7 +59,7 @@ def raster(run: Any, queues: Any = None, *, ax: Axes | None = None) -> Axes:
     path = _path(run)
     shown = style.chosen_queues(path.network, queues, 100)
     ax = style.axes(ax, "time", "neuron", (7.5, min(1.4 + 0.3 * len(shown), 6)))
-    fired, inhibited, entries = path.kind == "service", path.kind == "kill", []
+    fired, inhibited, entries = path.kind == "service", (path.kind == "kill") | (path.kind == "move"), []
     for row, i in enumerate(shown):
         own, (times, lengths) = path.queue == i, path.lengths(i)
         edges = times[np.flatnonzero(np.diff(np.concatenate([[0], lengths[:-1] > 0, [0]])))].reshape(-1, 2)

@@ -11,6 +11,7 @@ from scipy import sparse
 from gqsim.model.links import Links
 from gqsim.model.names import Names
 from gqsim.model.network import Network, breaks_rate_constraint
+from gqsim.model.transitions import CUSTOMER, SIGNAL
 from gqsim.solver.equations import Equations
 
 
@@ -53,7 +54,7 @@ class Circuit:
         plus, minus = (
             Links.parse(key, w[k:, k:], inner) for key, w in zip(("w_plus", "w_minus"), weights, strict=True)
         )
-        equations = Equations(plus, minus, np.array(self.rate[k:], float))
+        equations = Equations([(CUSTOMER, plus), (SIGNAL, minus)], np.array(self.rate[k:], float))
         feed = [w[:k, k:].T if sparse.issparse(w) else np.ascontiguousarray(w[:k, k:].T) for w in weights]
 
         loads, step = np.empty((len(drive), len(self.rate) - first)), max(2**20 // len(self.rate), 64)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from gqsim.model.links import Links
+from gqsim.model.transitions import CUSTOMER, SIGNAL
 from gqsim.rnn.export import CEILING, Block
 from gqsim.solver.equations import Equations
 
@@ -95,7 +96,7 @@ class RecurrentLayer(Layer):
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> Pass:
         plus, minus = (Links.of(part.T) for part in np.split(weights[:, self.lateral], 2))
-        equations = Equations(plus, minus, self.rate(weights).astype(float))
+        equations = Equations([(CUSTOMER, plus), (SIGNAL, minus)], self.rate(weights).astype(float))
         outside = np.maximum(self.drive(weights, inputs), 0).reshape(2, self.size, -1)
         first_guess = outside[0] / (equations.service[:, None] + outside[1])
         state = equations.solve(outside, first_guess, tolerance=1e4 * float(np.finfo(inputs.dtype).eps) ** 1.1)
@@ -103,7 +104,7 @@ class RecurrentLayer(Layer):
 
     def by_drive(self, done: Pass, by_output: np.ndarray) -> np.ndarray:
         equations, state = done.memo
-        return equations.gradient(state, by_output).reshape(2 * self.size, -1).astype(by_output.dtype, copy=False)
+        return equations.gradient(state, by_output)[:2].reshape(2 * self.size, -1).astype(by_output.dtype, copy=False)
 
     def by_weights(self, done: Pass, by_drive: np.ndarray, result: np.ndarray) -> None:
         super().by_weights(done, by_drive, result)

@@ -2,5 +2,6 @@
 
 from gqsim.simulation.run import Run
 from gqsim.simulation.simulate import simulate
+from gqsim.simulation.transient import Transient, transient
 
-__all__ = ["Run", "simulate"]
+__all__ = ["Run", "Transient", "simulate", "transient"]

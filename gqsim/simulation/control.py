@@ -8,7 +8,7 @@ import numpy as np
 
 from gqsim.progress import Progress
 from gqsim.simulation.averages import Ensemble
-from gqsim.simulation.diagnosis import diagnose
+from gqsim.simulation.diagnosis import can_grow, diagnose
 from gqsim.simulation.replication import Ending, Replication, Report
 from gqsim.simulation.request import Request
 from gqsim.simulation.summary import Summary
@@ -53,7 +53,7 @@ class Experiment:
             slices = replication.slices(start, horizon, count)
             return Summary.of_one(self.request, slices, self.warmup, horizon), [replication.ending()]
 
-        ensemble = Ensemble()
+        ensemble = Ensemble(self.request.ratios)
         for k in range(replications):
             replication = self._replication(report, k)
             ensemble.add(replication.slices(start, horizon, count))
@@ -116,6 +116,6 @@ class Experiment:
                 growing_before = growing
 
         final = summary()
-        wandering = (final.diagnosis.correlation > WANDERING) & ~final.diagnosis.growing
+        wandering = (final.diagnosis.correlation > WANDERING) & ~final.diagnosis.growing & can_grow(self.request.net)
         final.measures.mean[1, wandering], final.measures.high[1, wandering] = np.nan, np.inf
         return final, [replication.ending()]

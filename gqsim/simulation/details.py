@@ -1,4 +1,4 @@
-"""The optional parts of a `Run`: traffic on each link, and the sample path."""
+"""The optional parts of a `Run`: traffic on each link, the sample path, and the records of visits."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gqsim._engine import HAPPENINGS
+from gqsim._engine import FATES, HAPPENINGS
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.model.names import Queue
 from gqsim.model.network import Network
@@ -29,7 +29,9 @@ class Flows(Table):
     source: np.ndarray
     target: np.ndarray
     kind: np.ndarray
-    """Each is "customer" or "signal"."""
+    """Each is "customer", "signal" or "reset"."""
+    triggered: np.ndarray
+    """Whether a signal at the source, and not a service, sends it. To the outside, that is a signal that kills."""
     count: np.ndarray
     rate: Estimate
 
@@ -38,12 +40,15 @@ class Flows(Table):
         links = net._transitions
         source, target = (np.where(ends == len(net), OUTSIDE, ends) for ends in (links.source, links.target))
         count = np.rint(rate.mean * observed).astype(np.int64)
-        return cls(net, source, target, np.array(KINDS, object)[links.kind], count, rate)
+        return cls(net, source, target, np.array(KINDS, object)[links.kind], links.triggered, count, rate)
 
-    def between(self, source: Queue | None, target: Queue | None, *, signal: bool = False) -> Estimate:
+    def between(
+        self, source: Queue | None, target: Queue | None, *, signal: bool = False, triggered: bool = False
+    ) -> Estimate:
         """The rate of customers, or of signals, on one link. None stands for the outside."""
         i, j = (OUTSIDE if queue is None else self.network.index(queue) for queue in (source, target))
         found = (self.source == i) & (self.target == j) & (self.kind == KINDS[SIGNAL if signal else CUSTOMER])
+        found &= self.triggered == triggered
         return self.rate[found.argmax()] if found.any() else Estimate(*np.zeros(4))
 
     def _title(self) -> str:
@@ -51,7 +56,8 @@ class Flows(Table):
 
     def _links(self) -> Columns:
         ends = {"source": _labels(self.network, self.source), "target": _labels(self.network, self.target)}
-        return {**ends, "kind": self.kind, "count": self.count}
+        cause = {"triggered": self.triggered} if self.triggered.any() else {}
+        return {**ends, "kind": self.kind, **cause, "count": self.count}
 
     def _columns(self) -> Columns:
         return {**self._links(), **self.rate._named_columns("rate")}
@@ -64,7 +70,8 @@ class SamplePath(Table):
     """Everything that happened from time 0, a step for each queue that an event touched.
 
     `time`, `queue`, `kind`, `length` and `source` are arrays with an entry for each step. `kind` is "arrival",
-    "service", "kill", or "miss" for a signal that found nobody. `length` is the queue's after the step, and
+    "service", "kill", "miss" (a signal found nobody), "loss", "move" (by a trigger) or "reset".
+    A batch is one step. `length` is the queue's after the step, and
     `source` is where the customer or signal came from, with -1 for the outside.
     """
 
@@ -92,3 +99,28 @@ class SamplePath(Table):
     def _columns(self) -> Columns:
         queue, source = _labels(self.network, self.queue), _labels(self.network, self.source)
         return {"time": self.time, "queue": queue, "kind": self.kind, "length": self.length, "source": source}
+
+
+class Records(Table):
+    """Every visit from time 0, in order of arrival. Each column is also an array attribute.
+
+    `customer` numbers customers as they enter the network. `start` is when service first began, `end` when the
+    visit ended, and either is NaN if that never happened. `service` is the work received. `fate` is "served",
+    "killed", "moved" (by a trigger), "lost" (at a full queue) or "present" (at the end of the run).
+    """
+
+    def __init__(self, network: Network, visits: np.ndarray) -> None:
+        visits = visits[np.argsort(visits["arrival"], kind="stable")]
+        self.network, self.fate = network, np.array(FATES, object)[visits["fate"]]
+        self.customer, self.queue = visits["customer"], visits["queue"]
+        self.arrival, self.start, self.end, self.service = (visits[f] for f in ("arrival", "start", "end", "service"))
+
+    def __len__(self) -> int:
+        return len(self.fate)
+
+    def _title(self) -> str:
+        return "Visits"
+
+    def _columns(self) -> Columns:
+        times = {name: getattr(self, name) for name in ("arrival", "start", "end", "service")}
+        return {"customer": self.customer, "queue": _labels(self.network, self.queue), **times, "fate": self.fate}

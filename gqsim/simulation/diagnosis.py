@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim.model.network import Network
+from gqsim.model.options import batch_table
 
 FEWEST_DEPARTURES = 100
 
@@ -44,7 +45,8 @@ def diagnose(slices: np.ndarray, net: Network, span: float, warmup: float | None
     departures = served + killed
 
     growth, stderr = _growth(length[half:], departures / averaged, span, averaged)
-    growing = growth > (5.5 + 0.5 * math.sqrt(averaged)) * stderr
+    unbounded = can_grow(net)
+    growing = unbounded & (growth > (5.5 + 0.5 * math.sqrt(averaged)) * stderr)
 
     # How long a queue remembers: a customer's stay, times the visits it goes on to make or the others it meets.
     seen = departures > 0
@@ -53,7 +55,7 @@ def diagnose(slices: np.ndarray, net: Network, span: float, warmup: float | None
     visits = net._transitions.visits_ahead(
         np.divide(served, departures, out=net.service / drain, where=seen) * (fed & ~growing)
     )
-    memory = stay * np.maximum(visits, 1 + late_length) * ~growing
+    memory = stay * np.maximum(visits, 1 + unbounded * late_length / net._options.get("servers", 1)) * ~growing
 
     cut = 0 if warmup is not None else _warmup(length, ~growing)
     if averaged > 1:
@@ -73,11 +75,29 @@ def diagnose(slices: np.ndarray, net: Network, span: float, warmup: float | None
     return Diagnosis(cut, growing, growth, stderr, correlation, settled, visits)
 
 
+def can_grow(net: Network) -> np.ndarray | bool:
+    """False where a capacity, endless servers or catastrophes bound a queue, however long it takes to show."""
+    if not net._options:
+        return True
+    first, size, _ = batch_table(net.batch)
+    emptied = (
+        np.isinf(np.maximum.reduceat(size, first[:-1]))
+        & net._transitions.signalled
+        & ~(net.protect_service & (net.discipline == "ps"))
+    )
+    if net._p_kill is not None:
+        emptied &= net._p_kill > 0
+    served_at_once = np.isinf(net.servers) & (net.service > 0)
+    return ~(np.isfinite(net.capacity) | served_at_once | emptied)
+
+
 def lag_correlation(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean, and its correlation with itself one row later."""
     mean = series.sum(0) / len(series)
     centred = series - mean
-    spread = np.einsum("ij,ij->j", centred, centred) + (NOISE * mean) ** 2 + 1e-300
+    spread = (
+        np.einsum("ij,ij->j", centred, centred) + len(series) * (1e-4 * mean) ** 2 + 1e-300
+    )  # so that a regular ripple counts for nothing
     return mean, np.einsum("ij,ij->j", centred[1:], centred[:-1]) / spread
 
 

@@ -7,8 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gqsim import _engine
+from gqsim.errors import ModelError
+from gqsim.simulation import request as checks
 from gqsim.simulation.engines import make_kernel
-from gqsim.simulation.request import Request, path_too_long
+from gqsim.simulation.request import Request
+
+MOST_AT_ONE_TIME = 50_000_000
 
 Report = Callable[[float, int], None]
 """Told the time and the events so far, between chunks of work."""
@@ -24,30 +29,71 @@ class Ending:
     arrivals: int
     exits: int
     kills: int
-    path: np.ndarray | None
+    losses: int
+    logs: dict[str, np.ndarray]
+    """The trace and the records, if they were asked for."""
 
 
 class Replication:
+    logs: dict[str, _engine.Log]
+    observer: _engine.Observer | None
+    _events_when_time_moved = 0
+
     def __init__(self, engine: str, request: Request, stream: np.random.SeedSequence, report: Report) -> None:
         self.request, self.report = request, report
-        self.observer = request.observer()
+        self.observer, self.logs, self._own = None, {}, request.layout["measures"].stop
+        if request.width > self._own or request.trace or request.records:
+            self._observe()
         self.kernel = make_kernel(engine, request, stream, self.observer)
+
+    def _observe(self) -> None:
+        request, ledger = self.request, None
+        self._sums = np.zeros(request.width)
+        if request.sojourn or request.records:
+            sums, most = request.part("sojourns", self._sums), checks.MOST_LOGGED * request.records
+            ledger = _engine.Ledger(sums, request.shortest_sojourns, request.sojourn_bits, most)
+        links, lengths, pattern, failures = (
+            request.part(name, self._sums) for name in ("flows", "histogram", "pattern", "failures")
+        )
+        most = checks.MOST_LOGGED * request.trace
+        self.observer = _engine.Observer(
+            request.initial, links, lengths, pattern, failures, request.pattern, most, ledger
+        )
+        logs = {"trace": self.observer.path, "records": ledger.visits if ledger else None}
+        self.logs = {option: log for option, log in logs.items() if log is not None}
 
     def fill(self, row: np.ndarray, until: float, last_event: float = np.inf) -> bool:
         """Run to `until` and put the sums in `row`, which must be zero; or give up after `last_event`."""
         kernel, observer = self.kernel, self.observer
-        own = self.request.layout["flows"].start
-        sums = row if observer is None else row[:own]
         while kernel.now < until:
             if kernel.events >= last_event:
                 return False
-            kernel.advance(until, sums)
-            self.report(kernel.now, kernel.events)
-            if observer is not None and observer.overflowed:
-                raise path_too_long()
+            self._advance(until, row)
         if observer is not None:
-            observer.collect(until, row[own:])
+            observer.settle(until)
+            row[self._own :], self._sums[self._own :] = self._sums[self._own :], 0
         return True
+
+    def _advance(self, until: float, row: np.ndarray) -> None:
+        kernel, before = self.kernel, self.kernel.now
+        try:
+            kernel.advance(until, row)
+        except MemoryError:
+            raise checks.too_many_customers(self.request.net, kernel.lengths()) from None
+        self.report(kernel.now, kernel.events)
+        if kernel.now > before:
+            self._events_when_time_moved = kernel.events
+        elif kernel.events > self._events_when_time_moved + MOST_AT_ONE_TIME:
+            raise ModelError(
+                f"The clock has stood at {before:g} for {MOST_AT_ONE_TIME:,} events, so some law gives times that are "
+                "zero, or too short to add to it. Give that law longer times."
+            )
+        self._check_logs()
+
+    def _check_logs(self) -> None:
+        for option, log in self.logs.items():
+            if log.overflowed:
+                raise checks.log_too_long(option)
 
     def skip_to(self, time: float) -> None:
         if time > 0:
@@ -69,5 +115,9 @@ class Replication:
 
     def ending(self) -> Ending:
         kernel = self.kernel
-        path = self.observer.sample_path() if self.observer is not None and self.request.trace else None
-        return Ending(kernel.now, kernel.lengths(), kernel.events, kernel.arrivals, kernel.exits, kernel.kills, path)
+        if self.request.records:
+            kernel.record_those_present()  # type: ignore[attr-defined]
+            self._check_logs()
+        logs = {option: log.to_array() for option, log in self.logs.items()}
+        counts = kernel.events, kernel.arrivals, kernel.exits, kernel.kills, kernel.losses
+        return Ending(kernel.now, kernel.lengths(), *counts, logs)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +14,22 @@ from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.model.network import Network
 from gqsim.model.values import as_float, counts, is_list, is_number, show
+from gqsim.simulation.rules import rules_of
 
 MEASURES = ("load", "mean_length", "throughput", "kill_rate")
 
 MOST_EVENTS = 1e15
 MOST_REPLICATIONS = 10_000_000
-MOST_PATH_STEPS = 10_000_000
+MOST_LOGGED = 10_000_000
+"""Steps of a sample path, and records of visits."""
+MOST_CUSTOMERS = 30_000_000
+"""Present at once, where they are followed one by one."""
 MOST_PATTERN_QUEUES = 16
 MOST_SUMS = 100_000_000
+
+MOMENTS = 3
+DOUBLINGS = 40
+"""The span of a histogram of sojourns."""
 
 
 @dataclass(frozen=True)
@@ -34,48 +43,94 @@ class Request:
     """Lengths told apart in each queue's histogram, the last being "or more"; 0 for no histogram."""
     pattern: tuple[int, ...] = ()
     trace: bool = False
+    sojourn: bool = False
+    records: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Request, tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def follows_customers(self) -> bool:
+        return self.sojourn or self.records or "service" in self.net._laws
+
+    @cached_property
+    def rules(self) -> _engine.Rules:
+        return rules_of(self.net)
+
+    @cached_property
+    def sojourn_bits(self) -> int:
+        """Each doubling of time has 2**bits bins: 64 in a small network, and fewer to save memory in a large one."""
+        return min(max(11 - len(self.net).bit_length(), 1), 6)
+
+    @cached_property
+    def shortest_sojourns(self) -> np.ndarray:
+        """Where each queue's histogram starts, and then the whole network's: at a power of two."""
+        drain = self.net.service + self.net.negative_arrival
+        drain = np.where(drain > 0, drain, drain.max() or 1.0)
+        return 2.0 ** np.floor(np.log2(np.append(2.0**-16 / drain, 2.0**-20 / drain.min())))
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of each kind of sum, in the order of a row."""
+        n = len(self.net)
+        return {
+            "measures": (len(MEASURES), n),
+            "flows": (len(self.net._transitions.rate) * self.flows,),
+            "histogram": (n, self.bins),
+            "pattern": (2 ** len(self.pattern) if self.pattern else 0,),
+            "failures": (2, n * (self.sojourn or "capacity" in self.net._options)),
+            "sojourns": ((n + 1) * self.sojourn, 2, MOMENTS + 2 + (DOUBLINGS << self.sojourn_bits)),
+        }
 
     @cached_property
     def layout(self) -> dict[str, slice]:
         """Where each kind of sum lies in a row."""
-        n = len(self.net)
-        widths = dict.fromkeys(MEASURES, n) | {
-            "flows": len(self.net._transitions.rate) * self.flows,
-            "histogram": n * self.bins,
-            "pattern": 2 ** len(self.pattern) if self.pattern else 0,
-        }
         layout, start = {}, 0
-        for name, width in widths.items():
-            layout[name] = slice(start, start := start + width)
+        for name, shape in self.shapes.items():
+            layout[name] = slice(start, start := start + math.prod(shape))
         return layout
 
     @property
     def width(self) -> int:
-        return self.layout["pattern"].stop
+        return self.layout["sojourns"].stop
 
-    def observer(self) -> _engine.Observer | None:
-        if self.width == self.layout["flows"].start and not self.trace:
+    def part(self, name: str, row: np.ndarray) -> np.ndarray:
+        """A view of one kind of sum."""
+        return row[self.layout[name]].reshape(self.shapes[name])
+
+    @cached_property
+    def ratios(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Pairs of columns whose quotients are estimated, each (places, fates, 3): a fate's count over the
+        other's, and its sum of sojourns and of their squares over its count."""
+        if not self.sojourn:
             return None
-        links = self.layout["flows"].stop - self.layout["flows"].start
-        return _engine.Observer(self.initial, links, self.bins, self.pattern, MOST_PATH_STEPS * self.trace)
+        start, (places, fates, size) = self.layout["sojourns"].start, self.shapes["sojourns"]
+        count = start + size * np.arange(places * fates).reshape(places, fates, 1)
+        return count + np.arange(MOMENTS), np.concatenate([count[:, ::-1], count, count], axis=2)
 
 
-def parse_request(net: Network, initial: Any, flows: bool, histogram: Any, pattern: Any, trace: bool) -> Request:
+def parse_request(net: Network, initial: Any, histogram: Any = False, pattern: Any = None, **flags: Any) -> Request:
     if histogram is True:
         bins = min(max(2**16 // len(net), 32), 1024)
     else:
         bins = 0 if histogram in (False, None) else whole("histogram", histogram, 1, 10**6) + 1
-    request = Request(net, initial_state(net, initial), bool(flows), bins, _pattern(net, pattern), bool(trace))
+    switches = {key: bool(value) for key, value in flags.items()}
+    request = Request(net, _initial_state(net, initial), bins=bins, pattern=_pattern(net, pattern), **switches)
     if request.width > MOST_SUMS:
         raise ModelError(
             f"This run would keep {request.width:,} sums, and the limit is {MOST_SUMS:,}. "
-            "Leave out flows, or ask for a shorter histogram."
+            "Leave out flows or sojourn, or ask for a shorter histogram."
         )
     return request
 
 
-def initial_state(net: Network, initial: Any) -> np.ndarray:
-    return np.zeros(len(net), np.int64) if initial is None else counts("initial", initial, net._names)
+def _initial_state(net: Network, initial: Any) -> np.ndarray:
+    if initial is None:
+        return np.zeros(len(net), np.int64)
+    lengths = counts("initial", initial, net._names)
+    for i in np.flatnonzero(lengths > net.capacity):
+        raise net._names.error(i, f"initial is {lengths[i]}, above its capacity of {net.capacity[i]:.0f}. Give fewer.")
+    return lengths
 
 
 def _pattern(net: Network, queues: Any) -> tuple[int, ...]:
@@ -102,7 +157,8 @@ def check_time(request: Request, key: str, value: Any, *, zero: bool = False, re
             f"{key} is {show(value)}. Give a finite time {least}{', from 1e-200 to 1e200' * (0 < time < np.inf)}."
         )
     links = request.net._transitions
-    rate = links.outside_rate
+    laws = [law for key, by_queue in request.net._laws.items() if key != "service" for law in by_queue.values()]
+    rate = max(links.outside_rate - sum(1 / law.typical for law in laws if not law.repeat), 0)
     if request.initial.any() and (closed := links.closed())[request.initial > 0].any():
         rate += request.net.service[closed].min()
     if (events := time * rate * replications) > MOST_EVENTS:
@@ -124,7 +180,16 @@ def check_seed(seed: Any) -> int:
     return int(seed)
 
 
-def path_too_long() -> ModelError:
+def log_too_long(option: str) -> ModelError:
     return ModelError(
-        f"The trace would have more than {MOST_PATH_STEPS:,} steps. Give a shorter horizon, or leave out trace."
+        f"The {option} would have more than {MOST_LOGGED:,} steps. Give a shorter horizon, or leave out {option}."
+    )
+
+
+def too_many_customers(net: Network, lengths: np.ndarray) -> ModelError:
+    i = lengths.argmax()
+    return net._names.error(
+        i,
+        f"it holds {lengths[i]:,} customers, and at most {MOST_CUSTOMERS:,} can be followed one by one. "
+        "Give a shorter horizon or a smaller initial state, or leave out sojourn and records.",
     )

@@ -9,9 +9,10 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.model.names import Queue
-from gqsim.simulation.details import Flows, SamplePath
+from gqsim.simulation.details import Flows, Records, SamplePath
 from gqsim.simulation.replication import Ending
 from gqsim.simulation.request import MEASURES
+from gqsim.simulation.sojourns import Sojourns, require_sojourns
 from gqsim.simulation.summary import Summary
 from gqsim.tables import Columns, Table
 
@@ -32,9 +33,10 @@ class Run(Table):
         Whether all queues settled, and `precision` was reached if there was one. `notes` says what is amiss.
     horizon, warmup : float
         Time simulated, and how much of its start the estimates leave out.
-    events, arrivals, exits, kills : int
-        Exact counts from time 0, over all replications. A customer that goes on as a signal is an exit, so
-        customers at the start + arrivals = exits + kills + final_state.sum().
+    events, arrivals, exits, kills, losses : int
+        Exact counts from time 0, over all replications: customers at the start + arrivals = exits + kills +
+        losses + final_state.sum(). A served customer that goes on as a signal is an exit, those that a reset
+        makes are arrivals, and one that a trigger moves is no kill here, though it counts in `kill_rate`.
     initial_state, final_state : ndarray of int
         Queue lengths; with replications, `final_state` has a row for each.
     seed, engine, replications
@@ -51,15 +53,16 @@ class Run(Table):
         precision: float | None,
         budget: int | None,
     ) -> None:
-        self._summary, self._budget, self._path = summary, budget, endings[0].path
+        self._summary, self._budget, self._logs = summary, budget, endings[0].logs
         self.network, self.initial_state = summary.request.net, summary.request.initial
         self.seed, self.engine, self.precision, self.replications = seed, engine, precision, len(endings)
         self.horizon, self.warmup = endings[0].time, summary.warmup
         self.load, self.mean_length, self.throughput, self.kill_rate = (summary.measures[k] for k in range(4))
         self.growing, self.settled = summary.diagnosis.growing, summary.diagnosis.settled
         self.converged = summary.meets(precision)
-        self.events, self.arrivals, self.exits, self.kills = (
-            sum(getattr(ending, count) for ending in endings) for count in ("events", "arrivals", "exits", "kills")
+        self.events, self.arrivals, self.exits, self.kills, self.losses = (
+            sum(getattr(ending, count) for ending in endings)
+            for count in ("events", "arrivals", "exits", "kills", "losses")
         )
         self.final_state = endings[0].state if len(endings) == 1 else np.array([e.state for e in endings])
 
@@ -79,14 +82,61 @@ class Run(Table):
         if not self._summary.request.flows:
             return None
         links = self.network._transitions
-        possible = np.append(links.fed, True)[links.source]
+        possible = np.append(links.fed, True)[links.source] & (
+            ~links.triggered | np.append(links.signalled, True)[links.source]
+        )
         rate = self._summary.estimate(self._summary.request.layout["flows"], possible)
         return Flows.of(self.network, rate, self._summary.observed)
 
     @cached_property
     def trace(self) -> SamplePath | None:
         """The sample path, if `trace=True` was given."""
-        return None if self._path is None else SamplePath(self.network, self.initial_state, self.horizon, self._path)
+        steps = self._logs.get("trace")
+        return None if steps is None else SamplePath(self.network, self.initial_state, self.horizon, steps)
+
+    @cached_property
+    def records(self) -> Records | None:
+        """Every visit, if `records=True` was given."""
+        return Records(self.network, self._logs["records"]) if "records" in self._logs else None
+
+    @cached_property
+    def sojourns(self) -> Sojourns:
+        """Fates and sojourn times at each queue, with quantiles. Needs `sojourn=True`."""
+        return Sojourns(self._summary, whole_network=False)
+
+    @cached_property
+    def end_to_end(self) -> Sojourns:
+        """The same from entering the network to leaving it."""
+        return Sojourns(self._summary, whole_network=True)
+
+    @property
+    def prob_served(self) -> Estimate:
+        return self.sojourns.prob_served
+
+    @property
+    def sojourn_served(self) -> Estimate:
+        return self.sojourns.sojourn_served
+
+    @property
+    def sojourn_killed(self) -> Estimate:
+        return self.sojourns.sojourn_killed
+
+    @property
+    def loss_rate(self) -> Estimate:
+        """Customers turned away from each full queue, per unit of time."""
+        if "capacity" not in self.network._options:
+            return Estimate(*np.zeros((4, len(self.network))))
+        return self._failures(1, self.network._transitions.fed & np.isfinite(self.network.capacity))
+
+    @property
+    def miss_rate(self) -> Estimate:
+        """Signals that found nobody to take, per unit of time. Needs `sojourn=True`."""
+        require_sojourns(self._summary)
+        return self._failures(0, self.network._transitions.signalled)
+
+    def _failures(self, kind: int, possible: np.ndarray) -> Estimate:
+        start = self._summary.request.layout["failures"].start + kind * len(self.network)
+        return self._summary.estimate(slice(start, start + len(self.network)), possible)
 
     def length_distribution(self, queue: Queue) -> Estimate:
         """The shares of time that `queue` held 0, 1, 2, ... customers; the last entry is for that many or more."""
@@ -94,7 +144,7 @@ class Run(Table):
         if not request.bins:
             raise ModelError("This run kept no histogram. Run it again with histogram=True.")
         start = request.layout["histogram"].start + i * request.bins
-        return self._summary.estimate(slice(start, start + request.bins), self._summary.visit[0, i], 1)
+        return self._summary.estimate(slice(start, start + request.bins), self._summary.visit[1, i], 1)
 
     @property
     def busy_pattern(self) -> Estimate:
@@ -102,7 +152,7 @@ class Run(Table):
         request = self._summary.request
         if not request.pattern:
             raise ModelError("This run watched no queues. Run it again with pattern=[...], naming some.")
-        grain = self._summary.visit[0, list(request.pattern)].max()
+        grain = self._summary.visit[1, list(request.pattern)].max()
         return self._summary.estimate(request.layout["pattern"], grain, 1).reshape(*[2] * len(request.pattern))
 
     def _title(self) -> str:
@@ -112,14 +162,22 @@ class Run(Table):
             f"warm-up {self.warmup:.3g}, {self.engine} engine, seed {self.seed}"
         )
 
+    def _measures(self) -> list[str]:
+        losses = ["loss_rate"] * ("capacity" in self.network._options)
+        return [
+            *MEASURES,
+            *losses,
+            *["prob_served", "sojourn_served", "sojourn_killed"] * self._summary.request.sojourn,
+        ]
+
     def _columns(self) -> Columns:
         columns = {"queue": self.network.names}
-        for measure in MEASURES:
+        for measure in self._measures():
             columns |= getattr(self, measure)._named_columns(measure)
         return {**columns, "growing": self.growing, "settled": self.settled}
 
     def _shown_columns(self) -> Columns:
-        return {"queue": self.network.names, **{m: PlusMinus(getattr(self, m)) for m in MEASURES}}
+        return {"queue": self.network.names, **{m: PlusMinus(getattr(self, m)) for m in self._measures()}}
 
     @property
     def notes(self) -> list[str]:

@@ -38,6 +38,8 @@ def simulate(
     histogram: bool | int = False,
     pattern: Sequence[Queue] | bool | None = None,
     trace: bool = False,
+    sojourn: bool = False,
+    records: bool = False,
 ) -> Run:
     """Simulate a network, and estimate its steady state with 95% confidence intervals.
 
@@ -69,6 +71,10 @@ def simulate(
         Up to 16 queues whose joint busy pattern to estimate, for `Run.busy_pattern`; True for all.
     trace
         Keep the sample path, of up to 10 million steps, in `Run.trace`.
+    sojourn
+        Estimate the chance of being served and the sojourn by fate, for `Run.sojourns` and `Run.end_to_end`.
+    records
+        Keep every visit, up to 10 million, in `Run.records`.
 
     Examples
     --------
@@ -77,7 +83,9 @@ def simulate(
     array([0.25])
     """
     require_network(net)
-    request = checks.parse_request(net, initial, flows, histogram, pattern, trace)
+    request = checks.parse_request(
+        net, initial, histogram, pattern, flows=flows, trace=trace, sojourn=sojourn, records=records
+    )
     replications = checks.whole("replications", replications, 1, checks.MOST_REPLICATIONS)
     seed = checks.check_seed(seed)
     if precision is not None and not (is_number(precision) and 0 < precision < 1):
@@ -92,10 +100,7 @@ def simulate(
             )
         if max_events is not None:
             raise ModelError("max_events limits a run with no horizon. Give one or the other.")
-    if trace and (horizon is None or replications > 1):
-        raise ModelError("A trace is one path over a set time. Give a horizon, and no replications.")
-    if trace and horizon and horizon * net._transitions.outside_rate > checks.MOST_PATH_STEPS:
-        raise checks.path_too_long()
+    _check_single_path(request, horizon, replications)
     engine = choose_engine(engine, request, horizon)
 
     with Progress("simulating", progress) as bar:
@@ -113,3 +118,20 @@ def simulate(
             precision = precision or PRECISION
             outcome = experiment.to_precision(precision, budget, replications)
     return Run(*outcome, seed=seed, engine=engine, precision=precision, budget=budget)
+
+
+def _check_single_path(request: checks.Request, horizon: float | None, replications: int) -> None:
+    net = request.net
+    for option, rate in (("trace", net.arrival + net.negative_arrival), ("records", net.arrival)):
+        if getattr(request, option):
+            if horizon is None or replications > 1:
+                raise ModelError(f"{option}=True keeps one path over a set time. Give a horizon, and no replications.")
+            if not net._laws and horizon * rate.sum() > checks.MOST_LOGGED:
+                raise checks.log_too_long(option)
+    for key, laws in net._laws.items() if horizon is None else ():
+        for i, law in laws.items():
+            if not law.repeat:
+                raise net._names.error(
+                    i,
+                    f"its {key} trace runs out. Give a horizon, or Trace(..., repeat=True).",
+                )

@@ -32,7 +32,7 @@ class Summary:
         span = (end - start) / len(slices)
         diagnosis = diagnose(slices, request.net, span, warmup)
         start += diagnosis.cut * span
-        return cls(request, diagnosis, batch_means(slices[diagnosis.cut :]), start, end - start)
+        return cls(request, diagnosis, batch_means(slices[diagnosis.cut :], request.ratios), start, end - start)
 
     def estimate(self, columns: slice, grain: np.ndarray | float, most: np.ndarray | float = np.inf) -> Estimate:
         mean, stderr, dof = self.averages.mean[columns], self.averages.stderr[columns], self.averages.dof
@@ -55,12 +55,14 @@ class Summary:
         """What one more customer would add to each measure's sum; zero where none can come."""
         net = self.request.net
         fed, n = net._transitions.fed, len(net)
-        mean, stderr = self.averages.mean[:n], self.averages.stderr[:n]
+        mean, stderr = self.averages.mean[n : 2 * n], self.averages.stderr[n : 2 * n]
         drain = net.service + net.negative_arrival
         stay = np.divide(fed, drain, out=self.observed * (fed & (mean == 0)), where=drain > 0)
         # Where visits are too few for the spread to show it, one customer may be a whole burst of them.
         burst = np.where(stderr >= 0.1 * mean, self.diagnosis.visits, 1)
-        return burst * np.array([stay, stay, fed & (net.service > 0), fed & net._transitions.signalled(fed)])
+        return burst * np.array(
+            [stay / net._options.get("servers", 1), stay, fed & (net.service > 0), fed & net._transitions.signalled]
+        )
 
     @cached_property
     def growth_rate(self) -> Estimate:
@@ -72,7 +74,7 @@ class Summary:
         """For each queue, its widest interval's reach as a share of the estimate."""
         finite = np.isfinite(self.measures.mean)
         mean, high, low = (np.where(finite, getattr(self.measures, part), 0) for part in ("mean", "high", "low"))
-        floor = NEGLIGIBLE * np.repeat([mean[0].max(), mean[2:].max()], 2)[:, None]
+        floor = NEGLIGIBLE * np.repeat([mean[0].max() or mean[1].max(), mean[2:].max()], 2)[:, None]
         return (np.maximum(high - mean, mean - low) / np.maximum(np.maximum(mean, floor), 1e-200)).max(0)
 
     def meets(self, precision: float | None) -> bool:

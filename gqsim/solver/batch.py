@@ -9,6 +9,7 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.model.network import Network, require_network
 from gqsim.model.values import rates
+from gqsim.solver.family import require_product_form
 from gqsim.solver.solution import equations_of
 
 
@@ -22,6 +23,8 @@ def solve_loads(net: Network, *, arrival: Any = None, negative_arrival: Any = No
            [0.75, 1.  ]])
     """
     require_network(net)
+    if net._laws:
+        require_product_form(net)
     given = [_rows(net, "arrival", arrival), _rows(net, "negative_arrival", negative_arrival)]
     if len({len(rows) for rows in given} - {1}) > 1:
         raise ModelError(
@@ -36,7 +39,8 @@ def solve_loads(net: Network, *, arrival: Any = None, negative_arrival: Any = No
             variant = net.replace(arrival=outside[0, :, row], negative_arrival=outside[1, :, row])
             equations, fed[key] = equations_of(variant), variant._transitions.fed
         start[:, row] = fed[key]
-    return equations.solve(outside, start).load.T
+    outside[0] += net.reset_arrival[:, None]
+    return equations.solve(outside, start).load[: len(net)].T / net.servers
 
 
 def _rows(net: Network, key: str, given: Any) -> np.ndarray:

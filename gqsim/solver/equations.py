@@ -1,7 +1,8 @@
-"""The traffic equations of one set of links, and their fixed point for a batch of external rates."""
+"""The traffic equations of one set of links: their fixed point for a batch of outside rates, and its derivatives."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from gqsim import _engine
 from gqsim.linear import LinearSolver
 from gqsim.model.links import Links
-from gqsim.model.transitions import CUSTOMER, SIGNAL
+from gqsim.solver.family import Family
 
 EXACT = 4e-15
 """A relative residual that is rounding error."""
@@ -27,15 +28,17 @@ BLOCK = 256
 
 @dataclass
 class State:
-    """Loads of shape (queues, batch), and what they imply."""
+    """The unknowns for each member of a batch, and what they imply."""
 
     outside: np.ndarray
     """Rates of customers and of signals from outside: (2, queues, batch)."""
     load: np.ndarray
+    """The unknowns, (unknowns, batch): each queue's mean number of busy servers, and then, if there are
+    triggers, the rate at which signals hit each."""
     inflow: np.ndarray
     """Total rates of customers and of signals, λ+ and λ-: (2, queues, batch)."""
     residual: np.ndarray
-    """The largest relative gap between the two sides of an equation, for each member of the batch."""
+    """The largest relative gap between the two sides of an equation, for each member."""
 
     @classmethod
     def starting_at(cls, load: np.ndarray, outside: np.ndarray) -> State:
@@ -44,14 +47,18 @@ class State:
 
 
 class Equations:
-    """ρ_i = min(1, λ+_i / (μ_i + λ-_i)), where λ±_i = outside±_i + Σ_j ρ_j w±_ji."""
+    """The equations that cysrc/traffic.pyx sets out. `weights` are by kind: 0 for λ+ and 1 for λ-."""
 
-    def __init__(self, w_plus: Links, w_minus: Links, service: np.ndarray) -> None:
-        self.service = service
-        self.size = len(service)
-        inward = [(w.target, w.source, kind, w.value) for kind, w in ((CUSTOMER, w_plus), (SIGNAL, w_minus))]
-        first, self.target, self.source, self.kind, self.weight = _engine.merge_by_source(self.size, inward)
-        self._traffic = _engine.Traffic(first, self.source, self.kind, self.weight, service)
+    def __init__(self, weights: Sequence[tuple[int, Links]], service: np.ndarray, family: Family | None = None) -> None:
+        self.service, self.family = service, family
+        n = self.size = len(service)
+        triggers = family.triggers if family else []
+        self.unknowns = 2 * n if triggers else n
+        inward = [(w.target, w.source, kind, w.value) for kind, w in weights]
+        inward += [(t.target, t.source + np.int32(n), kind, t.value) for kind, t in triggers]
+        first, self.target, self.source, self.kind, self.weight = _engine.merge_by_source(n, inward)
+        rules = (family.servers, family.moved, *family.batches) if family else None
+        self._traffic = _engine.Traffic(first, self.source, self.kind, self.weight, service, rules)
 
     def solve(self, outside: np.ndarray, start: np.ndarray, tolerance: float = EXACT) -> State:
         """The fixed point. `start` must be 0 at queues that no customer can reach, and is best 1 elsewhere."""
@@ -59,7 +66,7 @@ class Equations:
             blocks = [slice(k, k + BLOCK) for k in range(0, start.shape[1], BLOCK)]
             parts = [vars(self.solve(outside[:, :, block], start[:, block], tolerance)).values() for block in blocks]
             return State(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
-        state = State.starting_at(start, outside)
+        state = State.starting_at(start if self.unknowns == self.size else np.vstack([start, 0 * start]), outside)
         if not self._relax(state, tolerance):
             for member in np.flatnonzero(~(state.residual <= tolerance)):
                 one = slice(member, member + 1)
@@ -67,39 +74,69 @@ class Equations:
         self._sweep(state, update=False)
         return state
 
+    def removal(self, state: State) -> tuple[np.ndarray, Any]:
+        """The mean number of customers that one signal takes from each queue, and its slope by the load."""
+        return self._traffic.removal(state.load) if self.family else (state.load, 1.0)
+
     def gradient(self, state: State, by_load: np.ndarray) -> np.ndarray:
-        """Implicit differentiation: turn a function's gradient by the loads into that by `outside`.
+        """Implicit differentiation: turn a function's gradient by the loads into that by the outside rates of
+        customers, by those of signals, and by the service rates at fixed weights: (3, queues, batch).
 
-        The others follow. By the service rates it equals that by the outside signals, and by w±_ji it is
-        ρ_j times that by outside±_i. A saturated queue's load does not respond.
+        That by w±_ji is ρ_j times that by outside±_i. A saturated queue's load does not respond.
         """
-        drain = self.service[:, None] + state.inflow[1]
-        by_plus = np.divide(state.load < 1, drain, out=np.zeros(drain.shape), where=drain > 0)
-        slopes = np.array([by_plus, -by_plus * state.load])  # of a queue's load by its own λ+ and λ-
+        batch, slopes = by_load.shape[1], self._slopes(state, state.load[: self.size] < self._servers)
+        direct = np.zeros((self.unknowns, batch))
+        direct[: self.size] = by_load
 
-        # The effect of load j in all is its direct effect, plus its effect through each queue that it feeds.
-        total, change = by_load, np.full(by_load.shape[1], np.inf)
-        scale = 1e-13 * np.abs(by_load).max(0)
-        for _ in range(60 if by_load.shape[1] > 1 else 0):
-            before, total = total, by_load + self._outward @ (slopes * total).reshape(2 * self.size, -1)
+        def by_inputs(total: np.ndarray) -> np.ndarray:
+            return (slopes * total).reshape(3, -1, self.size, batch).sum(1) if self.family else slopes * total
+
+        # The effect of an unknown in all is its direct effect, plus its effect through each queue that it feeds.
+        total, change = direct.copy(), np.full(batch, np.inf)
+        enough = 1e-13 * np.abs(by_load).max(0)
+        for _ in range(60 if batch > 1 else 0):
+            before, total = total, direct + self._outward @ by_inputs(total)[:2].reshape(2 * self.size, batch)
             change = np.abs(total - before).max(0)
-            if (change <= scale).all() or change.max() > 1e100:
+            if (change <= enough).all() or change.max() > 1e100:
                 break
-        total = np.array(total, float)
-        backwards = LinearSolver(self.size, self.source, self.target)
-        for member in np.flatnonzero(~(change <= scale)):
-            coupling = self.weight * slopes[self.kind, self.target, member]
-            exact = backwards.solve(np.ones(self.size), coupling, by_load[:, member])
+        for member in np.flatnonzero(~(change <= enough)):
+            row, column, kind, weight = self._couplings
+            backwards = LinearSolver(self.unknowns, column, row)
+            exact = backwards.solve(np.ones(self.unknowns), weight * slopes[kind, row, member], direct[:, member])
             total[:, member] = np.nan if exact is None else exact
-        return slopes * total
+        return by_inputs(total)
+
+    @property
+    def _servers(self) -> Any:
+        return self.family.servers[:, None] if self.family else 1.0
+
+    def _slopes(self, state: State, free: np.ndarray) -> np.ndarray:
+        """Of each unknown by its own queue's λ+, λ- and service rate: (3, unknowns, batch)."""
+        load, minus, (removed, steepness) = state.load[: self.size], state.inflow[1], self.removal(state)
+        drain = self.service[:, None] + minus * steepness
+        by_plus = np.divide(free, drain, out=np.zeros(drain.shape), where=drain > 0)
+        slopes = np.array([by_plus, -by_plus * removed, -by_plus * load])
+        if self.unknowns == self.size:
+            return slopes
+        of_hits = slopes * minus / self._servers
+        of_hits[1] += load / self._servers
+        return np.hstack([slopes, of_hits])
+
+    @cached_property
+    def _couplings(self) -> tuple[np.ndarray, ...]:
+        """(row, column, kind, weight) of each way in which one unknown enters the equation of another."""
+        if self.unknowns == self.size:
+            return self.target, self.source, self.kind, self.weight
+        twice = (np.tile(part, 2) for part in (self.source, self.kind, self.weight))
+        return np.append(self.target, self.target + self.size), *twice
 
     @cached_property
     def _outward(self) -> Any:
-        """The matrix [w+, w-], with a row for each source."""
+        """The matrix [w+, w-], with a row for each unknown."""
         from scipy.sparse import csr_array
 
         ports = self.kind * np.int64(self.size) + self.target
-        matrix = csr_array((self.weight, (self.source, ports)), (self.size, 2 * self.size))
+        matrix = csr_array((self.weight, (self.source, ports)), (self.unknowns, 2 * self.size))
         return matrix.toarray() if matrix.nnz > self.size**2 / 8 else matrix
 
     def _sweep(self, state: State, *, update: bool) -> float:
@@ -119,31 +156,32 @@ class Equations:
 
     def _newton(self, state: State) -> np.ndarray:
         """Damped Newton steps, each followed by a sweep. Only a small residual ends them, never a small step."""
-        load, before = state.load[:, 0], np.inf
-        for _ in range(MOST_NEWTON_STEPS):
+        (row, column, kind, weight), n = self._couplings, self.size
+        unknown, load, (plus, minus) = state.load[:, 0], state.load[:n], state.inflow
+        linear, before, shrink = LinearSolver(self.unknowns, row, column), np.inf, 1.0
+        for step in range(MOST_NEWTON_STEPS):
             residual = self._sweep(state, update=False)
             if residual <= EXACT / 8 or before / 2 < residual <= ACCEPTABLE:
                 return state.load
             before = residual
 
-            plus, minus = state.inflow[:, :, 0]
-            drain = self.service + minus
-            free = (load > 1e-290) & ((load < 1) | (plus < drain)) & (drain > 0)
+            surplus = plus - self.service[:, None] * load - minus * self.removal(state)[0]
+            slopes = self._slopes(state, (load < self._servers) | (surplus < 0))[:, :, 0]
+            wanted = slopes[0] * np.resize(surplus, self.unknowns)
+            if self.unknowns > n:
+                wanted[n:] += (minus * load / self._servers)[:, 0] - unknown[n:]
             # Solve for relative changes, so that loads of 1e-18 and of 1 are treated alike.
-            scale = np.divide(1, np.maximum(load * drain, plus), out=np.zeros(self.size), where=free)
-            slope = np.where(self.kind == SIGNAL, -load[self.target], 1) * self.weight
-            coupling = slope * (load * free)[self.source] * scale[self.target]
-            diagonal = np.where(free, load * drain * scale, 1)
-            change = self.linear.solve(diagonal, coupling, (plus - load * drain) * scale)
+            size = np.where(unknown > 1e-290, np.maximum(unknown, wanted), 0)
+            scale = np.divide(1, size, out=np.zeros(self.unknowns), where=size > 0)
+            coupling = weight * slopes[kind, row] * size[column] * scale[row]
+            change = linear.solve(np.ones(self.unknowns), coupling, wanted * scale)
+            if step > 30:  # full steps are going round in circles
+                shrink = 1.0 if residual < 1e-4 else (step * 0.618) % 1
             if change is not None:
-                load[:] = np.minimum(load * np.maximum(1 + change, 0.1), 1)
+                unknown[:] = np.maximum(unknown + shrink * size * change, 0.1 * unknown)
+                np.minimum(load, self._servers, out=load)
             self._sweep(state, update=True)
         raise ArithmeticError(
             f"The traffic equations did not converge: the residual is {residual:.1e} after "
             f"{MOST_NEWTON_STEPS} Newton steps. Use simulate() for this network, and please report it."
         )
-
-    @cached_property
-    def linear(self) -> LinearSolver:
-        """Solves systems that have a row for each target and an entry for each link."""
-        return LinearSolver(self.size, self.target, self.source)

@@ -14,21 +14,40 @@ def standard_errors(solution: Solution, time: float) -> tuple[np.ndarray, np.nda
 
     Each queue is taken as an M/M/1 queue with its own rates in and out, and the counts as Poisson.
     """
-    load, drain = solution.load, solution.network.service + solution.signal_rate_in
-    of_load = 2 * load / np.where(drain > 0, drain, np.inf)
+    load, drain, taken = solution.load, _drain(solution), _batch(solution)
+    of_load = 2 * load / drain
     of_length = of_load * (1 + load) / np.where(solution.saturated, np.inf, 1 - load) ** 4
+    of_length = np.maximum(of_length, 2 * solution.busy_servers * ~solution.saturated / _drain(solution, 1))
     # A saturated queue that is slow to fill is idle for a while, in all as long as its arrivals take to come.
-    first_wait = np.divide(load, solution.positive_rate_in, out=np.zeros(len(load)), where=solution.saturated)
+    first_wait = np.divide(
+        solution.busy_servers,
+        solution.positive_rate_in,
+        out=np.zeros(len(load)),
+        where=solution.saturated & (solution.positive_rate_in > 0),
+    )
     of_load += first_wait**2 / time
-    counts = np.array([solution.throughput, solution.kill_rate])
+    counts = np.array([solution.throughput, solution.kill_rate * (2 * taken - 1)])
     variances = np.array([of_load, of_length, *(counts + counts**2 * of_load * solution.saturated)])
-    return np.sqrt(variances / time), np.sqrt((solution.positive_rate_in + load * drain) / time)
+    return np.sqrt(variances / time), np.sqrt((solution.positive_rate_in + counts.sum(0)) / time)
+
+
+def _batch(solution: Solution) -> np.ndarray:
+    """The mean number that a signal takes when it hits."""
+    hits = solution.load * solution.signal_rate_in
+    return np.divide(solution.kill_rate, hits, out=np.ones(len(hits)), where=hits > 0)
+
+
+def _drain(solution: Solution, servers: float | None = None) -> np.ndarray:
+    """The rate at which a queue with all its servers busy, or so many, loses customers."""
+    working = np.minimum(solution.network.servers, 1e30) if servers is None else servers
+    return np.maximum(solution.network.service * working + solution.signal_rate_in * _batch(solution), 1e-100)
 
 
 def visits_ahead(solution: Solution) -> np.ndarray:
     """The mean number of visits that a customer makes from each queue on. At a saturated one it waits for ever."""
-    service = solution.network.service
-    served = service / np.maximum(service + solution.signal_rate_in, 1e-300)
+    served = solution.network.service / np.maximum(
+        solution.network.service + solution.signal_rate_in / solution.network.servers, 1e-300
+    )
     return solution.network._transitions.visits_ahead(served * ~solution.saturated)
 
 
@@ -36,14 +55,17 @@ def start_up_times(solution: Solution, initial: np.ndarray) -> np.ndarray:
     """About how long each queue takes to forget the start: its own time, and that of the traffic that reaches it."""
     net, load, plus = solution.network, solution.load, solution.positive_rate_in
     links, n = net._transitions, len(net)
-    drain = np.maximum(net.service + solution.signal_rate_in, 1e-100)
+    drain = _drain(solution)
     slack = np.where(solution.saturated, 1, 1 - load)
     own = (load > 0) / (drain * slack**2) + initial / (drain * slack) * ~solution.saturated
+    own = np.maximum(own, (solution.busy_servers > 0) * (1 + np.log1p(initial)) / _drain(solution, 1))
 
     inner = (links.source < n) & (links.target < n)
     source, target, signal = links.source[inner], links.target[inner], links.kind[inner] == SIGNAL
-    traffic = load[source] * links.rate[inner]
-    share = traffic / np.maximum(np.where(signal, drain[target], plus[target]), 1e-300)
+    senders = np.where(links.special[inner], (load * solution.signal_rate_in)[source], solution.busy_servers[source])
+    traffic = senders * links.rate[inner]
+    total = np.maximum(plus, np.bincount(target, traffic * ~signal, n) + net.arrival + net.reset_arrival)
+    share = traffic / np.maximum(np.where(signal, drain[target], total[target]), 1e-300)
     # Customers carry their age along, except through a saturated queue; signals carry it one step.
     upstream = share * ~signal * ~solution.saturated[source] * (1 - 1e-9)
     solver = LinearSolver(n, target, source)

@@ -28,22 +28,23 @@ def sensitivity(net: Network, of: Queue | Any) -> Sensitivity:
     weights = numbers("of", {of: 1.0} if isinstance(of, str | int | np.integer) else of, net._names)
     if not np.isfinite(weights).all():
         raise ModelError("of has a weight that is not finite. Give a queue, or a finite weight for each.")
-    by_plus, by_minus = equations.gradient(state, weights[:, None])[:, :, 0]
-    load = state.load[:, 0]
+    by_plus, by_minus, by_service = equations.gradient(state, (weights / net.servers)[:, None])[:, :, 0]
+    load, by_routing = state.load[: len(net), 0], {}
 
-    # A faster server drains its own queue as signals do, and also sends more down each of its links.
-    by_service, by_routing = by_minus.copy(), {}
-    for key, by_inflow in (("p_plus", by_plus), ("p_minus", by_minus)):
-        links, sent = net._links[key], load * net.service
+    # A faster server drains its own queue, and also sends more down each of its links.
+    for key, by_inflow in (("p_plus", by_plus), ("p_minus", by_minus), ("p_reset", by_plus)):
+        if not (links := net._links.get(key)):
+            continue
+        sent = load * net.service
         by_service += load * np.bincount(links.source, links.value * by_inflow[links.target], len(net))
         on_links = replace(links, value=sent[links.source] * by_inflow[links.target])
         by_routing[key] = on_links.matrix() if links.sparse else np.outer(sent, by_inflow)
-    return Sensitivity(net, by_plus, by_minus, by_service, **by_routing)
+    return Sensitivity(net, by_plus, by_minus, by_service, by_routing["p_plus"], by_routing["p_minus"])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Sensitivity(Table):
-    """Derivatives by each of the network's arguments, in their shapes.
+    """Derivatives by the network's rates and routing, in their shapes.
 
     A routing probability rises at the cost of the exit. A sparse matrix has derivatives for its links only.
     """

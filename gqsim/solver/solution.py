@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from gqsim.errors import ModelError, NoProductFormError
+from gqsim.errors import ModelError
 from gqsim.model.names import Queue
 from gqsim.model.network import Network, require_network
+from gqsim.model.transitions import CUSTOMER, SIGNAL
 from gqsim.model.values import counts, named_flags
+from gqsim.solver import marginals
 from gqsim.solver.equations import Equations, State
+from gqsim.solver.family import Family, require_product_form
 from gqsim.tables import Columns, Table
 
 CRITICAL = 1 - 1e-13
@@ -26,20 +29,26 @@ def solve(net: Network) -> Solution:
     >>> solve(Network(arrival=1, negative_arrival=1, service=3)).load
     array([0.25])
     """
-    state = fixed_point(net)[1]
-    load, (plus, minus) = state.load[:, 0], state.inflow[:, :, 0]
-    saturated = load > CRITICAL
-    load[saturated] = 1
+    equations, state = fixed_point(net)
+    busy, (plus, minus) = state.load[: len(net), 0], state.inflow[:, :, 0]
+    servers = net._options.get("servers")
+    saturated = busy > (CRITICAL if servers is None else CRITICAL * servers)
+    busy[saturated] = 1 if servers is None else servers[saturated]
+    kill_rate, throughput = minus * equations.removal(state)[0][:, 0], busy * net.service
+    resets = net.reset_arrival
+    if links := net._links.get("p_reset"):
+        resets = resets + np.bincount(links.target, links.value * throughput[links.source], len(net))
     return Solution(
         network=net,
-        load=load,
-        mean_length=np.divide(load, 1 - load, out=np.full(len(net), np.inf), where=~saturated),
-        throughput=load * net.service,
-        kill_rate=load * minus,
-        growth_rate=np.maximum(plus - minus - net.service, 0) * saturated,
+        load=busy if servers is None else busy / servers,
+        mean_length=marginals.mean_length(busy, servers),
+        throughput=throughput,
+        kill_rate=kill_rate,
+        growth_rate=np.maximum(plus - resets - kill_rate - throughput, 0) * saturated,
         saturated=saturated,
-        positive_rate_in=plus,
+        positive_rate_in=np.maximum(plus - resets, 0),
         signal_rate_in=minus,
+        busy_servers=busy,
         residual=float(state.residual[0]),
     )
 
@@ -47,36 +56,32 @@ def solve(net: Network) -> Solution:
 def fixed_point(net: Network) -> tuple[Equations, State]:
     """The network's traffic equations, and their solution as a batch of one."""
     equations = equations_of(net)
-    outside = np.array([net.arrival, net.negative_arrival])
+    outside = np.array([net.arrival + net.reset_arrival, net.negative_arrival])
     return equations, equations.solve(outside[:, :, None], net._transitions.fed[:, None])
 
 
 def equations_of(net: Network) -> Equations:
-    """The traffic equations, if they have one solution and that is the steady state."""
+    """The traffic equations, if they have one solution and that is the steady state. A reset counts as a customer."""
     require_network(net)
-    closed = net._transitions.closed()
-    if closed.any():
-        raise NoProductFormError(
-            f"Customers can neither enter nor leave {net._names.listing(closed)}, so the steady state depends "
-            "on how many are there. Add an arrival rate or a way out, or use simulate(net, initial=...)."
-        )
-    w_plus, w_minus = (net._links[key].times(net.service) for key in ("p_plus", "p_minus"))
-    return Equations(w_plus, w_minus, net.service)
+    require_product_form(net)
+    kinds = {"p_plus": CUSTOMER, "p_minus": SIGNAL, "p_reset": CUSTOMER}
+    weights = [(kinds[key], links.times(net.service)) for key, links in net._links.items() if key in kinds]
+    return Equations(weights, net.service, Family.of(net))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Solution(Table):
-    """The steady state π(n) = Π_i (1 - ρ_i) ρ_i^n_i. Each array has an entry for each queue."""
+    """The steady state, in which the lengths are independent. Each array has an entry for each queue."""
 
     network: Network
     load: np.ndarray
-    """ρ, the chance that the queue is busy."""
+    """ρ, the busy share of the queue's servers; zero if they are infinitely many."""
     mean_length: np.ndarray
     """Customers present, waiting or in service; infinite at a saturated queue."""
     throughput: np.ndarray
     """Services completed per unit of time."""
     kill_rate: np.ndarray
-    """Customers removed by signals per unit of time."""
+    """Customers removed by signals, or moved on by them, per unit of time."""
     growth_rate: np.ndarray
     """Customers gained per unit of time; zero at a stable queue."""
     saturated: np.ndarray
@@ -85,6 +90,7 @@ class Solution(Table):
     """λ+, the total rate of customers into the queue."""
     signal_rate_in: np.ndarray
     """λ-, the total rate of signals into the queue."""
+    busy_servers: np.ndarray
     residual: float
     """The largest relative gap between the two sides of a traffic equation."""
 
@@ -97,19 +103,21 @@ class Solution(Table):
         names = self.network._names
         lengths = counts("state", state, names)
         chosen = [names.index(queue) for queue in state] if isinstance(state, dict) else slice(None)
-        return float(np.prod(((1 - self.load) * self.load**lengths)[chosen]))
+        return float(np.prod(marginals.probability(lengths, self.busy_servers, self.network.servers)[chosen]))
 
     def busy_probability(self, pattern: Any) -> float:
         """The chance that just these queues are busy: a list of true and false, or a dict of some by name."""
         pattern = named_flags("pattern", pattern, self.network._names)
-        return float(np.prod([self.load[i] if busy else 1 - self.load[i] for i, busy in pattern.items()]))
+        empty = marginals.probability(np.zeros(()), self.busy_servers, self.network.servers)
+        occupied = np.where(self.network.servers == 1, self.load, 1 - empty)
+        return float(np.prod([occupied[i] if busy else empty[i] for i, busy in pattern.items()]))
 
     def length_distribution(self, queue: Queue, up_to: int = 20) -> np.ndarray:
         """The chances that `queue` holds 0, 1, ..., `up_to` customers."""
         if not isinstance(up_to, int | np.integer) or not 0 <= up_to <= 10**8:
             raise ModelError(f"up_to is {up_to!r}. Give a whole number from 0 to 1e8.")
-        load = self.load[self.network.index(queue)]
-        return (1 - load) * load ** np.arange(up_to + 1)
+        i = self.network.index(queue)
+        return marginals.probability(np.arange(up_to + 1), self.busy_servers[i], self.network.servers[i])
 
     def _title(self) -> str:
         return f"Product form: {'stable' if self.stable else 'not stable'}, residual {self.residual:.1g}"

@@ -1,0 +1,254 @@
+# The dynamics of the whole G-network family, on queue lengths. Subclasses decide when things happen,
+# and one of them also follows each customer, through the hooks at the end.
+
+cimport cython
+from libc.math cimport floor, log, nextafter
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+import numpy as np
+
+from rooms cimport SHARING
+from sampling cimport Alias, pick, random_bits, random_standard_exponential, random_uniform
+
+
+cdef enum:
+    WORK_A_CALL = 200_000
+    NOBODY = -1  # in place of a customer, when they are not followed or one is yet to be made
+
+
+cdef struct Queue:
+    int64_t length, busy
+    double since  # the time up to which the sums are settled
+    double sums[4]
+    double mean_service
+
+
+cdef class Stations(Kernel):
+    cdef Queue *state
+    cdef Rules options
+    cdef Rule *rules
+    cdef bint follows_customers
+    cdef int64_t work  # what is left for this call
+    cdef Py_ssize_t chain_at, chain_from  # a chain of signals that a call left unfinished, if chain_at >= 0
+    # Times count from `origin`, which moves up before `clock` grows too coarse for the shortest of them.
+    cdef double origin, clock, longest_clock
+
+    def __init__(self, Wiring wiring, Rules rules not None, const int64_t[::1] initial, bit_generator,
+                 Observer observer):
+        Kernel.__init__(self, wiring, bit_generator, observer)
+        wiring.prepare_routes()
+        cdef Py_ssize_t i, n = self.queues
+        cdef double fastest = wiring.source_rate[n]
+        self.options, self.rules, self.chain_at = rules, rules.rules, -1
+        self.state = <Queue *>allocate(self.memory, n * sizeof(Queue))
+        for i in range(n):
+            self.state[i].length, self.state[i].mean_service = initial[i], 1 / wiring.source_rate[i]
+            self.state[i].busy = min(initial[i], self.rules[i].servers)
+            fastest = max(fastest, wiring.source_rate[i])
+        self.longest_clock = 2.0**32 / fastest
+
+    def lengths(self):
+        cdef int64_t[::1] lengths = np.empty(self.queues, np.int64)
+        cdef Py_ssize_t i
+        for i in range(self.queues):
+            lengths[i] = self.state[i].length
+        return lengths.base
+
+    def advance(self, double until, double[::1] row):
+        self.work = WORK_A_CALL
+        with nogil:
+            if self.chain_at >= 0:
+                self.signal(self.chain_at, self.chain_from)
+            if self.chain_at < 0 and self.run(until):
+                self.clock = max(self.clock, until - self.origin)
+                self.collect(&row[0])
+                self.now = until
+            else:
+                self.now = min(self.origin + self.clock, nextafter(until, 0))
+
+    cdef bint run(self, double until) noexcept nogil:
+        """Make events happen while there is work left, and tell whether all up to `until` have."""
+
+    @cython.final
+    cdef inline void set_clock(self, double clock) noexcept nogil:
+        """Begin an event."""
+        self.clock = clock
+        self.events += 1
+        self.work -= 1
+        if clock > self.longest_clock:
+            self.move_origin()
+
+    cdef void move_origin(self) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.queues):
+            self.state[i].since -= self.clock
+        self.origin += self.clock
+        self.clock = 0
+        self.work -= self.queues // 16
+
+    @cython.final
+    cdef inline bint change(self, Py_ssize_t i, int64_t by, Happening kind, Py_ssize_t source) noexcept nogil:
+        """Change a length, and tell whether the queue must be rescheduled."""
+        cdef Queue *queue = self.state + i
+        cdef int64_t busy = queue.busy
+        settle_sums(queue, self.clock)
+        queue.length += by
+        queue.busy = min(queue.length, self.rules[i].servers)
+        self.report(i, kind, source)
+        return queue.busy != busy or self.follows_customers
+
+    @cython.final
+    cdef inline void report(self, Py_ssize_t i, Happening kind, Py_ssize_t source) noexcept nogil:
+        if self.observer is not None:
+            self.observer.see(self.origin + self.clock, i, self.state[i].length, kind, source)
+
+    @cython.final
+    cdef inline Move draw(self, Alias table) noexcept nogil:
+        return self.take(pick(table, random_bits(self.rng)))
+
+    @cython.final
+    cdef inline Move take(self, uint32_t link) noexcept nogil:
+        if self.observer is not None:
+            self.observer.count(link)
+        return self.wiring.moves[link]
+
+    @cython.final
+    cdef inline bint complete(self, Py_ssize_t i) noexcept nogil:
+        self.state[i].sums[SERVICES] += 1
+        return self.change(i, -1, SERVED, i)
+
+    @cython.final
+    cdef inline void send_on(self, Py_ssize_t i, int32_t customer) noexcept nogil:
+        """Route a served customer, which has already left its queue."""
+        cdef Move move
+        if self.wiring.first_special[i] == self.wiring.first[i] + 1:
+            move = self.take(self.wiring.first[i])
+        else:
+            move = self.draw(self.wiring.routes[i])
+        cdef Py_ssize_t target = move.port >> 2
+        if move.port & 3 == CUSTOMER and target < self.queues:
+            self.join(target, i, customer)
+            return
+        self.exits += 1
+        if self.follows_customers:
+            self.depart(customer, WAS_SERVED)
+        if move.port & 3 == SIGNAL:
+            self.signal(target, i)
+        elif move.port & 3 == RESET:
+            self.reset(target, i)
+
+    @cython.final
+    cdef inline void come_in(self, Move move) noexcept nogil:
+        if move.port & 3 == CUSTOMER:
+            self.arrivals += 1
+            self.join(move.port >> 2, self.queues, NOBODY)
+        elif move.port & 3 == SIGNAL:
+            self.signal(move.port >> 2, self.queues)
+        else:
+            self.reset(move.port >> 2, self.queues)
+
+    @cython.final
+    cdef inline void join(self, Py_ssize_t i, Py_ssize_t source, int32_t customer) noexcept nogil:
+        if self.state[i].length >= self.rules[i].capacity:
+            self.losses += 1
+            self.report(i, LOST, source)
+            if self.follows_customers:
+                self.turn_away(i, customer)
+            return
+        if self.follows_customers:
+            self.admit(i, customer)
+        if self.change(i, 1, ARRIVED, source):
+            self.reschedule(i)
+
+    @cython.final
+    cdef void reset(self, Py_ssize_t i, Py_ssize_t source) noexcept nogil:
+        if self.state[i].length:
+            return
+        cdef int64_t count = 1 + whole(floor(random_standard_exponential(self.rng) / -log(self.rules[i].refill)))
+        self.arrivals += count
+        for _ in range(count if self.follows_customers else 0):
+            if not self.admit(i, NOBODY):
+                break
+        self.change(i, count, REFILLED, source)
+        self.reschedule(i)
+
+    @cython.final
+    cdef void signal(self, Py_ssize_t i, Py_ssize_t source) noexcept nogil:
+        """One signal, and the whole chain that it sets off: a loop, since that can be as long as the population."""
+        cdef Queue *queue
+        cdef Rule *rule
+        cdef Move move
+        cdef int64_t exposed, count
+        cdef int32_t victim = NOBODY
+        cdef bint moves_on
+        self.chain_at = -1
+        while True:
+            queue, rule = self.state + i, self.rules + i
+            exposed = queue.length
+            if rule.protected:
+                exposed = 0 if rule.discipline == SHARING else queue.length - queue.busy
+            if exposed == 0 or (rule.per_server and random_uniform(self.rng) * rule.servers >= queue.busy):
+                self.report(i, MISSED, source)
+                return
+            if self.wiring.triggers[i].columns == NULL:
+                break
+            move = self.draw(self.wiring.triggers[i])
+            if move.port >> 2 >= self.queues:
+                break
+
+            moves_on = move.port & 3 == CUSTOMER
+            if self.follows_customers:
+                victim = self.evict(i, WAS_MOVED if moves_on else WAS_KILLED, exposed == 1)
+            queue.sums[KILLS] += 1
+            if self.change(i, -1, MOVED if moves_on else KILLED, source):
+                self.reschedule(i)
+            if moves_on:
+                self.join(move.port >> 2, i, victim)
+                return
+            self.kills += 1
+            i, source = move.port >> 2, i
+            self.work -= 1
+            if self.work < 0:
+                self.chain_at, self.chain_from = i, source
+                return
+
+        count = rule.batch or whole(self.options.batch_size[pick(self.options.batches[i], random_bits(self.rng))])
+        count = min(count, exposed)
+        for _ in range(count if self.follows_customers else 0):
+            self.evict(i, WAS_KILLED, count == exposed)
+        queue.sums[KILLS] += count
+        self.kills += count
+        if self.change(i, -count, KILLED, source):
+            self.reschedule(i)
+
+    @cython.final
+    cdef void collect(self, double *row) noexcept nogil:
+        cdef Py_ssize_t i, measure
+        for i in range(self.queues):
+            settle_sums(self.state + i, self.clock)
+            self.state[i].sums[BUSY_TIME] *= 0 if self.rules[i].servers == UNLIMITED else 1.0 / self.rules[i].servers
+            for measure in range(4):
+                row[measure * self.queues + i] += self.state[i].sums[measure]
+                self.state[i].sums[measure] = 0
+
+    cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
+        """Queue i's busy servers, or its customers if they are followed, have changed."""
+
+    cdef bint admit(self, Py_ssize_t i, int32_t customer) noexcept nogil:
+        """Let a customer in, if there is memory for it."""
+
+    cdef void turn_away(self, Py_ssize_t i, int32_t customer) noexcept nogil:
+        pass
+
+    cdef int32_t evict(self, Py_ssize_t i, Fate fate, bint everyone) noexcept nogil:
+        """Take out one victim; if `everyone` exposed is to go, the order does not matter."""
+
+    cdef void depart(self, int32_t customer, Fate fate) noexcept nogil:
+        pass
+
+
+cdef inline void settle_sums(Queue *queue, double clock) noexcept nogil:
+    cdef double elapsed = clock - queue.since
+    queue.sums[BUSY_TIME] += elapsed * queue.busy
+    queue.sums[LENGTH_TIME] += elapsed * queue.length
+    queue.since = clock

@@ -1,0 +1,97 @@
+"""A network's options and laws, as the plain data that the kernels take."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gqsim import _engine
+from gqsim.errors import ModelError, NoProductFormError
+from gqsim.model.laws import Law, Sampler, Trace
+from gqsim.model.network import Network
+from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS, batch_table
+from gqsim.solver import solve
+from gqsim.solver.family import gets_resets
+
+
+def beyond_basic(net: Network) -> list[str]:
+    """What the network uses that changes its lengths from the basic model's."""
+    return [
+        key
+        for key in net._arguments()
+        if key
+        not in ("arrival", "negative_arrival", "service", "p_plus", "p_minus", "discipline", "victim", "signal_hit")
+    ]
+
+
+def rules_of(net: Network) -> _engine.Rules:
+    def codes(key: str, choices: tuple[Any, ...]) -> np.ndarray:
+        found = np.zeros(len(net), np.uint8)
+        for code, choice in enumerate(choices if key in net._options else ()):
+            found[net._options[key] == choice] = code
+        return found
+
+    per_server = codes("signal_hit", SIGNAL_HITS) * (net.servers > 1)
+    flags = (
+        per_server,
+        codes("protect_service", (False, True)),
+        codes("discipline", DISCIPLINES),
+        codes("victim", VICTIMS),
+    )
+    return _engine.Rules(net.servers, net.capacity, refill_ratios(net), *flags, *batch_table(net.batch))
+
+
+def refill_ratios(net: Network) -> np.ndarray:
+    """A reset refills a queue by its own steady-state law, which only the solver can give."""
+    reset = gets_resets(net)
+    if not reset.any():
+        return np.zeros(len(net))
+    try:
+        solution = solve(net)
+    except NoProductFormError as error:
+        reason = str(error).removesuffix(" Use simulate instead.")
+        raise ModelError(
+            f"A reset refills {net._names.listing(reset)} by the product form. {reason} Remove that, or the resets."
+        ) from None
+    for i in np.flatnonzero(reset & solution.saturated):
+        raise net._names.error(
+            i, "it is saturated, so a reset would refill it without end. Lower its arrivals or resets."
+        )
+    return solution.load * reset
+
+
+def sampler_for(net: Network, key: str, i: int, rng: np.random.Generator) -> Sampler:
+    sample = net._laws[key][i].sampler(rng)
+
+    def checked(count: int) -> np.ndarray:
+        block = np.asarray(sample(count), float)
+        if not (block >= 0).all():
+            raise net._names.error(i, f"its {key} law gave {block[~(block >= 0)][0]}. Give a law on [0, inf).")
+        if key == "service" and not len(block):
+            raise net._names.error(i, "its trace of service times ran out. Give more, or Trace(..., repeat=True).")
+        return block
+
+    return checked
+
+
+def samplers_of(net: Network, rng: np.random.Generator) -> tuple[list[Sampler], np.ndarray, np.ndarray]:
+    """The samplers, with the position among them of each stream's and of each queue's (-1 for exponential service).
+
+    Queues with one law draw from one sampler, unless it is a trace.
+    """
+    samplers: list[Sampler] = []
+    shared: dict[Law, int] = {}
+
+    def position(key: str, i: int) -> int:
+        law = net._laws[key][i]
+        found = len(samplers) if isinstance(law, Trace) else shared.setdefault(law, len(samplers))
+        if found == len(samplers):
+            samplers.append(sampler_for(net, key, i, rng))
+        return found
+
+    streams = [position(key, i) for key in ("arrival", "negative_arrival") for i in net._laws.get(key, ())]
+    services = np.full(len(net), -1, np.int32)
+    for i in net._laws.get("service", ()):
+        services[i] = position("service", i)
+    return samplers, np.array(streams, np.int32), services
