@@ -105,6 +105,30 @@ def test_a_forecast_of_a_clean_chaotic_series_does_not_blow_up():
     assert nmse(forecast, series[2000:]) < 0.3
 
 
+def test_a_spike_in_training_does_not_spoil_the_rest(rng, seed):
+    series = np.sin(np.arange(700) / 5) + rng.normal(0, 0.05, 700)
+    series[300] += 1000
+    predicted = ESQN(30, n_trials=30, random_state=seed).fit(series[:500]).predict(series[:-1])
+    assert np.std((predicted - series[1:])[500:]) < 0.09
+
+
+def test_a_trend_is_followed_past_the_training_range(rng, seed):
+    series = np.arange(900) + rng.normal(size=900)
+    model = ESQN(30, n_trials=30, random_state=seed).fit(series[:500])
+    assert np.std((model.predict(series[:-1]) - series[1:])[500:]) < 1.8
+    assert_allclose(model.forecast(series[:500], 100), np.arange(500, 600), atol=15)
+    stream = model.stream()
+    assert_array_equal(np.append(stream.predict(series[:77]), stream.predict(series[77:])), model.predict(series))
+
+
+def test_a_row_of_a_data_frame_is_read_by_name():
+    frame = pd.DataFrame(U[:100], columns=["a", "b"])
+    model = ESQN(5, n_trials=1).fit(frame)
+    assert_array_equal(model.stream().predict(frame.iloc[0]), model.predict(frame[:1]))
+    with pytest.raises(ValueError, match="feature names"):
+        model.stream().predict(frame.iloc[0][["b", "a"]])
+
+
 def test_a_constant_series():
     assert_allclose(ESQN(5, n_trials=3).fit(np.full(50, 7.0)).forecast(np.full(50, 7.0), 3), 7)
 

@@ -117,6 +117,23 @@ def test_one_wild_value_does_not_flatten_a_feature(rng, seed):
     assert RNNClassifier(alpha=0.1, random_state=seed).fit(X, y).score(X, y) > 0.9
 
 
+def test_defaults_regularise_a_handful_of_rows(rng, seed):
+    X = rng.normal(size=(1000, 3))
+    y = X @ [1, 2, 0] + rng.normal(size=1000)
+    scores = [RNNRegressor(random_state=seed).fit(X[k : k + 20], y[k : k + 20]).score(X, y) for k in range(0, 100, 20)]
+    assert np.median(scores) > 0.45
+
+
+def test_a_heavy_tail_is_kept_whole(rng, seed):
+    x = np.append(rng.random(480), rng.uniform(50, 100, 20))[:, None]
+    assert_allclose(RNNRegressor(random_state=seed).fit(x, x[:, 0]).predict([[60], [90]]), [60, 90], rtol=0.05)
+
+
+def test_defaults_fit_a_truth_table_however_often_it_is_repeated():
+    X, y = truth_table(5)
+    assert RNNClassifier(random_state=0).fit(np.tile(X, (9, 1)), np.tile(y, 9)).score(X, y) == 1
+
+
 def test_pipelines_grid_search_and_data_frames(seed):
     iris = datasets.load_iris(as_frame=True)
     X, y = iris.data, pd.Series(iris.target_names[iris.target])

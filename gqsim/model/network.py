@@ -32,7 +32,7 @@ def _matrix(key: str) -> Any:
 
 
 def _option(key: str) -> Any:
-    default = np.array(options.DEFAULTS[key], options.dtype_of(key))
+    default: np.ndarray = np.array(options.DEFAULTS[key], options.dtype_of(key))
     return property(lambda net: net._options[key] if key in net._options else np.broadcast_to(default, len(net)))
 
 
@@ -291,6 +291,10 @@ def breaks_rate_constraint(sent: np.ndarray, rate: np.ndarray) -> np.ndarray:
 
 
 def require_network(net: Any) -> None:
+    if hasattr(net, "to_network"):
+        raise TypeError(
+            f"Expected a Network, not a {type(net).__name__}. Fit it, and give its to_network(x) for one input."
+        )
     if not isinstance(net, Network):
         raise TypeError(
             f"Expected a Network, not {show(net)}. Make one with Network(...), "

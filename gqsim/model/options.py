@@ -121,7 +121,7 @@ def parse_options(given: Mapping[str, Any], names: Names) -> dict[str, np.ndarra
             else not (is_list(value) or isinstance(value, Mapping))
         )
         entries = [value] if for_all else per_queue(key, value, names, default)
-        checked = np.empty(len(entries), dtype_of(key))
+        checked: np.ndarray = np.empty(len(entries), dtype_of(key))
         for i, entry in enumerate(entries):
             try:
                 checked[i] = _CHECKS[key](entry)
@@ -130,7 +130,7 @@ def parse_options(given: Mapping[str, Any], names: Names) -> dict[str, np.ndarra
         if not (checked == default).all():
             parsed[key] = np.broadcast_to(frozen(checked), names.size)
     if "victim" in parsed and "protect_service" in parsed:
-        for i in np.flatnonzero((parsed["victim"] == "in_service") & parsed["protect_service"]):
+        for i in np.flatnonzero((parsed["victim"] == "in_service") & parsed["protect_service"]).tolist():
             raise names.error(
                 i, 'victim is "in_service", but protect_service makes those immune. Change one of the two.'
             )

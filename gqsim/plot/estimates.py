@@ -68,6 +68,7 @@ def comparison(result: Comparison, measure: str = "load", *, ax: Axes | None = N
 
 def length_distribution(run: Run, queue: Queue = 0, *, log: bool = False, ax: Axes | None = None) -> Axes:
     """The histogram from a run with `histogram=True`, under the product form's law if there is one."""
+    run = getattr(run, "run", run)
     shares, i = run.length_distribution(queue), run.network.index(queue)
     tail = np.cumsum(shares.mean[::-1])[::-1]
     count = max(int(np.sum(tail > (1e-5 if log else 2e-3))), 2)
@@ -80,8 +81,8 @@ def length_distribution(run: Run, queue: Queue = 0, *, log: bool = False, ax: Ax
     try:
         law = solve(run.network).length_distribution(i, count - 1)
     except NoProductFormError:
-        pass
-    else:
+        law = np.zeros(count)
+    if law.any():
         if count == len(tail):
             law[-1] = 1 - law[:-1].sum()
         ax.plot(
@@ -124,6 +125,8 @@ def convergence(
     if horizons is None:
         horizons = np.geomspace(1e2, 1e6 / len(net) ** 0.5, 9) * len(net) / net._transitions.total_rate
     horizons, seeds = np.asarray(horizons, float), np.random.default_rng(check_seed(seed))
+    if horizons.ndim != 1 or not len(horizons):
+        raise ModelError("horizons must be a list of at least one time.")
     errors, claimed = [], []
     for horizon in horizons:
         found = [getattr(simulate(net, horizon, seed=seeds), measure)[finite] for _ in range(repeats)]

@@ -34,6 +34,8 @@ def response_surface(
 
 def loss_curve(models: Any, *, ax: Axes | None = None) -> Axes:
     """The `loss_curve_` of a fitted model, or of a dict of them by label."""
+    if isinstance(models, list | tuple):
+        models = {f"{k + 1}: {getattr(model, 'solver_', '')}": model for k, model in enumerate(models)}
     named = models if isinstance(models, Mapping) else {getattr(models, "solver_", "loss"): models}
     if not all(hasattr(model, "loss_curve_") for model in named.values()):
         raise ModelError("The model has no loss curve. Give a fitted RNNRegressor or RNNClassifier.")
@@ -45,12 +47,15 @@ def loss_curve(models: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def forecast(history: Any, predicted: Any, actual: Any = None, *, ax: Axes | None = None) -> Axes:
-    """A series, what was predicted to follow it (or a dict of predictions by label), and what did."""
+def forecast(history: Any, predicted: Any, actual: Any = None, *, channel: int = 0, ax: Axes | None = None) -> Axes:
+    """One channel of a series, what was predicted to follow it (or a dict of predictions by label), and what did."""
     ax, start = style.axes(ax, "step", "value", (7.5, 3)), len(history)
 
     def line(first: int, values: Any, **look: Any) -> Any:
-        return ax.plot(first + np.arange(len(values)), np.asarray(values), **look)[0]
+        values = np.reshape(np.asarray(values), (len(values), -1))
+        if not 0 <= channel < values.shape[1]:
+            raise ModelError(f"channel is {channel}. Count from 0 to {values.shape[1] - 1}.")
+        return ax.plot(first + np.arange(len(values)), values[:, channel], **look)[0]
 
     entries = [(line(0, history, color=style.INK, linewidth=1), "history")]
     if actual is not None:

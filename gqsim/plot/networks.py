@@ -58,7 +58,9 @@ def network(net: Any, load: Any = None, *, positions: Any = None, ax: Axes | Non
     ax.set(xticks=[], yticks=[], xlim=(-0.25, 1.25), ylim=(0, 1) if tallest > 4 else (-0.25, 1.25))
     ax.spines[:].set_visible(False)
     ax.set_xlabel("layers, from input to output" if tallest > 2 else "queues, and their links (wider for higher rates)")
-    radius = float(np.clip(100 / max(tallest, len(net) / 2.2), 3.5, 19))
+    width, height = np.multiply(ax.get_position().size, ax.figure.bbox.size) / ax.figure.dpi
+    room = min(width / 4, 1 if flat else height / 3.2, 1)
+    radius = float(np.clip(100 / max(tallest, len(net) / (2.2 if tallest else 1.5)), 3.5, 19)) * max(room, 0.4)
     _draw_links(ax, net, layout, radius)
     _draw_queues(ax, net, layout, radius, _loads(net, load))
     used = [KINDS[kind] for kind in np.union1d([CUSTOMER, SIGNAL], _kinds(net))]
@@ -68,9 +70,11 @@ def network(net: Any, load: Any = None, *, positions: Any = None, ax: Axes | Non
 
 def _layout(net: Network, positions: Any) -> Layout | None:
     if positions is not None:
-        given = np.array([positions[name] for name in net.names] if isinstance(positions, dict) else positions, float)
-        if given.shape != (len(net), 2):
-            raise ModelError(f"positions has shape {given.shape}. Give an (x, y) for each of the {len(net)} queues.")
+        if isinstance(positions, dict):
+            positions = [positions.get(name, (np.nan, np.nan)) for name in net.names]
+        given = np.array(positions, float)
+        if given.shape != (len(net), 2) or not np.isfinite(given).all():
+            raise ModelError(f"positions lacks some queues. Give an (x, y) for each of the {len(net)}.")
         centred = (given - (given.min(0) + given.max(0)) / 2) / np.maximum(np.ptp(given, axis=0), 1e-12)
         return Layout(centred + 0.5, np.degrees(np.arctan2(centred[:, 1], centred[:, 0])))
     if len(net) > MOST_QUEUES or len(net._transitions.rate) > MOST_LINKS:
@@ -104,16 +108,17 @@ def _draw_queues(ax: Axes, net: Network, layout: Layout, radius: float, load: np
     )
     if load is not None:
         ax.figure.colorbar(discs, ax=ax, label="load", shrink=0.7)
-    for i, name in enumerate(net.names if radius >= 8 else ()):
+    for i, name in enumerate(net.names if radius >= 6 else ()):
         size = min(9, 0.7 * radius)
         inside = len(name) * size * 0.55 < 2 * radius
+        side = np.radians(layout.outward[i] if layout.column is None and len(net) > 2 else -90)
         colour = "white" if inside and load is not None and load[i] > 0.55 else style.INK
         ax.annotate(
             style.plain(name),
             layout.position[i],
-            (0, 0 if inside else -radius - size),
+            (0, 0) if inside else (radius + size) * np.array([np.cos(side), np.sin(side)]),
             textcoords="offset points",
-            ha="center",
+            ha="center" if inside or abs(np.cos(side)) < 0.3 else "left" if np.cos(side) > 0 else "right",
             va="center",
             color=colour,
             fontsize=size,
@@ -164,8 +169,11 @@ def _draw_links(ax: Axes, net: Network, layout: Layout, radius: float) -> None:
 
 def _bend(layout: Layout, source: int, target: int, kind: int, crowded: bool) -> float:
     """Enough to keep apart the links between two queues, and to pass those that stand between."""
+    if layout.column is None and len(layout.position) > 4:  # bow towards the middle, clear of the neighbours
+        (x, y), (u, v) = layout.position[[source, target]] - 0.5
+        return (0.1 + 0.1 * kind + 0.05 * (source < target)) * (1 if x * v - y * u < 0 else -1)
     if layout.column is None:
-        return (0.12 + 0.17 * kind) * (1 if len(layout.position) < 5 else 0.6)
+        return 0.12 + 0.17 * kind
     if layout.column[target] - layout.column[source] != 1:
         return 0.3 + 0.15 * kind
     return (0.02 if crowded else 0.15) * (-1, 1, 3, -3, -5)[kind]

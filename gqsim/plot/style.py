@@ -48,7 +48,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]] | None = None, *, abo
 
 def chosen_queues(net: Network, queues: Any, most: int) -> list[int]:
     """The positions of one queue or a list of them; by default of the first `most`."""
-    if queues is None:
+    if queues is None or (is_list(queues) and not len(queues)):
         return list(range(min(len(net), most)))
     return [net.index(queue) for queue in (queues if is_list(queues) else [queues])]
 

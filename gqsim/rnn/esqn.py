@@ -21,7 +21,9 @@ from gqsim.rnn.circuit import Circuit
 from gqsim.rnn.export import CEILING
 from gqsim.rnn.reservoir import Reservoir, unit_names
 from gqsim.rnn.scaling import to_unit, unit_range, with_mirror
-from gqsim.rnn.stream import Stream, as_columns
+from gqsim.rnn.series import differences, drifts, without_spikes
+from gqsim.rnn.shapes import as_columns, as_steps
+from gqsim.rnn.stream import Stream
 from gqsim.rnn.threads import blas_threads
 from gqsim.rnn.tuning import MOST_STEPS, PENALTIES, Features, Series, ridge_factor, tune
 
@@ -59,8 +61,10 @@ class ESQN(storage.Storable, RegressorMixin, BaseEstimator):
     rate_, bias_ : (neurons,)
     rest_ : (n_units,)
         The units' steady loads under the mean training input. `predict` and `transform` start there.
+    differenced_ : (channels,)
+        Which channels of a series that predicts itself drift, so that the reservoir sees their steps instead.
     design_, alpha_, washout_, validation_error_
-        What tuning chose, and the ridge readout's NMSE on the end of the training series.
+        What tuning chose, and the ridge readout's squared error on the last fifth, over the targets' variance.
 
     Examples
     --------
@@ -106,6 +110,8 @@ class ESQN(storage.Storable, RegressorMixin, BaseEstimator):
     def fit(self, U: Any, y: Any = None) -> Self:
         """Learn y[t] from U[..t]. Without `y`, learn the next step of U, as `forecast` needs."""
         self._validate_params()
+        if isinstance(self.readout, type):
+            raise TypeError(f"readout is a class. Give an instance: {self.readout.__name__}().")
         inputs = validate_data(self, as_columns(U), dtype=float)
         self.flat_output_ = np.ndim(U if y is None else y) == 1
         if y is None:
@@ -123,6 +129,12 @@ class ESQN(storage.Storable, RegressorMixin, BaseEstimator):
                 f"Give at least {FEWEST_STEPS} steps after the washout."
             )
         self.predicts_next_ = targets.shape == inputs.shape and np.allclose(targets[:-1], inputs[1:], atol=0)
+        self.differenced_ = np.zeros(inputs.shape[1], bool)
+        if self.predicts_next_:
+            whole = without_spikes(np.vstack([inputs, targets[-1:]]))
+            self.differenced_ = drifts(whole)
+            whole = differences(whole, self.differenced_, None)
+            inputs, targets = whole[:-1], whole[1:]
         self.input_low_, self.input_span_ = unit_range(inputs, MARGIN)
         self.target_mean_, self.target_spread_ = targets.mean(0), np.where(targets.std(0) > 0, targets.std(0), 1)
         series = Series(*self._encode(inputs), (targets - self.target_mean_) / self.target_spread_, self.washout_)
@@ -192,7 +204,7 @@ class ESQN(storage.Storable, RegressorMixin, BaseEstimator):
 
     def _inputs(self, U: Any) -> np.ndarray:
         check_is_fitted(self)
-        return validate_data(self, as_columns(U), reset=False, dtype=float)
+        return validate_data(self, as_steps(U, self.n_features_in_), reset=False, dtype=float)
 
     def _circuit(self) -> Circuit:
         check_is_fitted(self)
@@ -211,6 +223,7 @@ class ESQN(storage.Storable, RegressorMixin, BaseEstimator):
             "state_centre_": (units,),
             "state_scale_": (units,),
             "input_low_": (channels,),
+            "differenced_": (channels,),
             "input_span_": (channels,),
         }
         shapes |= dict.fromkeys(["rate_", "bias_"], (units + 2 * channels,))
@@ -223,7 +236,7 @@ class ESQN(storage.Storable, RegressorMixin, BaseEstimator):
 
     def transform(self, U: Any) -> np.ndarray:
         """The units' loads after each step, starting from rest: (steps, n_units)."""
-        drive = self._encode(self._inputs(U))[0]
+        drive = self._encode(differences(self._inputs(U), self.differenced_, None))[0]
         return self._reservoir().run(drive, self.rest_.copy())
 
     def predict(self, U: Any) -> np.ndarray:
@@ -243,7 +256,7 @@ class ESQN(storage.Storable, RegressorMixin, BaseEstimator):
 
     def to_network(self, u: Any) -> Network:
         """The G-network whose loads the reservoir settles to if the input stays at `u`."""
-        drive = self._encode(self._inputs(np.reshape(u, (1, -1))))[0]
+        drive = self._encode(self._inputs(u) * ~self.differenced_)[0]
         return self._circuit().networks(drive)[0]
 
 

@@ -24,7 +24,8 @@ from gqsim.rnn.export import CEILING, assemble, bound_loads, neuron_names
 from gqsim.rnn.layers import Stack
 from gqsim.rnn.objective import CrossEntropy, Objective, SquaredError, log_softmax
 from gqsim.rnn.optimisers import OPTIMISERS
-from gqsim.rnn.scaling import in_bins, to_unit, unit_range, with_mirror
+from gqsim.rnn.scaling import bin_edges, in_bins, to_unit, unit_range, with_mirror
+from gqsim.rnn.shapes import as_rows
 from gqsim.rnn.threads import blas_threads
 from gqsim.rnn.training import Setting, Training, default_iterations, distinct_rows
 
@@ -135,7 +136,7 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
         @cache
         def objective_for(bins: int) -> Objective:
             stack = self._stack(X.shape[1] * bins, targets.shape[1], solver)
-            return Objective(stack, self._loss, in_bins(unit, bins).T, targets.T.copy(), row_weights)
+            return Objective(stack, self._loss, in_bins(unit, bin_edges(unit, bins)).T, targets.T.copy(), row_weights)
 
         asked: list[Any] = [None if isinstance(value, str) else value for value in (self.alpha, self.noise, self.bins)]
         seed = int(check_random_state(self.random_state).randint(2**31))
@@ -156,7 +157,7 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
             circuit.bias,
         )
         self.layer_sizes_ = [2 * X.shape[1] * self.bins_, *(len(block.bias) for block in blocks)]
-        self.input_low_, self.input_span_ = low, span
+        self.input_low_, self.input_span_, self.bin_edges_ = low, span, bin_edges(unit, self.bins_)
         self.solver_, self.loss_curve_, self.n_iter_ = solver, training.curve, len(training.curve)
 
     def _choose_solver(self, X: np.ndarray) -> str:
@@ -187,7 +188,7 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
         """The input neurons' loads."""
         check_is_fitted(self)
         unit = to_unit(validate_data(self, X, reset=False, dtype=float), self.input_low_, self.input_span_)
-        return CEILING * with_mirror(in_bins(unit, self.bins_))
+        return CEILING * with_mirror(in_bins(unit, self.bin_edges_))
 
     def _scores(self, X: Any) -> np.ndarray:
         loads = self._circuit().loads(self._drive(X), first=sum(self.layer_sizes_[:-1]))
@@ -206,7 +207,7 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
 
     def to_network(self, x: Any) -> Network:
         """The G-network whose loads are the activations for one row."""
-        drive = self._drive(_as_rows(x))
+        drive = self._drive(as_rows(x))
         if len(drive) != 1:
             raise ModelError(f"to_network takes one row, and was given {len(drive):,}. Call it for each.")
         return self._circuit().networks(drive)[0]
@@ -219,21 +220,16 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
         `events` is the length of each row's run. To see the test fail, pass as `simulated` a model with
         other weights, which is then run in this one's place.
         """
+        if not isinstance(simulated, RandomNeuralNetwork | None):
+            raise TypeError("simulated must be a fitted model like this one, such as a copy with other weights.")
         actual = None if simulated is None else simulated._circuit()
-        return verification.verify(self._circuit(), self._drive(_as_rows(X)), seed, events, actual, self.progress)
+        return verification.verify(self._circuit(), self._drive(as_rows(X)), seed, events, actual, self.progress)
 
     def _simulated_scores(self, X: Any, seed: int | None, max_events: float, wanted: spiking.Wanted) -> np.ndarray:
         circuit, drive = self._circuit(), self._drive(X)
         return spiking.scores(
             circuit, drive, self.output_gain_, self.output_offset_, wanted, seed, max_events, self.progress
         )
-
-
-def _as_rows(x: Any) -> Any:
-    """A single row as a table of one."""
-    if np.ndim(x) != 1:
-        return x
-    return x.to_frame().T if hasattr(x, "to_frame") else np.reshape(x, (1, -1))
 
 
 class RNNRegressor(RegressorMixin, RandomNeuralNetwork):

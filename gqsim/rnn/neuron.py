@@ -69,7 +69,7 @@ class RationalFunction:
 def rational_function(net: Network, output: str | int | None = None) -> RationalFunction:
     """The load of a three-layer network's `output` (by default the last neuron), while no neuron saturates.
 
-    Inputs are the neurons that no link reaches. Each hidden neuron adds one to the degree.
+    Inputs are the neurons that no link reaches. Each neuron of the hidden layer adds one to the degree.
 
     >>> net = Network.from_weights(names=["x", "h", "y"], rate=[2, 1, 1],
     ...                            w_plus={"x": {"h": 1}, "h": {"y": 1}}, w_minus={"x": {"h": 1}})

@@ -126,7 +126,11 @@ def gradient_descent(objective: Objective, weights: np.ndarray, schedule: Schedu
 
 
 def _stalled(values: list[float], tol: float) -> bool:
-    return len(values) > 20 and values[-21] - values[-1] <= tol * values[-1] + 1e-12
+    """Training often starts on a plateau, as for parity, so a slow start does not count."""
+    return (
+        len(values) > (20 if values[-1] < 0.8 * values[0] else 150)
+        and values[-21] - values[-1] <= tol * values[-1] + 1e-12
+    )
 
 
 OPTIMISERS = {"lbfgs": lbfgs, "lm": levenberg_marquardt, "adam": adam, "gd": gradient_descent}

@@ -11,16 +11,13 @@ from sklearn.utils import check_array
 from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.model.values import is_number, show
+from gqsim.rnn.series import differences
+from gqsim.rnn.shapes import as_steps
 from gqsim.rnn.tuning import Features
 from gqsim.simulation.request import whole
 
 if TYPE_CHECKING:
     from gqsim.rnn.esqn import ESQN
-
-
-def as_columns(series: Any) -> Any:
-    """A number, or a flat series, as a table of one column."""
-    return np.reshape(np.asarray(series), (-1, 1)) if np.ndim(series) < 2 else series
 
 
 class Stream:
@@ -49,25 +46,24 @@ class Stream:
         self._weights = model.coef_.copy() if model.readout_ is None else np.empty(0)
         self._factor: np.ndarray | None = None
         self._learnt = 0
+        self._previous: np.ndarray | None = None
         self._latest: np.ndarray | None = None
 
     def predict(self, U: Any) -> np.ndarray:
         """Take in the next steps of the series, and return their outputs."""
-        return self._shaped(self._advance(self._inputs(U), None))
+        return self._shaped(self._advance(self._model._inputs(U), None))
 
     def learn(self, U: Any, y: Any) -> np.ndarray:
         """Like `predict`, but after each output correct the readout by its target."""
-        model, inputs = self._model, self._inputs(U)
+        model, inputs = self._model, self._model._inputs(U)
         if model.readout_ is not None:
             raise ModelError('Only the ridge readout can learn online. Fit the ESQN with readout="ridge".')
-        targets = check_array(as_columns(_one_step(y, len(self._weights))), dtype=float, input_name="y")
+        targets = check_array(as_steps(y, len(self._weights)), dtype=float, input_name="y")
         if targets.shape != (len(inputs), len(self._weights)):
             raise ModelError(
                 f"y has shape {targets.shape}. Give {len(inputs):,} steps of {len(self._weights)} outputs."
             )
-        return self._shaped(
-            self._advance(inputs, np.ascontiguousarray((targets - model.target_mean_) / model.target_spread_))
-        )
+        return self._shaped(self._advance(inputs, targets))
 
     def forecast(self, steps: int) -> np.ndarray:
         """The next `steps` values, each fed back as the input after it. The stream itself stays where it is."""
@@ -77,26 +73,33 @@ class Stream:
         if self._latest is None:
             raise ModelError("The stream has seen nothing to go on from. Give it the series with predict(U) first.")
         weights = self._weights if self._learnt or model.readout_ is not None else model.forecast_coef_
-        return self._shaped(self._run_free(weights, self.state, self._latest, whole("steps", steps, 1, 10**8)))
+        values = self._run_free(weights, self.state, self._latest, whole("steps", steps, 1, 10**8))
+        return self._shaped(np.where(model.differenced_, self._previous + values.cumsum(0), values))
 
     def _run_free(self, weights: np.ndarray, state: np.ndarray, latest: np.ndarray, steps: int) -> np.ndarray:
-        model, ahead, values = self._model, copy.copy(self), np.empty((steps, len(latest)))
+        ahead, values = copy.copy(self), np.empty((steps, len(latest)))
         ahead.state, ahead._weights = state.copy(), weights
-        # Errors feed back and can grow, so the forecast stays within a span of where the reservoir can follow.
-        span = np.where(np.isfinite(model.input_span_), model.input_span_, 0)
-        low, high = model.input_low_ - span, model.input_low_ + 2 * span
+        # Errors feed back and can grow, so the forecast stays within the range that the reservoir can follow.
+        low, span = self._model.input_low_, self._model.input_span_
+        high = low + np.where(np.isfinite(span), span, 0)
         for value in values:
             value[:] = np.minimum(np.maximum(latest, low), high)
-            latest = ahead._advance(value[None], None)[0]
+            latest = ahead._respond(value[None], None)[0]
         return values
-
-    def _inputs(self, U: Any) -> np.ndarray:
-        return self._model._inputs(_one_step(U, self._model.n_features_in_))
 
     def _shaped(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[:, 0] if self._model.flat_output_ else outputs
 
     def _advance(self, inputs: np.ndarray, targets: np.ndarray | None) -> np.ndarray:
+        """Take in steps as the user gives them; targets and outputs are levels too."""
+        model = self._model
+        changes, self._previous = differences(inputs, model.differenced_, self._previous), inputs[-1].copy()
+        level = inputs * model.differenced_ if model.differenced_.any() else 0.0
+        if targets is not None:
+            targets = np.ascontiguousarray((targets - level - model.target_mean_) / model.target_spread_)
+        return self._respond(changes, targets) + level
+
+    def _respond(self, inputs: np.ndarray, targets: np.ndarray | None) -> np.ndarray:
         model, (drive, centred) = self._model, self._model._encode(inputs)
         outputs = np.empty((len(inputs), len(model.target_mean_)))
         step = 2 ** (15 if model.readout_ is None else 21) // len(self.state) + 1  # a block that stays in cache
@@ -124,8 +127,3 @@ class Stream:
             memory = self._factor, self.forgetting, self._model.ridge_, self._learnt
             _engine.learn_rls(features, targets, self._weights, outputs, *memory)
         self._learnt += len(features)
-
-
-def _one_step(values: Any, channels: int) -> Any:
-    """With several channels, a flat list can only be one step of them all."""
-    return np.reshape(np.asarray(values), (1, -1)) if channels > 1 and np.ndim(values) == 1 else values

@@ -13,8 +13,7 @@ from gqsim.rnn.export import Block
 from gqsim.rnn.objective import Objective
 from gqsim.rnn.optimisers import BATCH, OPTIMISERS, Schedule
 
-FEWEST_TO_VALIDATE = 30
-"""With fewer distinct rows than this, as in a truth table, the task is to fit them."""
+FEWEST_TO_VALIDATE = 6
 
 FROM_STRONG_TO_WEAK = [(alpha, 0.0) for alpha in (1000, 100, 10, 1, 0.1, 0.01, 1e-3, 1e-5, 1e-8)]
 WITH_NOISE = [(100, 0.15), (2, 0.15), (2, 0.0), (0.03, 0.0)]
@@ -95,7 +94,7 @@ class Training:
     def _choose(self, asked: Setting) -> Setting:
         plain = self.objective_for(asked.bins or 1)
         unit = float(plain.row_weights.mean())
-        if len(plain) < FEWEST_TO_VALIDATE or self.solver == "gd":
+        if len(plain) < FEWEST_TO_VALIDATE or _is_a_table(self.objective_for(1)) or self.solver == "gd":
             return replace(asked, alpha=1e-5 * unit)
         pairs = WITH_NOISE if self.solver == "adam" else FROM_STRONG_TO_WEAK
         settings = list(
@@ -108,7 +107,7 @@ class Training:
 
         # A layer of these neurons bends only gently. Finer input bins are taken where they clearly do better.
         for bins in FINER_BINS if asked.bins is None else ():
-            if bins * len(plain.inputs) > MOST_BINNED_INPUTS or errors.mean() < 1e-4 * unit:
+            if bins * len(plain.inputs) > min(MOST_BINNED_INPUTS, len(plain) / 2) or errors.mean() < 1e-4 * unit:
                 break
             finer, its_errors = self._best(
                 self.objective_for(bins), [replace(each, bins=bins) for each in settings[1:]]
@@ -143,6 +142,18 @@ class Training:
         fold = np.empty(rows, int)
         fold[np.lexsort([shuffle, *objective.targets[:32]])] = np.arange(rows) % 5
         return [fold == (k + 2) % 5 for k in range(min(math.ceil(1500 / rows), 5))]
+
+
+def _is_a_table(objective: Objective) -> bool:
+    """Whether the rows hold nearly every pattern that there can be, as a truth table does.
+
+    Then nothing new will come, and the task is to fit them: held-out patterns would be the wrong test.
+    """
+    if not 2 <= len(objective.inputs) <= math.log2(len(objective)) + 1:
+        return False
+    levels = [len(np.unique(feature)) for feature in objective.inputs]
+    repeated = max(levels) <= 2 or objective.row_weights.mean() >= 5
+    return repeated and np.unique(objective.inputs, axis=1).shape[1] >= 0.75 * math.prod(levels)
 
 
 def _lead(errors: np.ndarray, rival: np.ndarray) -> float:

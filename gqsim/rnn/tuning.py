@@ -100,7 +100,7 @@ class Series:
             except linalg.LinAlgError:
                 break
             error = float(np.mean((features[split:] @ weights - targets[split:]) ** 2))
-            if error < 0.98 * best[0]:  # a weaker penalty must earn its place
+            if error * (1 + 2 / np.sqrt(len(states) - split)) < best[0]:  # a weaker penalty must win by more than luck
                 best = error, float(penalty)
         return best
 

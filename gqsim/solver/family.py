@@ -36,7 +36,7 @@ def require_product_form(net: Network) -> None:
         "it has several servers and resets": several & gets_resets(net),
     }
     for reason, applies in reasons.items():
-        for i in np.flatnonzero(applies & transitions.fed):
+        for i in np.flatnonzero(applies & transitions.fed).tolist():
             raise _refusal(net, i, reason)
 
 

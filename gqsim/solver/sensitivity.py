@@ -16,7 +16,7 @@ from gqsim.tables import Columns, Table
 
 
 def sensitivity(net: Network, of: Queue | Any) -> Sensitivity:
-    """The exact derivatives of one queue's load, or of a sum of loads weighted by a list or a dict.
+    """The exact derivatives of one queue's load, of the sum over a list of names, or of a weighted sum.
 
     Examples
     --------
@@ -25,7 +25,10 @@ def sensitivity(net: Network, of: Queue | Any) -> Sensitivity:
     (array([0.25]), array([-0.0625]))
     """
     equations, state = fixed_point(net)
-    weights = numbers("of", {of: 1.0} if isinstance(of, str | int | np.integer) else of, net._names)
+    of = [of] if isinstance(of, str) else {of: 1.0} if isinstance(of, int | np.integer) else of
+    if isinstance(of, list | tuple) and all(isinstance(name, str) for name in of):
+        of = dict.fromkeys(of, 1.0)
+    weights = numbers("of", of, net._names)
     if not np.isfinite(weights).all():
         raise ModelError("of has a weight that is not finite. Give a queue, or a finite weight for each.")
     by_plus, by_minus, by_service = equations.gradient(state, (weights / net.servers)[:, None])[:, :, 0]
