@@ -11,6 +11,10 @@ cdef enum:
     BUSY_TIME, LENGTH_TIME, SERVICES, KILLS
 
 
+cdef bitgen_t *generator_of(bit_generator) except NULL:
+    return <bitgen_t *>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+
+
 cdef class Kernel:
     """A network's state, moved forward by `advance(until, row)`.
 
@@ -29,5 +33,5 @@ cdef class Kernel:
 
     def __init__(self, Wiring wiring not None, bit_generator, Observer observer):
         self.wiring, self.queues, self.observer = wiring, wiring.queues, observer
-        self.rng = <bitgen_t *>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+        self.rng = generator_of(bit_generator)
         self.memory = [bit_generator]

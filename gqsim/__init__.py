@@ -14,7 +14,7 @@ check_engine()
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.estimate import Estimate
 from gqsim.model import Deterministic, Network, Trace, example, tandem
-from gqsim.simulation import Run, Transient, simulate, transient
+from gqsim.simulation import Run, Sweep, Transient, simulate, sweep, transient
 from gqsim.solver import Sensitivity, Solution, sensitivity, solve, solve_loads
 from gqsim.validation import Comparison, compare, validate
 
@@ -28,6 +28,8 @@ __all__ = [
     "Network",
     "NoProductFormError",
     "Run",
+    "Sweep",
+    "sweep",
     "Sensitivity",
     "Solution",
     "Trace",

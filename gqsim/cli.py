@@ -81,6 +81,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--warmup", type=float, help="Time to leave out at the start. By default it is found."),
         click.option("--initial", multiple=True, metavar="QUEUE=N", callback=lengths, help="Customers at time 0."),
         click.option("--replications", type=int, default=1, help="Independent runs [1]."),
+        click.option("--workers", type=int, help="Threads for the replications; -1 for one a core [1]."),
         click.option("--sojourn", is_flag=True, help="Also the chance of being served, and sojourns by fate."),
         click.option("--engine", type=click.Choice(ENGINES), default="auto", help="By default the fastest."),
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -38,6 +39,10 @@ class Estimate(Table):
         reach = t_quantile(dof) * np.hypot(stderr, grain)
         mean = np.minimum(mean, most)
         return cls(mean, stderr, np.maximum(mean - reach, 0), np.minimum(mean + reach + 2 * grain, most))
+
+    @classmethod
+    def stacked(cls, estimates: Sequence[Estimate]) -> Estimate:
+        return cls(*(np.array([getattr(each, part) for each in estimates]) for part in ("mean", "stderr", "low", "high")))
 
     def __getitem__(self, index: Any) -> Estimate:
         return Estimate(self.mean[index], self.stderr[index], self.low[index], self.high[index])

@@ -59,6 +59,11 @@ class Transitions:
         """The same list in the form that the kernels read."""
         return _engine.Wiring(self.first, self.source, self.target, self.kind, self.special, self.rate)
 
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """A number for each ordinary transition, the same in every network of this size, that sorts by source."""
+        return np.ravel_multi_index((self.source, self.kind, self.target), (self.size + 1, 3, self.size + 1))
+
     @property
     def fed(self) -> np.ndarray:
         """Which queues a customer can reach in a network that starts empty."""

@@ -40,7 +40,7 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
     Parameters
     ----------
     hidden_layer_sizes : int or tuple of int, optional
-        By default one layer: 24 neurons for "lbfgs", 64 for "adam", and 10 for "lm" and "gd".
+        By default one layer: 24 neurons for "lbfgs", 64 for "adam" (128 from 256 features), and 10 for "lm" and "gd".
     solver : {"auto", "lbfgs", "lm", "adam", "gd"}
         L-BFGS, Levenberg-Marquardt, Adam, or Gelenbe's gradient descent. "auto" is Adam on large data, else L-BFGS.
     recurrent : bool
@@ -171,7 +171,8 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
 
     def _stack(self, features: int, outputs: int, solver: str) -> Stack:
         given = self.hidden_layer_sizes
-        hidden = np.ravel(DEFAULT_WIDTH[solver] if given is None else given).tolist()
+        width = DEFAULT_WIDTH[solver] * (2 if solver == "adam" and features >= 256 else 1)
+        hidden = np.ravel(width if given is None else given).tolist()
         if not all(isinstance(size, int) and size > 0 for size in hidden):
             raise ValueError(f"hidden_layer_sizes is {given!r}. Give whole numbers above 0, such as (20, 10).")
         stack = Stack([features, *hidden, outputs], recurrent=self.recurrent)

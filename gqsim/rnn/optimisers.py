@@ -82,7 +82,9 @@ def adam(objective: Objective, weights: np.ndarray, schedule: Schedule) -> np.nd
         alpha=objective.alpha / unit / batches,
     )
     theta = np.sqrt(weights).astype(single)
-    pace = ((schedule.learning_rate or 0.25) / np.sqrt(objective.stack.senders())).astype(single)  # θ's own scale
+    senders = objective.stack.senders()
+    # θ starts near 1 / √senders. In a very wide layer all those steps add up, so they are smaller still.
+    pace = ((schedule.learning_rate or 0.25) / np.sqrt(senders) / np.maximum(senders / 128, 1) ** 0.3).astype(single)
     mean, square, step, steps = np.zeros_like(theta), np.zeros_like(theta), 0, schedule.iterations * batches
     for _ in range(schedule.iterations):
         total = 0.0

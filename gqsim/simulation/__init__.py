@@ -2,6 +2,7 @@
 
 from gqsim.simulation.run import Run
 from gqsim.simulation.simulate import simulate
+from gqsim.simulation.sweep import Sweep, sweep
 from gqsim.simulation.transient import Transient, transient
 
-__all__ = ["Run", "Transient", "simulate", "transient"]
+__all__ = ["Run", "Sweep", "sweep", "Transient", "simulate", "transient"]

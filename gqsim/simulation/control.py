@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from gqsim.progress import Progress
+from gqsim.simulation.engines import Choice
+from gqsim.simulation.parallel import Pool, Share, blocks
 from gqsim.simulation.averages import Ensemble
 from gqsim.simulation.diagnosis import can_grow, diagnose
-from gqsim.simulation.replication import Ending, Replication, Report
+from gqsim.simulation.replication import Ending, Replication
 from gqsim.simulation.request import Request
 from gqsim.simulation.summary import Summary
 
@@ -29,35 +32,39 @@ def slice_count(request: Request, horizon: float = np.inf) -> int:
     return 32 if request.width > 2**18 else 64
 
 
+def replicate(
+    request: Request, choice: Choice, seed: int, which: range, start: float, end: float, count: int, report: Share
+) -> list[tuple[np.ndarray, Ending]]:
+    """The slices and the ending of each of these replications."""
+    results: list[tuple[np.ndarray, Ending]] = []
+    for k in which:
+        stream = np.random.SeedSequence(seed, spawn_key=(k,))
+        replication = Replication(choice, request, stream, lambda time, _: report((len(results) + time / end) / len(which)))
+        results.append((replication.slices(start, end, count), replication.ending()))
+    return results
+
+
 @dataclass
 class Experiment:
     request: Request
-    engine: str
+    choice: Choice
     seed: int
     warmup: float | None
-    progress: Progress
-
-    def _replication(self, report: Report, *key: int) -> Replication:
-        stream = np.random.SeedSequence(self.seed, spawn_key=key)
-        return Replication(self.engine, self.request, stream, report)
+    pool: Pool
 
     def to_horizon(self, horizon: float, replications: int) -> Outcome:
         start, count = self.warmup or 0.0, slice_count(self.request, horizon * replications)
-        endings: list[Ending] = []
-
-        def report(time: float, _: int) -> None:
-            self.progress.update((len(endings) + time / horizon) / replications)
-
+        size = max(min(replications // (8 * self.pool.width), 2**19 // (count * self.request.width)), 1)
+        tasks = [(self.request, self.choice, self.seed, which, start, horizon, count) for which in blocks(replications, size)]
         if replications == 1:
-            replication = self._replication(report, 0)
-            slices = replication.slices(start, horizon, count)
-            return Summary.of_one(self.request, slices, self.warmup, horizon), [replication.ending()]
+            ((slices, ending),) = replicate(*tasks[0], self.pool.progress.update)
+            return Summary.of_one(self.request, slices, self.warmup, horizon), [ending]
 
-        ensemble = Ensemble(self.request.ratios)
-        for k in range(replications):
-            replication = self._replication(report, k)
-            ensemble.add(replication.slices(start, horizon, count))
-            endings.append(replication.ending())
+        ensemble, endings = Ensemble(self.request.ratios), []
+        with closing(self.pool.map(replicate, tasks)) as parts:
+            for slices, ending in chain.from_iterable(parts):
+                ensemble.add(slices)
+                endings.append(ending)
         span = (horizon - start) / count
         found = diagnose(ensemble.mean_slices(), self.request.net, span, self.warmup, replications)
         start += found.cut * span
@@ -85,7 +92,8 @@ class Experiment:
 
     def _extend(self, precision: float, budget: int, key: tuple[int, ...]) -> Outcome:
         """Add slices until the estimates will do, merging pairs whenever the rows are full."""
-        replication = self._replication(lambda _, events: self.progress.update(events / budget), *key)
+        stream = np.random.SeedSequence(self.seed, spawn_key=key)
+        replication = Replication(self.choice, self.request, stream, lambda _, events: self.pool.progress.update(events / budget))
         kernel, start, count = replication.kernel, self.warmup or 0.0, slice_count(self.request)
         replication.skip_to(start)
         fewest, last = kernel.events + min(FEWEST_EVENTS, budget // 4), kernel.events + budget

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -14,8 +15,14 @@ from gqsim.simulation.rules import beyond_basic, samplers_of
 
 ENGINES = ("auto", "markov", "event", "simpy")
 
-BREAK_EVEN = 0.15
-"""The share of uniformized steps that must be events for that to beat the event calendar."""
+STEP_COST, JUMP_COST = 1.0, 6.0
+"""The relative times of one uniformized step, and of one event without null steps."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    engine: str
+    uniformized: bool = False
 
 
 class Kernel(Protocol):
@@ -34,15 +41,17 @@ class Kernel(Protocol):
 
 
 def make_kernel(
-    engine: str, request: Request, stream: np.random.SeedSequence, observer: _engine.Observer | None
+    choice: Choice, request: Request, stream: np.random.SeedSequence, observer: _engine.Observer | None
 ) -> Kernel:
     net, bits = request.net, np.random.SFC64(stream)
-    if engine == "markov":
+    if choice.uniformized:
         return _engine.UniformizedKernel(net._transitions.wiring, None, request.initial, bits, observer)
-    if (engine == "simpy" or request.follows_customers) and request.initial.sum(dtype=float) > checks.MOST_CUSTOMERS:
+    if choice.engine == "markov":
+        return _engine.JumpKernel(net._transitions.wiring, request.rules, request.initial, bits, observer)
+    if (choice.engine == "simpy" or request.follows_customers) and request.initial.sum(dtype=float) > checks.MOST_CUSTOMERS:
         raise checks.too_many_customers(net, request.initial)
     rng = np.random.Generator(bits)
-    if engine == "simpy":
+    if choice.engine == "simpy":
         from gqsim.simulation.twin import SimPyKernel
 
         return SimPyKernel(net, request.initial, rng, observer)
@@ -61,44 +70,47 @@ def make_kernel(
     return _engine.EventKernel(*common)
 
 
-def choose_engine(engine: str, request: Request, horizon: float | None) -> str:
+def choose_engine(engine: str, request: Request, horizon: float | None) -> Choice:
     if engine not in ENGINES:
         raise ModelError(f"There is no engine named {engine!r}. {suggest(engine, ENGINES)}")
     obstacle = _obstacle_to_markov(request)
     if engine == "markov" and obstacle:
         raise ModelError(f'The markov engine cannot run {obstacle}. Use engine="event" or "auto".')
-    if engine != "auto":
-        return engine
-    return "markov" if not obstacle and _uniformizing_pays(request, horizon) else "event"
+    if engine in ("event", "simpy") or obstacle:
+        return Choice("event" if engine == "auto" else engine)
+    uniformizing = STEP_COST * request.net._transitions.total_rate
+    return Choice("markov", not beyond_basic(request.net) and cost_alone(request, horizon) >= uniformizing)
 
 
 def _obstacle_to_markov(request: Request) -> str | None:
     net = request.net
     for option in ("trace", "sojourn", "records"):
         if getattr(request, option):
-            return f"{option}=True, as it has no event times"
+            return f"{option}=True, as it keeps only lengths"
     for key, laws in net._laws.items():
         i = next(iter(laws))
         return f"the {key} times of queue {net._names[i]!r}, which are {laws[i]!r}"
-    return next(iter(beyond_basic(net)), None)
+    return None
 
 
-def _uniformizing_pays(request: Request, horizon: float | None) -> bool:
-    """Whether enough steps would be events, judged by a short pilot if the rates alone do not tell.
+def cost_alone(request: Request, horizon: float | None) -> float:
+    """Of a unit of time in a basic network, by the better of the two Markov kernels.
 
-    The pilot starts empty, so it errs towards the event engine, which is never much slower.
+    If the rates alone do not tell which, a short pilot counts events. It starts empty, so it errs against
+    uniformization, and the other kernel is never much slower.
     """
-    transitions, n = request.net._transitions, len(request.net)
-    steps = transitions.total_rate * (horizon or np.inf) if transitions.total_rate else 0
-    if transitions.outside_rate >= BREAK_EVEN * transitions.total_rate or steps < 20_000:
-        return True
-    if transitions.outside_rate == 0:
-        return False
-    pilot = make_kernel("event", Request(request.net, np.zeros(n, np.int64)), np.random.SeedSequence(0), None)
-    half = min(steps / 400, 5_000 + 20 * n) / transitions.total_rate
+    links, n = request.net._transitions, len(request.net)
+    uniformizing = STEP_COST * links.total_rate
+    steps = links.total_rate * (horizon or np.inf) if links.total_rate else 0
+    if JUMP_COST * links.outside_rate >= uniformizing or steps < 20_000:
+        return uniformizing
+    if links.outside_rate == 0:
+        return uniformizing / 2
+    pilot = make_kernel(Choice("markov"), Request(request.net, np.zeros(n, np.int64)), np.random.SeedSequence(0), None)
+    half = min(steps / 400, 5_000 + 20 * n) / links.total_rate
     row, events = np.zeros(4 * n), 0
     for until in (half, 2 * half):
         events = pilot.events
         while pilot.now < until:
             pilot.advance(until, row)
-    return pilot.events - events >= BREAK_EVEN * transitions.total_rate * half
+    return min(uniformizing, JUMP_COST * max((pilot.events - events) / half, links.outside_rate))

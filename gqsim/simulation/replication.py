@@ -10,7 +10,7 @@ import numpy as np
 from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.simulation import request as checks
-from gqsim.simulation.engines import make_kernel
+from gqsim.simulation.engines import Choice, make_kernel
 from gqsim.simulation.request import Request
 
 MOST_AT_ONE_TIME = 50_000_000
@@ -39,12 +39,12 @@ class Replication:
     observer: _engine.Observer | None
     _events_when_time_moved = 0
 
-    def __init__(self, engine: str, request: Request, stream: np.random.SeedSequence, report: Report) -> None:
+    def __init__(self, choice: Choice, request: Request, stream: np.random.SeedSequence, report: Report) -> None:
         self.request, self.report = request, report
         self.observer, self.logs, self._own = None, {}, request.layout["measures"].stop
         if request.width > self._own or request.trace or request.records:
             self._observe()
-        self.kernel = make_kernel(engine, request, stream, self.observer)
+        self.kernel = make_kernel(choice, request, stream, self.observer)
 
     def _observe(self) -> None:
         request, ledger = self.request, None

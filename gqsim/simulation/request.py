@@ -94,6 +94,10 @@ class Request:
     def width(self) -> int:
         return self.layout["sojourns"].stop
 
+    def columns_of(self, measure: str) -> slice:
+        start = MEASURES.index(measure) * len(self.net)
+        return slice(start, start + len(self.net))
+
     def part(self, name: str, row: np.ndarray) -> np.ndarray:
         """A view of one kind of sum."""
         return row[self.layout[name]].reshape(self.shapes[name])
@@ -167,6 +171,15 @@ def check_time(request: Request, key: str, value: Any, *, zero: bool = False, re
             "Give a shorter time."
         )
     return time
+
+
+def check_span(request: Request, horizon: Any, warmup: Any, replications: int = 1) -> tuple[float, float | None]:
+    horizon = check_time(request, "horizon", horizon, replications=replications)
+    if warmup is not None:
+        warmup = check_time(request, "warmup", warmup, zero=True)
+        if warmup > horizon * (1 - 1e-9):
+            raise ModelError(f"warmup is {warmup:g}, and the horizon of {horizon:g} includes it. Give a longer horizon.")
+    return horizon, warmup
 
 
 def check_seed(seed: Any) -> int:

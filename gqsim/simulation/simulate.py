@@ -15,6 +15,7 @@ from gqsim.progress import Progress
 from gqsim.simulation import request as checks
 from gqsim.simulation.control import Experiment
 from gqsim.simulation.engines import choose_engine
+from gqsim.simulation.parallel import Pool
 from gqsim.simulation.run import Run
 
 PRECISION = 0.02
@@ -33,6 +34,8 @@ def simulate(
     initial: Any = None,
     replications: int = 1,
     engine: str = "auto",
+    workers: int | None = None,
+    executor: Any = None,
     progress: bool = True,
     flows: bool = False,
     histogram: bool | int = False,
@@ -61,6 +64,9 @@ def simulate(
         Independent runs. With more than one, intervals come from their spread instead of batch means.
     engine
         "markov", "event", "simpy", or "auto" for the fastest that is exact for this request.
+    workers, executor
+        Spread replications over so many threads (-1 for one a core), or over a `concurrent.futures.Executor`
+        or Dask client. The result is the same to the bit.
     progress
         Whether a long run shows a bar in a terminal or notebook. It never writes to a pipe or file.
     flows
@@ -90,21 +96,17 @@ def simulate(
     seed = checks.check_seed(seed)
     if precision is not None and not (is_number(precision) and 0 < precision < 1):
         raise ModelError(f"precision is {show(precision)}. Give a share between 0 and 1, such as 0.01 for 1%.")
-    if warmup is not None:
+    if horizon is None and warmup is not None:
         warmup = checks.check_time(request, "warmup", warmup, zero=True, replications=replications)
     if horizon is not None:
-        horizon = checks.check_time(request, "horizon", horizon, replications=replications)
-        if warmup is not None and warmup > horizon * (1 - 1e-9):
-            raise ModelError(
-                f"warmup is {warmup:g}, and the horizon of {horizon:g} includes it. Give a longer horizon."
-            )
+        horizon, warmup = checks.check_span(request, horizon, warmup, replications)
         if max_events is not None:
             raise ModelError("max_events limits a run with no horizon. Give one or the other.")
     _check_single_path(request, horizon, replications)
-    engine = choose_engine(engine, request, horizon)
+    choice = choose_engine(engine, request, horizon)
 
     with Progress("simulating", progress) as bar:
-        experiment = Experiment(request, engine, seed, warmup, bar)
+        experiment = Experiment(request, choice, seed, warmup, Pool(workers, executor, bar))
         if horizon is not None:
             budget, outcome = None, experiment.to_horizon(horizon, replications)
         else:
@@ -117,7 +119,7 @@ def simulate(
                 )
             precision = precision or PRECISION
             outcome = experiment.to_precision(precision, budget, replications)
-    return Run(*outcome, seed=seed, engine=engine, precision=precision, budget=budget)
+    return Run(*outcome, seed=seed, engine=choice.engine, precision=precision, budget=budget)
 
 
 def _check_single_path(request: checks.Request, horizon: float | None, replications: int) -> None:

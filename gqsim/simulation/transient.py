@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,9 @@ from gqsim.model.network import Network, require_network
 from gqsim.model.values import is_list, show
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
-from gqsim.simulation.engines import choose_engine
-from gqsim.simulation.replication import Replication, Report
+from gqsim.simulation.engines import Choice, choose_engine
+from gqsim.simulation.parallel import Pool, Share, blocks
+from gqsim.simulation.replication import Replication
 from gqsim.tables import Columns, Table
 
 
@@ -26,6 +29,8 @@ def transient(
     initial: Any = None,
     seed: int | np.random.Generator | None = None,
     engine: str = "auto",
+    workers: int | None = None,
+    executor: Any = None,
     progress: bool = True,
 ) -> Transient:
     """Estimate each queue's load and mean length at each of `times`, starting from `initial` at time 0.
@@ -47,10 +52,13 @@ def transient(
         raise ModelError(f"times is {show(times)}. Give from 1 to {checks.MOST_SUMS // 4 // len(net):,} times.")
     clock = np.array([checks.check_time(request, "A time", time, zero=True, replications=count) for time in given])
     distinct, position = np.unique(clock, return_inverse=True)
-    engine = choose_engine(engine, request, distinct[-1] or 1e-100)
+    choice = choose_engine(engine, request, distinct[-1] or 1e-100)
 
     with Progress("simulating", progress) as bar:
-        sums = _observe(request, engine, seed, distinct, range(count), lambda time, _: bar.update(time))
+        # The blocks do not depend on the workers, so neither does the order of the sums.
+        tasks = [(request, choice, seed, distinct, which) for which in blocks(count, count // 64 + 1)]
+        with closing(Pool(workers, executor, bar).map(_observe, tasks)) as parts:
+            sums = reduce(np.add, parts)
     start = _measures(net, request.initial)[:, None]
     change = sums[0] / count
     stderr = np.sqrt(np.maximum(sums[1] / count - change**2, 0) / (count - 1))
@@ -59,7 +67,7 @@ def transient(
     grain = can_change * _measures(net, np.ones(len(net)))[:, None] / count
     found = Estimate.of(start + change, stderr, count - 1, grain, np.array([1, np.inf])[:, None, None])
     found = Estimate(found.mean, stderr, np.maximum(found.low - 2 * grain, 0), found.high)[:, position]
-    return Transient(net, clock, found[0], found[1], count, seed, engine)
+    return Transient(net, clock, found[0], found[1], count, seed, choice.engine)
 
 
 def _measures(net: Network, lengths: np.ndarray) -> np.ndarray:
@@ -67,7 +75,7 @@ def _measures(net: Network, lengths: np.ndarray) -> np.ndarray:
 
 
 def _observe(
-    request: checks.Request, engine: str, seed: int, times: np.ndarray, which: range, report: Report
+    request: checks.Request, choice: Choice, seed: int, times: np.ndarray, which: range, report: Share
 ) -> np.ndarray:
     """Over `which` replications, the sums of the two measures' changes since the start, and of their squares."""
     net, sums = request.net, np.zeros((2, 2, len(times), len(request.net)))
@@ -75,9 +83,9 @@ def _observe(
     for done, k in enumerate(which):
 
         def within(time: float, events: int, done: int = done) -> None:
-            report((done + time / (times[-1] or 1)) / len(which), events)
+            report((done + time / (times[-1] or 1)) / len(which))
 
-        replication = Replication(engine, request, np.random.SeedSequence(seed, spawn_key=(k,)), within)
+        replication = Replication(choice, request, np.random.SeedSequence(seed, spawn_key=(k,)), within)
         for row, time in enumerate(times.tolist()):
             replication.fill(unused, time or 5e-324)
             lengths[row] = replication.kernel.lengths()

@@ -1,0 +1,138 @@
+# The Markov chain without null steps at idle queues, at a constant cost for each event.
+#
+# Busy queues are kept in groups whose rates lie within a factor of two. A step picks a group in proportion
+# to its size times its highest rate, then a member uniformly, and is thinned to that member's own rate.
+# So more than half of all steps are events, however stiff or lightly loaded the network is, and all are
+# if the rates within each group are equal.
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free
+
+from rooms cimport Crowd, make_room
+from sampling cimport random_standard_exponential, random_uniform
+from tournament cimport Time
+
+
+cdef enum:
+    EXPONENTS = 2048  # of a double
+
+
+cdef struct Group:
+    Crowd crowd
+    double bound  # the highest rate that any member has had
+    int32_t place  # among the active groups
+
+
+cdef struct Seat:
+    double rate
+    Group *group
+    int32_t place
+
+
+@cython.final
+cdef class JumpKernel(Stations):
+    cdef Seat *seats
+    cdef Group *groups  # by exponent
+    cdef Group **active  # those with members; the latest, which tend to be the fastest, are searched first
+    cdef int32_t actives
+    cdef double total, peak  # the rate of steps, and its highest since it was last summed afresh
+    cdef bint crowded
+
+    def __init__(self, Wiring wiring, Rules rules, const int64_t[::1] initial, bit_generator, Observer observer):
+        Stations.__init__(self, wiring, rules, initial, bit_generator, observer)
+        cdef Py_ssize_t i
+        self.seats = <Seat *>allocate(self.memory, self.queues * sizeof(Seat))
+        self.groups = <Group *>allocate(self.memory, EXPONENTS * sizeof(Group))
+        self.active = <Group **>allocate(self.memory, EXPONENTS * sizeof(void *))
+        for i in range(self.queues):
+            self.reschedule(i)
+
+    def __del__(self):
+        cdef Py_ssize_t k
+        for k in range(EXPONENTS if self.groups else 0):
+            free(self.groups[k].crowd.members)
+
+    def advance(self, until, row):
+        Stations.advance(self, until, row)
+        if self.crowded:
+            raise MemoryError
+
+    cdef bint run(self, double until) noexcept nogil:
+        cdef double clock = self.clock, outside = self.wiring.source_rate[self.queues], left
+        cdef Group *group
+        cdef int32_t k, place, i
+        self.sum_afresh()
+        while self.work > 0:
+            if self.total < self.peak * 2.0**-20:  # what is left may be mostly rounding error
+                self.sum_afresh()
+            clock = clock + random_standard_exponential(self.rng) / self.total if self.total else INFINITY
+            if clock > until - self.origin:
+                return True
+            left = random_uniform(self.rng) * self.total
+            if left < outside:
+                self.set_clock(clock)
+                self.come_in(self.draw(self.wiring.routes[self.queues]))
+                clock = self.clock
+                continue
+            left -= outside
+            for k in range(self.actives - 1, -1, -1):
+                group = self.active[k]
+                if left < group.bound * group.crowd.count:
+                    place = min(<int32_t>(left / group.bound), group.crowd.count - 1)
+                    i = group.crowd.members[place]
+                    if left - place * group.bound <= self.seats[i].rate:
+                        self.set_clock(clock)
+                        if self.complete(i):
+                            self.reschedule(i)
+                        self.send_on(i, NOBODY)
+                        clock = self.clock
+                    break
+                left -= group.bound * group.crowd.count
+        return False
+
+    cdef void sum_afresh(self) noexcept nogil:
+        cdef int32_t k
+        self.total = self.wiring.source_rate[self.queues]
+        for k in range(self.actives):
+            self.total += self.active[k].bound * self.active[k].crowd.count
+        self.peak = self.total
+
+    cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
+        cdef Seat *seat = self.seats + i
+        cdef Time rate
+        if seat.group:
+            self.unseat(seat)
+        rate.value = seat.rate = self.state[i].busy * self.wiring.source_rate[i]
+        if rate.value > 0:
+            self.seat(i, self.groups + (rate.order >> 52))
+
+    cdef inline void unseat(self, Seat *seat) noexcept nogil:
+        cdef Group *group = seat.group
+        group.crowd.count -= 1
+        cdef int32_t last = group.crowd.members[group.crowd.count]
+        group.crowd.members[seat.place], self.seats[last].place = last, seat.place
+        seat.group = NULL
+        self.total -= group.bound
+        if group.crowd.count == 0:
+            self.actives -= 1
+            self.active[group.place] = self.active[self.actives]
+            self.active[group.place].place = group.place
+
+    cdef inline void seat(self, Py_ssize_t i, Group *group) noexcept nogil:
+        cdef Seat *seat = self.seats + i
+        if not make_room(&group.crowd, group.crowd.count + 1):
+            self.crowded, self.work = True, 0
+            return
+        if seat.rate > group.bound:
+            self.total += (seat.rate - group.bound) * group.crowd.count
+            group.bound = seat.rate
+        self.active[self.actives] = group
+        group.place = group.place if group.crowd.count else self.actives
+        self.actives += group.crowd.count == 0
+        seat.group, seat.place = group, group.crowd.count
+        group.crowd.members[seat.place] = i
+        group.crowd.count += 1
+        self.total += group.bound
+        self.peak = max(self.peak, self.total)
