@@ -1,7 +1,7 @@
 """The networks that the benchmarks run."""
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 
 import gqsim as gq
 
@@ -26,4 +26,58 @@ MODELS = {
     "stiff 100": random_sparse(100, service_decades=4),
     "light 100": random_sparse(100, traffic=0.01),
     "light 1,000": random_sparse(1000, traffic=0.1),
+}
+
+GAMMA_QUEUE = gq.Network(arrival=1, negative_arrival=0.3, service=stats.gamma(2, scale=0.4))
+
+
+def with_each_feature(net: gq.Network) -> dict[str, gq.Network]:
+    return {
+        "random batches": net.replace(batch={1: 0.5, 3: 0.4, "all": 0.1}),
+        "triggers and chains": net.replace(trigger_plus=net.p_plus, trigger_minus=net.p_minus),
+        "resets": net.replace(reset_arrival=0.02, p_reset=net.p_minus / 10),
+        "three servers, finite room": net.replace(servers=3, service=0.4, capacity=8, signal_hit="per_server"),
+        "gamma times, sharing": net.replace(service=stats.gamma(2, scale=0.4), discipline="ps", victim="random"),
+        "gamma arrivals and service, random order": net.replace(
+            arrival=stats.gamma(2, scale=1 / 0.6),
+            service=stats.gamma(2, scale=0.4),
+            discipline="random",
+            victim="in_service",
+        ),
+    }
+
+
+def nearly_closed(n: int) -> gq.Network:
+    """Loops of ten queues, joined weakly at random, that one customer in a million leaves at each visit."""
+    rng, own = np.random.default_rng(1), np.arange(n)
+    around = sparse.csr_array((np.full(n, 0.999), (own, own // 10 * 10 + (own + 1) % 10)))
+    across = sparse.csr_array((np.full(n, 0.001), (own, rng.permutation(n))))
+    return gq.Network(arrival=5e-7 * rng.random(n), service=rng.uniform(1, 2, n), p_plus=(around + across) * (1 - 1e-6))
+
+
+def dense(links: int) -> gq.Network:
+    n = round((100 * links) ** 0.5)
+    weights = np.random.default_rng(1).random((2, n, n)) / n
+    return gq.Network(arrival=0.3, service=1, p_plus=weights[0], p_minus=weights[1] / 2)
+
+
+def star(n: int) -> gq.Network:
+    rim, hub = np.arange(1, n), np.zeros(n - 1, int)
+    spokes = sparse.csr_array((np.repeat([1 / n, 0.5], n - 1), (np.append(hub, rim), np.append(rim, hub))))
+    return gq.Network(arrival={0: 0.25 * n}, service=np.append(n, np.ones(n - 1)), p_plus=spokes)
+
+
+def layered(n: int) -> gq.Network:
+    width = n // 10
+    onward = sum(sparse.eye_array(n, k=width + k) for k in range(5)) / 5
+    return gq.Network(arrival=0.6 * (np.arange(n) < width), service=1, p_plus=0.9 * onward, p_minus=0.1 * onward)
+
+
+SHAPES = {
+    "dense": dense,
+    "star": star,
+    "chain": lambda n: gq.tandem(0.5, np.ones(n), 1),
+    "layered": layered,
+    "heavy traffic": lambda n: gq.Network(arrival=0.49, service=1, p_plus=sparse.eye_array(n, k=1) / 2),
+    "overloaded": lambda n: random_sparse(n, traffic=5),
 }

@@ -16,6 +16,7 @@ from scipy import sparse
 
 import gqsim as gq
 
+LINE = 1024
 Job = Callable[[float], np.ndarray]
 
 
@@ -29,6 +30,10 @@ class Station(cimba.Model):
     targets: list[cimba.Ref[Station]]
     thresholds: cimba.Array[float] = cimba.Array(0)
     customer_links: cimba.Param[int] = 0  # the targets after these get signals
+    timed: cimba.Param[bool] = False  # gamma service of shape 2, and the mean sojourn of those served
+    came_at: cimba.Array[float] = cimba.Array(0)
+    departed: int = 0
+    sojourn_time: float = 0.0
     present: int = 0
     finish_at: float = -1.0  # a completion that fires at another time belongs to a killed customer
     settled_at: float = 0.0
@@ -41,51 +46,55 @@ class Station(cimba.Model):
         if self.mean_gap > 0:
             cimba.schedule(self.from_outside, random.exponential(self.mean_gap))
 
-    @cimba.function
-    def add(self, change: int) -> None:
-        clock = cimba.now()
-        if self.present > 0:
-            self.busy_time += clock - self.settled_at
-            self.length_time += self.present * (clock - self.settled_at)
-        self.settled_at = clock
-        self.present += change
+    # The settling of the sums is written out twice, since a call costs cimba about 6% here.
 
     @cimba.function
-    def begin_service(self) -> None:
-        work = random.exponential(self.mean_work)
-        self.finish_at = cimba.now() + work
-        cimba.schedule(self.finish, work)
-
-    @cimba.function
-    def take(self, is_customer: bool) -> None:
-        if is_customer:
-            self.add(1)
-            if self.present == 1:
-                self.begin_service()
-        elif self.present > 0:
-            self.add(-1)
-            if self.present == 0:
+    def take(self, change: int) -> None:
+        before = self.present
+        if before + change >= 0:
+            clock = cimba.now()
+            if before > 0:
+                self.busy_time += clock - self.settled_at
+                self.length_time += before * (clock - self.settled_at)
+            self.settled_at = clock
+            self.present = before + change
+            if self.timed and change > 0:
+                self.came_at[(self.departed + before) % LINE] = clock
+            if before == 0:
+                work = random.gamma(2.0, self.mean_work / 2) if self.timed else random.exponential(self.mean_work)
+                self.finish_at = clock + work
+                cimba.schedule(self.finish, work)
+            elif before + change == 0:
                 self.finish_at = -1.0
 
     @cimba.event
     def from_outside(self):
         if cimba.now() <= self.end:
-            self.take(random.uniform() < self.customer_odds)
+            self.take(1 if random.uniform() < self.customer_odds else -1)
             cimba.schedule(self.from_outside, random.exponential(self.mean_gap))
 
     @cimba.event
     def finish(self):
-        if cimba.now() == self.finish_at and self.finish_at <= self.end:
-            self.add(-1)
+        clock = cimba.now()
+        if clock == self.finish_at and clock <= self.end:
+            self.busy_time += clock - self.settled_at
+            self.length_time += self.present * (clock - self.settled_at)
+            self.settled_at = clock
+            self.present -= 1
+            if self.timed:
+                self.sojourn_time += clock - self.came_at[self.departed % LINE]
+                self.departed += 1
             if self.present > 0:
-                self.begin_service()
+                work = random.gamma(2.0, self.mean_work / 2) if self.timed else random.exponential(self.mean_work)
+                self.finish_at = clock + work
+                cimba.schedule(self.finish, work)
             links = len(self.thresholds)
             if links > 0:
                 draw, link = random.uniform(), 0
                 while link < links and draw >= self.thresholds[link]:
                     link += 1
                 if link < links:
-                    self.targets[link].take(link < self.customer_links)
+                    self.targets[link].take(1 if link < self.customer_links else -1)
 
     @cimba.on_end
     def close(self):
@@ -105,6 +114,8 @@ def cimba_job(net: gq.Network) -> Job:
         if outside:
             station.mean_gap, station.customer_odds = 1 / outside, float(net.arrival[i]) / outside
         station.mean_work = 1 / float(net.service[i])
+        station.timed = net.law("service", i) is not None
+        station.came_at = cimba.Array(LINE * station.timed)
         station.targets = [stations[j] for j in plus.rows[i] + minus.rows[i]]
         station.thresholds = cimba.Array(np.cumsum(plus.data[i] + minus.data[i]).tolist())
         station.customer_links = len(plus.rows[i])

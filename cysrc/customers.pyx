@@ -7,10 +7,10 @@ from libc.stdlib cimport free, realloc
 
 from rooms cimport (
     ANYONE, AT_RANDOM, END, FIRST_COME, IN_SERVICE, NEWEST, OLDEST, PREEMPTIVE, PRESENT, SHARING, WAITING,
-    Customer, Neighbours, Room, chain_in, chain_out, make_room, start_serving, start_waiting, stop_serving,
-    stop_waiting,
+    Customer, Neighbours, Room, chain_in, chain_out, make_room, newest, oldest, start_serving, start_waiting,
+    stop_serving, stop_waiting,
 )
-from sampling cimport random_standard_exponential, random_uniform
+from sampling cimport next_exponential, next_uniform
 from tournament cimport schedule
 
 
@@ -30,13 +30,15 @@ cdef class CustomerKernel(EventKernel):
         cdef Py_ssize_t i
         owner = []
         self.rooms = <Room *>allocate(owner, wiring.queues * sizeof(Room))
-        self.follows_customers, self.most, self.vacant = True, most, END
+        self.follows_customers, self.size, self.most = True, wiring.queues, wiring.queues + most
+        if not self.grow():
+            raise MemoryError
         self.ledger = None if observer is None else observer.ledger
         self.keeps_sojourns = self.ledger is not None and self.ledger.sums.shape[0]
         self.keeps_records = self.ledger is not None and self.ledger.visits is not None
         for i in range(wiring.queues):
-            self.rooms[i].ends[PRESENT] = self.rooms[i].ends[WAITING] = Neighbours(END, END)
-            self.rooms[i].law, self.rooms[i].pace = service_laws[i], 1
+            self.pool[i].links[PRESENT] = self.pool[i].links[WAITING] = Neighbours(i, i)
+            self.rooms[i].anchor, self.rooms[i].law, self.rooms[i].pace = i, service_laws[i], 1
         EventKernel.__init__(self, wiring, rules, initial, bit_generator, observer, durations, stream_laws)
         self.memory += owner
         for i in range(wiring.queues):
@@ -64,8 +66,8 @@ cdef class CustomerKernel(EventKernel):
         cdef Customer *customer
         for i in range(self.queues):
             self.tick(i)
-            c = self.rooms[i].ends[PRESENT].older
-            while c != END:
+            c = oldest(self.pool, self.rooms + i, PRESENT)
+            while c != i:
                 customer = self.pool + c
                 self.ledger.record(customer.number, i, IS_PRESENT, self.origin + customer.arrived,
                                    self.origin + customer.started, NAN,
@@ -103,7 +105,7 @@ cdef class CustomerKernel(EventKernel):
     cdef bint admit(self, Py_ssize_t i, int32_t c) noexcept nogil:
         cdef Room *room = self.rooms + i
         cdef Rule *rule = self.rules + i
-        cdef int32_t oldest, present = room.heap.count + room.waiting + 1
+        cdef int32_t ousted, present = room.heap.count + room.waiting + 1
         if c == NOBODY:
             c = self.newcomer()
         if (c == END or not make_room(&room.heap, present if rule.discipline == SHARING else min(present, rule.servers))
@@ -116,10 +118,9 @@ cdef class CustomerKernel(EventKernel):
         customer.in_service = False
         if rule.discipline == PREEMPTIVE and room.heap.count == rule.servers:
             # Those in service are the newest, so the oldest of them comes just after all who wait.
-            oldest = room.ends[WAITING].newer
-            oldest = room.ends[PRESENT].older if oldest == END else self.pool[oldest].links[PRESENT].newer
-            stop_serving(self.pool, room, oldest)
-            start_waiting(self.pool, room, oldest)
+            ousted = self.pool[newest(self.pool, room, WAITING)].links[PRESENT].newer
+            stop_serving(self.pool, room, ousted)
+            start_waiting(self.pool, room, ousted)
         chain_in(self.pool, room, PRESENT, c)
         if room.heap.count < rule.servers or rule.discipline == SHARING:
             self.serve(i, c)
@@ -133,23 +134,23 @@ cdef class CustomerKernel(EventKernel):
         if customer.work < 0:
             customer.started = self.clock
             if law < 0:
-                customer.work = self.state[i].mean_service * random_standard_exponential(self.rng)
+                customer.work = self.state[i].mean_service * next_exponential(&self.stock)
             else:
                 customer.work = self.durations.draw(law)
         start_serving(self.pool, self.rooms + i, c)
 
     cdef inline void serve_next(self, Py_ssize_t i) noexcept nogil:
         cdef Room *room = self.rooms + i
-        cdef int32_t c = room.ends[WAITING].newer
+        cdef int32_t c = newest(self.pool, room, WAITING)
         if self.rules[i].discipline == FIRST_COME:
-            c = room.ends[WAITING].older
+            c = oldest(self.pool, room, WAITING)
         elif self.rules[i].discipline == AT_RANDOM:
             c = room.bag.members[self.any_of(room.waiting)]
         stop_waiting(self.pool, room, c)
         self.serve(i, c)
 
     cdef inline int32_t any_of(self, int32_t count) noexcept nogil:
-        return <int32_t>(random_uniform(self.rng) * count)
+        return <int32_t>(next_uniform(&self.stock) * count)
 
     cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
         cdef Room *room = self.rooms + i
@@ -163,7 +164,7 @@ cdef class CustomerKernel(EventKernel):
                 due = self.clock + max(due - room.clock, 0.0) / room.pace
         elif self.rules[i].discipline == SHARING:
             room.clock = 0
-        if due != self.calendar.matches[self.calendar.leaves + i].due.value:
+        if self.calendar.leaves < 4 or due != self.calendar.matches[self.calendar.leaves + i].due.value:
             schedule(self.calendar, i, due)
 
     cdef void finish_service(self, Py_ssize_t i) noexcept nogil:
@@ -177,13 +178,13 @@ cdef class CustomerKernel(EventKernel):
     cdef int32_t evict(self, Py_ssize_t i, Fate fate, bint everyone) noexcept nogil:
         cdef Room *room = self.rooms + i
         cdef Rule *rule = self.rules + i
-        cdef Neighbours ends = room.ends[WAITING if rule.protected else PRESENT]
+        cdef int exposed = WAITING if rule.protected else PRESENT
         cdef int32_t c
         self.tick(i)
         if rule.victim == NEWEST or everyone:
-            c = ends.newer
+            c = newest(self.pool, room, exposed)
         elif rule.victim == OLDEST:
-            c = ends.older
+            c = oldest(self.pool, room, exposed)
         elif rule.victim == IN_SERVICE:
             if room.heap.count == 0:  # a batch has taken them all, and goes on with whoever is next
                 self.serve_next(i)
@@ -202,7 +203,7 @@ cdef class CustomerKernel(EventKernel):
             stop_serving(self.pool, self.rooms + i, c)
         else:
             stop_waiting(self.pool, self.rooms + i, c)
-        chain_out(self.pool, self.rooms + i, PRESENT, c)
+        chain_out(self.pool, PRESENT, c)
         if self.keeps_sojourns:
             self.ledger.stay(i, fate, self.clock - customer.arrived)
         if self.keeps_records:
@@ -235,8 +236,8 @@ cdef class CustomerKernel(EventKernel):
             return
         for i in range(self.queues):
             self.tick(i)
-            c = self.rooms[i].ends[PRESENT].older
-            while c != END:
+            c = oldest(self.pool, self.rooms + i, PRESENT)
+            while c != i:
                 customer = self.pool + c
                 customer.entered -= self.clock
                 customer.arrived -= self.clock

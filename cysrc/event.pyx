@@ -4,7 +4,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from sampling cimport random_standard_exponential
+from sampling cimport next_exponential
 from tournament cimport Match, Tournament, schedule
 
 
@@ -27,7 +27,7 @@ cdef class EventKernel(Stations):
             self.calendar.matches[i].due.value = INFINITY
             self.calendar.matches[i].slot = i % leaves
         self.mean_gap = 1 / wiring.source_rate[n]
-        self.outside_due = self.mean_gap * random_standard_exponential(self.rng)
+        self.outside_due = self.mean_gap * next_exponential(&self.stock)
         for i in range(stream_laws.shape[0]):
             schedule(self.calendar, n + i, durations.draw(stream_laws[i]))
         for i in range(n):
@@ -47,8 +47,8 @@ cdef class EventKernel(Stations):
                 return True
             if self.outside_due < earliest.due.value:
                 self.set_clock(self.outside_due)
-                self.outside_due = self.clock + self.mean_gap * random_standard_exponential(self.rng)
-                self.come_in(self.draw(self.wiring.routes[n]))
+                self.outside_due = self.clock + self.mean_gap * next_exponential(&self.stock)
+                self.come_in(self.route(n))
                 continue
             slot = earliest.slot
             self.set_clock(earliest.due.value)
@@ -69,7 +69,7 @@ cdef class EventKernel(Stations):
         cdef Queue *queue = self.state + i
         cdef double due = INFINITY
         if queue.busy:
-            due = self.clock + queue.mean_service / queue.busy * random_standard_exponential(self.rng)
+            due = self.clock + queue.mean_service / queue.busy * next_exponential(&self.stock)
         schedule(self.calendar, i, due)
 
     cdef void move_origin(self) noexcept nogil:

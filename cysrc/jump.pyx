@@ -1,8 +1,8 @@
 # The Markov chain without null steps at idle queues, at a constant cost for each event.
 #
-# Busy queues are kept in groups whose rates lie within a factor of two. A step picks a group in proportion
+# Busy queues are kept in groups whose rates differ by under a quarter. A step picks a group in proportion
 # to its size times its highest rate, then a member uniformly, and is thinned to that member's own rate.
-# So more than half of all steps are events, however stiff or lightly loaded the network is, and all are
+# So at least four in five steps are events, however stiff or lightly loaded the network is, and all are
 # if the rates within each group are equal.
 
 cimport cython
@@ -11,17 +11,18 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
 from rooms cimport Crowd, make_room
-from sampling cimport random_standard_exponential, random_uniform
+from sampling cimport next_exponential, next_uniform
 from tournament cimport Time
 
 
 cdef enum:
-    EXPONENTS = 2048  # of a double
+    GROUP_SHIFT = 50  # a rate's group is its exponent and the two bits after it
+    GROUPS = 1 << (63 - GROUP_SHIFT)
 
 
 cdef struct Group:
     Crowd crowd
-    double bound  # the highest rate that any member has had
+    double bound, inverse  # the highest rate that any member has had, and one over it
     int32_t place  # among the active groups
 
 
@@ -34,7 +35,7 @@ cdef struct Seat:
 @cython.final
 cdef class JumpKernel(Stations):
     cdef Seat *seats
-    cdef Group *groups  # by exponent
+    cdef Group *groups
     cdef Group **active  # those with members; the latest, which tend to be the fastest, are searched first
     cdef int32_t actives
     cdef double total, peak  # the rate of steps, and its highest since it was last summed afresh
@@ -44,14 +45,14 @@ cdef class JumpKernel(Stations):
         Stations.__init__(self, wiring, rules, initial, bit_generator, observer)
         cdef Py_ssize_t i
         self.seats = <Seat *>allocate(self.memory, self.queues * sizeof(Seat))
-        self.groups = <Group *>allocate(self.memory, EXPONENTS * sizeof(Group))
-        self.active = <Group **>allocate(self.memory, EXPONENTS * sizeof(void *))
+        self.groups = <Group *>allocate(self.memory, GROUPS * sizeof(Group))
+        self.active = <Group **>allocate(self.memory, GROUPS * sizeof(void *))
         for i in range(self.queues):
             self.reschedule(i)
 
     def __del__(self):
         cdef Py_ssize_t k
-        for k in range(EXPONENTS if self.groups else 0):
+        for k in range(GROUPS if self.groups else 0):
             free(self.groups[k].crowd.members)
 
     def advance(self, until, row):
@@ -67,22 +68,23 @@ cdef class JumpKernel(Stations):
         while self.work > 0:
             if self.total < self.peak * 2.0**-20:  # what is left may be mostly rounding error
                 self.sum_afresh()
-            clock = clock + random_standard_exponential(self.rng) / self.total if self.total else INFINITY
+            clock = clock + next_exponential(&self.stock) / self.total if self.total else INFINITY
             if clock > until - self.origin:
                 return True
-            left = random_uniform(self.rng) * self.total
+            left = next_uniform(&self.stock) * self.total
             if left < outside:
                 self.set_clock(clock)
-                self.come_in(self.draw(self.wiring.routes[self.queues]))
+                self.come_in(self.route(self.queues))
                 clock = self.clock
                 continue
             left -= outside
             for k in range(self.actives - 1, -1, -1):
                 group = self.active[k]
                 if left < group.bound * group.crowd.count:
-                    place = min(<int32_t>(left / group.bound), group.crowd.count - 1)
+                    left *= group.inverse
+                    place = min(<int32_t>left, group.crowd.count - 1)
                     i = group.crowd.members[place]
-                    if left - place * group.bound <= self.seats[i].rate:
+                    if (left - place) * group.bound <= self.seats[i].rate:
                         self.set_clock(clock)
                         if self.complete(i):
                             self.reschedule(i)
@@ -106,7 +108,7 @@ cdef class JumpKernel(Stations):
             self.unseat(seat)
         rate.value = seat.rate = self.state[i].busy * self.wiring.source_rate[i]
         if rate.value > 0:
-            self.seat(i, self.groups + (rate.order >> 52))
+            self.seat(i, self.groups + (rate.order >> GROUP_SHIFT))
 
     cdef inline void unseat(self, Seat *seat) noexcept nogil:
         cdef Group *group = seat.group
@@ -127,7 +129,7 @@ cdef class JumpKernel(Stations):
             return
         if seat.rate > group.bound:
             self.total += (seat.rate - group.bound) * group.crowd.count
-            group.bound = seat.rate
+            group.bound, group.inverse = seat.rate, 1 / seat.rate
         self.active[self.actives] = group
         group.place = group.place if group.crowd.count else self.actives
         self.actives += group.crowd.count == 0

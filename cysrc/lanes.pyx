@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 import numpy as np
 
-from sampling cimport Alias, bitgen_t, pick, random_bits, random_poisson
+from sampling cimport bitgen_t, pick_many, random_bits, random_poisson
 
 
 cdef enum:
@@ -143,14 +143,15 @@ cdef class LaneKernel:
         self.now = until
 
     cdef void draw(self, Py_ssize_t count) noexcept nogil:
-        cdef Alias table = self.wiring.any_move
+        cdef uint32_t links[DRAWN]
         cdef uint32_t link, n = self.wiring.queues
         cdef uint64_t spare = 0
         cdef int32_t signal
         cdef Move move
         cdef Py_ssize_t k
+        pick_many(self.wiring.any_move, self.rng, links, count)
         for k in range(count):
-            link = pick(table, random_bits(self.rng))
+            link = links[k]
             spare = spare >> 32 if k & 1 else random_bits(self.rng)
             move = self.wiring.moves[link]
             signal = -<int32_t>(move.port & 1)

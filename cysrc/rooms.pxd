@@ -1,7 +1,8 @@
 # The customers at one queue, held so that every discipline and victim rule finds its choice at once.
 #
 # Customers live in one pool and are known by position. A room links all that are present, and apart from
-# that those who wait, in order of arrival. Those in service are in a heap by completion, and those who wait
+# that those who wait, in order of arrival. Both chains are rings through a stand-in customer, whose position is
+# the queue's, so linking needs no branch. Those in service are in a heap by completion, and those who wait
 # are also in a bag, if anyone is ever drawn at random.
 
 from libc.stdint cimport int32_t, int64_t
@@ -41,26 +42,30 @@ cdef struct Crowd:
 
 
 cdef struct Room:
-    Neighbours ends[2]  # the oldest and the newest of each chain
     Crowd heap, bag
-    int32_t waiting
+    int32_t anchor, waiting
     int32_t law  # of service times, or -1 for the exponential
     # Work is measured on the room's own clock, which processor sharing slows to `pace`.
     double clock, pace, since
 
 
+cdef inline int32_t oldest(Customer *pool, Room *room, int chain) noexcept nogil:
+    return pool[room.anchor].links[chain].newer
+
+
+cdef inline int32_t newest(Customer *pool, Room *room, int chain) noexcept nogil:
+    return pool[room.anchor].links[chain].older
+
+
 cdef inline void chain_in(Customer *pool, Room *room, int chain, int32_t c) noexcept nogil:
-    cdef int32_t newest = room.ends[chain].newer
-    cdef int32_t *before = &room.ends[chain].older if newest == END else &pool[newest].links[chain].newer
-    pool[c].links[chain] = Neighbours(newest, END)
-    before[0] = room.ends[chain].newer = c
+    cdef int32_t before = newest(pool, room, chain)
+    pool[c].links[chain] = Neighbours(before, room.anchor)
+    pool[before].links[chain].newer = pool[room.anchor].links[chain].older = c
 
 
-cdef inline void chain_out(Customer *pool, Room *room, int chain, int32_t c) noexcept nogil:
+cdef inline void chain_out(Customer *pool, int chain, int32_t c) noexcept nogil:
     cdef Neighbours own = pool[c].links[chain]
-    cdef int32_t *before = &room.ends[chain].older if own.older == END else &pool[own.older].links[chain].newer
-    cdef int32_t *after = &room.ends[chain].newer if own.newer == END else &pool[own.newer].links[chain].older
-    before[0], after[0] = own.newer, own.older
+    pool[own.older].links[chain].newer, pool[own.newer].links[chain].older = own.newer, own.older
 
 
 cdef inline bint make_room(Crowd *crowd, int32_t count) noexcept nogil:
@@ -124,7 +129,7 @@ cdef inline void start_waiting(Customer *pool, Room *room, int32_t c) noexcept n
 
 
 cdef inline void stop_waiting(Customer *pool, Room *room, int32_t c) noexcept nogil:
-    chain_out(pool, room, WAITING, c)
+    chain_out(pool, WAITING, c)
     room.waiting -= 1
     if room.bag.room:
         seat(pool, &room.bag, pool[c].place, room.bag.members[room.waiting])

@@ -8,7 +8,7 @@ cdef extern from "numpy/random/distributions.h" nogil:
         void *state
         uint64_t (*next_uint64)(void *state) noexcept nogil
 
-    double random_standard_exponential(bitgen_t *rng)
+    void random_standard_exponential_fill(bitgen_t *rng, Py_ssize_t count, double *out)
     int64_t random_poisson(bitgen_t *rng, double mean)
 
 
@@ -33,5 +33,56 @@ cdef inline uint64_t random_bits(bitgen_t *rng) noexcept nogil:
     return rng.next_uint64(rng.state)
 
 
-cdef inline double random_uniform(bitgen_t *rng) noexcept nogil:
-    return <int64_t>(random_bits(rng) >> 11) * 2.0**-53
+cdef inline uint32_t pick_by_half(Alias table, bitgen_t *rng, uint64_t top) noexcept nogil:
+    """As `pick`, given the top 32 bits. The others matter only if those tie, and are drawn only then."""
+    if top == table.columns[top >> (table.shift - 32)].threshold >> 32:
+        return pick(table, top << 32 | random_bits(rng) >> 32)
+    return pick(table, top << 32)
+
+
+cdef inline void pick_many(Alias table, bitgen_t *rng, uint32_t *choices, int64_t count) noexcept nogil:
+    """Two from each draw, so `choices` needs room for an even number."""
+    cdef uint64_t bits
+    cdef int64_t k
+    for k in range(0, count, 2):
+        bits = random_bits(rng)
+        choices[k] = pick_by_half(table, rng, bits >> 32)
+        choices[k + 1] = pick_by_half(table, rng, bits & 0xFFFFFFFFU)
+
+
+# Draws made ahead in blocks. After a mispredicted branch the next one is then a single load away.
+cdef enum:
+    STOCK = 128
+
+
+cdef struct Stock:
+    bitgen_t *rng
+    size_t bits_left, exponentials_left
+    uint64_t bits[STOCK]
+    double exponentials[STOCK]
+
+
+cdef inline void restock_bits(Stock *stock) noexcept nogil:
+    cdef int k
+    for k in range(STOCK):
+        stock.bits[k] = random_bits(stock.rng)
+    stock.bits_left = STOCK
+
+
+cdef inline uint64_t next_bits(Stock *stock) noexcept nogil:
+    if stock.bits_left == 0:
+        restock_bits(stock)
+    stock.bits_left -= 1
+    return stock.bits[stock.bits_left]
+
+
+cdef inline double next_uniform(Stock *stock) noexcept nogil:
+    return <int64_t>(next_bits(stock) >> 11) * 2.0**-53
+
+
+cdef inline double next_exponential(Stock *stock) noexcept nogil:
+    if stock.exponentials_left == 0:
+        random_standard_exponential_fill(stock.rng, STOCK, stock.exponentials)
+        stock.exponentials_left = STOCK
+    stock.exponentials_left -= 1
+    return stock.exponentials[stock.exponentials_left]

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 import numpy as np
 
 from rooms cimport SHARING
-from sampling cimport Alias, pick, random_bits, random_standard_exponential, random_uniform
+from sampling cimport Stock, pick, next_bits, next_exponential, next_uniform
 
 
 cdef enum:
@@ -21,10 +21,14 @@ cdef struct Queue:
     double since  # the time up to which the sums are settled
     double sums[4]
     double mean_service
+    # Where its next served customer will go. Drawing that ahead takes the table's latency off the critical path.
+    Move next_move
+    uint32_t next_link
 
 
 cdef class Stations(Kernel):
     cdef Queue *state
+    cdef Stock stock
     cdef Rules options
     cdef Rule *rules
     cdef bint follows_customers
@@ -40,7 +44,11 @@ cdef class Stations(Kernel):
         cdef Py_ssize_t i, n = self.queues
         cdef double fastest = wiring.source_rate[n]
         self.options, self.rules, self.chain_at = rules, rules.rules, -1
-        self.state = <Queue *>allocate(self.memory, n * sizeof(Queue))
+        self.state = <Queue *>allocate(self.memory, (n + 1) * sizeof(Queue))  # the outside only routes
+        self.stock.rng = self.rng
+        for i in range(n + 1):
+            if wiring.routes[i].columns:
+                self.plan_route(i)
         for i in range(n):
             self.state[i].length, self.state[i].mean_service = initial[i], 1 / wiring.source_rate[i]
             self.state[i].busy = min(initial[i], self.rules[i].servers)
@@ -103,8 +111,17 @@ cdef class Stations(Kernel):
             self.observer.see(self.origin + self.clock, i, self.state[i].length, kind, source)
 
     @cython.final
-    cdef inline Move draw(self, Alias table) noexcept nogil:
-        return self.take(pick(table, random_bits(self.rng)))
+    cdef inline void plan_route(self, Py_ssize_t i) noexcept nogil:
+        self.state[i].next_link = pick(self.wiring.routes[i], next_bits(&self.stock))
+        self.state[i].next_move = self.wiring.moves[self.state[i].next_link]
+
+    @cython.final
+    cdef inline Move route(self, Py_ssize_t i) noexcept nogil:
+        cdef Move move = self.state[i].next_move
+        if self.observer is not None:
+            self.observer.count(self.state[i].next_link)
+        self.plan_route(i)
+        return move
 
     @cython.final
     cdef inline Move take(self, uint32_t link) noexcept nogil:
@@ -120,11 +137,7 @@ cdef class Stations(Kernel):
     @cython.final
     cdef inline void send_on(self, Py_ssize_t i, int32_t customer) noexcept nogil:
         """Route a served customer, which has already left its queue."""
-        cdef Move move
-        if self.wiring.first_special[i] == self.wiring.first[i] + 1:
-            move = self.take(self.wiring.first[i])
-        else:
-            move = self.draw(self.wiring.routes[i])
+        cdef Move move = self.route(i)
         cdef Py_ssize_t target = move.port >> 2
         if move.port & 3 == CUSTOMER and target < self.queues:
             self.join(target, i, customer)
@@ -164,7 +177,7 @@ cdef class Stations(Kernel):
     cdef void reset(self, Py_ssize_t i, Py_ssize_t source) noexcept nogil:
         if self.state[i].length:
             return
-        cdef int64_t count = 1 + whole(floor(random_standard_exponential(self.rng) / -log(self.rules[i].refill)))
+        cdef int64_t count = 1 + whole(floor(next_exponential(&self.stock) / -log(self.rules[i].refill)))
         self.arrivals += count
         for _ in range(count if self.follows_customers else 0):
             if not self.admit(i, NOBODY):
@@ -187,12 +200,12 @@ cdef class Stations(Kernel):
             exposed = queue.length
             if rule.protected:
                 exposed = 0 if rule.discipline == SHARING else queue.length - queue.busy
-            if exposed == 0 or (rule.per_server and random_uniform(self.rng) * rule.servers >= queue.busy):
+            if exposed == 0 or (rule.per_server and next_uniform(&self.stock) * rule.servers >= queue.busy):
                 self.report(i, MISSED, source)
                 return
             if self.wiring.triggers[i].columns == NULL:
                 break
-            move = self.draw(self.wiring.triggers[i])
+            move = self.take(pick(self.wiring.triggers[i], next_bits(&self.stock)))
             if move.port >> 2 >= self.queues:
                 break
 
@@ -212,7 +225,7 @@ cdef class Stations(Kernel):
                 self.chain_at, self.chain_from = i, source
                 return
 
-        count = rule.batch or whole(self.options.batch_size[pick(self.options.batches[i], random_bits(self.rng))])
+        count = rule.batch or whole(self.options.batch_size[pick(self.options.batches[i], next_bits(&self.stock))])
         count = min(count, exposed)
         for _ in range(count if self.follows_customers else 0):
             self.evict(i, WAS_KILLED, count == exposed)

@@ -56,7 +56,11 @@ cdef class Traffic:
         self.basic = rules is None
         if not self.basic:
             self.servers, self.moved, self.batch_first, self.batch_size, self.batch_chance = rules
-        self.order = post_order(self.first, source if self.basic else source % np.int32(len(service)))
+        self.order = np.arange(len(service), dtype=np.int32)
+
+    def sort_upstream_first(self):
+        """Then one sweep solves a network without cycles, but a large one reads its memory at random."""
+        self.order = post_order(self.first, np.asarray(self.source) % np.int32(self.order.shape[0]))
 
     def removal(self, const double[:, ::1] load):
         """removal(load) and its slope, each (queues, batch)."""
@@ -115,11 +119,10 @@ cdef class Traffic:
 
     def sweep(self, const double[:, :, ::1] outside, double[:, ::1] load, double[:, :, ::1] inflow,
               double[::1] residual, bint update):
-        """Evaluate each queue's equations in turn, upstream first, and return the largest residual.
+        """Evaluate each queue's equations in turn, and return the largest residual.
 
         `outside` and `inflow` stack (plus, minus). `residual` gets each batch member's largest relative
-        gap between the two sides. With `update`, each load is replaced at once (Gauss-Seidel), so one
-        sweep solves a network without cycles.
+        gap between the two sides. With `update`, each load is replaced at once (Gauss-Seidel).
         """
         cdef Py_ssize_t k, b, batch = load.shape[1]
         cdef double worst = 0
@@ -141,17 +144,20 @@ cdef class Traffic:
         cdef double *plus = &inflow[0, i, 0]
         cdef double *minus = &inflow[1, i, 0]
         cdef double *own = &load[i, 0]
-        cdef double *port
-        cdef double *sender
-        cdef double weight, service = self.service[i]
+        cdef double customers, signals, sent, service = self.service[i]
         for b in range(batch):
             plus[b], minus[b] = outside[0, i, b], outside[1, i, b]
-        for k in range(self.first[i], self.first[i + 1]):
-            port, sender, weight = minus if self.kind[k] else plus, &load[self.source[k], 0], self.weight[k]
-            if batch == 1:
-                port[0] += weight * sender[0]
-            else:
-                add_scaled(port, weight, sender, batch)
+        if batch == 1:  # in registers
+            customers = signals = 0
+            for k in range(self.first[i], self.first[i + 1]):
+                sent = self.weight[k] * (&load[0, 0])[self.source[k]]
+                customers += sent * (1 - self.kind[k])
+                signals += sent * self.kind[k]
+            plus[0] += customers
+            minus[0] += signals
+        else:
+            for k in range(self.first[i], self.first[i + 1]):
+                add_scaled(minus if self.kind[k] else plus, self.weight[k], &load[self.source[k], 0], batch)
         if self.basic:
             for b in range(batch):
                 settle(own + b, load_of(plus[b], service + minus[b]), residual + b, update)

@@ -5,11 +5,11 @@
 # T / (N + 1), and time integrals use that mean, which is exact and takes no logarithm.
 
 cimport cython
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 import numpy as np
 
-from sampling cimport Alias, bitgen_t, pick, random_bits, random_poisson
+from sampling cimport pick_many, random_poisson
 
 
 cdef enum:
@@ -19,6 +19,7 @@ cdef enum:
     # and a time integral, provided that there are fewer than 2**21 steps.
     COUNT_SHIFT = 42
     MEAN_STEPS = 2_000_000
+    MOST_HOPS = 20_000
 
 
 cdef struct Station:
@@ -26,18 +27,27 @@ cdef struct Station:
     uint64_t stamps[3][3]  # by what happened, and by the length that it met: 0, 1, or more
 
 
-cdef inline void apply_move(Station *stations, Move move, uint64_t stamp) noexcept nogil:
-    cdef Station *station = stations + move.source
+cdef struct Hop:  # a move, in bytes from the first station, which saves a fifth of the instructions
+    uint32_t source, target, stamps
+    int32_t change
+
+
+cdef inline Hop hop_of(Move move) noexcept nogil:
+    cdef uint32_t target = (move.port >> 2) * sizeof(Station), kind = move.port & 1
+    return Hop(move.source * sizeof(Station), target, target + 8 + 24 * kind, 1 - 2 * <int32_t>kind)
+
+
+cdef inline void apply_hop(char *stations, Hop *hop, uint64_t stamp) noexcept nogil:
+    cdef Station *station = <Station *>(stations + hop.source)
     cdef int64_t length = station.length
-    cdef int64_t fires = -<int64_t>(length > 0)  # all ones or all zeros
+    cdef int64_t fires = -length >> 63  # all ones or all zeros
     station.stamps[SERVICE][min(length, 2)] += stamp
     station.length = length + fires
 
-    cdef int64_t kind = move.port & 1
-    station = stations + (move.port >> 2)
+    station = <Station *>(stations + hop.target)
     length = station.length
-    station.stamps[kind][min(length, 2)] += stamp & fires
-    station.length = max(length + ((1 - 2 * kind) & fires), 0)
+    (<uint64_t *>(stations + hop.stamps))[min(length, 2)] += stamp & fires
+    station.length = max(length + (hop.change & fires), 0)
 
 
 cdef inline int64_t count_of(uint64_t stamps) noexcept nogil:
@@ -53,6 +63,8 @@ cdef class UniformizedKernel(Kernel):
     """For the basic model only, so it has no use for `rules`."""
 
     cdef Station *stations
+    cdef uint64_t fetched  # of no use, but to keep the compiler from dropping the reads that warm the cache
+    cdef Hop *hops  # by transition; made only if they are few enough to stay in cache
 
     def __init__(self, Wiring wiring, rules, const int64_t[::1] initial, bit_generator, Observer observer):
         Kernel.__init__(self, wiring, bit_generator, observer)
@@ -61,6 +73,10 @@ cdef class UniformizedKernel(Kernel):
         self.stations = <Station *>allocate(self.memory, (n + SINK + 1) * sizeof(Station))
         for i in range(n):
             self.stations[i].length = initial[i]
+        if wiring.rate.shape[0] <= MOST_HOPS:
+            self.hops = <Hop *>allocate(self.memory, wiring.rate.shape[0] * sizeof(Hop))
+            for i in range(wiring.rate.shape[0]):
+                self.hops[i] = hop_of(wiring.moves[i])
         self.stations[n + CUSTOMER].length = self.stations[n + SIGNAL].length = <int64_t>1 << 62
 
     def lengths(self):
@@ -85,31 +101,47 @@ cdef class UniformizedKernel(Kernel):
         self.now = until
 
     cdef void run(self, int64_t steps) noexcept nogil:
-        cdef Alias table = self.wiring.any_move
-        cdef Move *moves = self.wiring.moves
-        cdef Station *stations = self.stations
-        cdef bitgen_t rng = self.rng[0]
-        cdef Move drawn[AHEAD]
+        cdef char *stations = <char *>self.stations
+        cdef uint32_t links[AHEAD]
+        cdef Hop ahead[AHEAD]
+        cdef Hop *hops = self.hops
         cdef int64_t k, block
+        cdef uint64_t fetched = 0
         while steps > 0:
             block = min(steps, <int64_t>AHEAD)
-            for k in range(block):
-                drawn[k] = moves[pick(table, random_bits(&rng))]
-            for k in range(block):
-                apply_move(stations, drawn[k], (<uint64_t>1 << COUNT_SHIFT) + steps - k)
+            pick_many(self.wiring.any_move, self.rng, links, block)
+            if hops:
+                for k in range(block):
+                    apply_hop(stations, hops + links[k], (<uint64_t>1 << COUNT_SHIFT) + steps - k)
+            else:  # in loops of their own, the cache misses overlap
+                for k in range(block):
+                    ahead[k] = hop_of(self.wiring.moves[links[k]])
+                for k in range(block if self.queues > MOST_HOPS else 0):
+                    fetched += (<Station *>(stations + ahead[k].source)).length
+                    fetched += (<Station *>(stations + ahead[k].source)).stamps[SERVICE][2]
+                    fetched += (<Station *>(stations + ahead[k].target)).length
+                    fetched += (<uint64_t *>(stations + ahead[k].stamps))[2]
+                for k in range(block):
+                    apply_hop(stations, ahead + k, (<uint64_t>1 << COUNT_SHIFT) + steps - k)
             steps -= block
+        self.fetched = fetched
 
     cdef void run_observed(self, int64_t steps, double until) noexcept nogil:
         """The same steps as `run`, each reported to the observer."""
         cdef double time, piece = (until - self.now) / (steps + 1)
         cdef int64_t left, before
         cdef uint32_t link, target
+        cdef uint32_t links[AHEAD]
         cdef Move move
+        cdef Hop hop
         for left in range(steps, 0, -1):
-            link = pick(self.wiring.any_move, random_bits(self.rng))
+            if (steps - left) % AHEAD == 0:
+                pick_many(self.wiring.any_move, self.rng, links, min(left, <int64_t>AHEAD))
+            link = links[(steps - left) % AHEAD]
             move, time = self.wiring.moves[link], until - left * piece
             before, target = self.stations[move.source].length, move.port >> 2
-            apply_move(self.stations, move, (<uint64_t>1 << COUNT_SHIFT) + left)
+            hop = hop_of(move)
+            apply_hop(<char *>self.stations, &hop, (<uint64_t>1 << COUNT_SHIFT) + left)
             if before > 0:
                 self.observer.count(link)
                 if move.source < self.queues:

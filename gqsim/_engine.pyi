@@ -18,6 +18,7 @@ def reach(first: Array, target: Array, usable: Array, start: Array) -> Array: ..
 class Traffic:
     def __init__(self, first: Array, source: Array, kind: Array, weight: Array, service: Array, rules: Any) -> None: ...
     def sweep(self, outside: Array, load: Array, inflow: Array, residual: Array, update: bool) -> float: ...
+    def sort_upstream_first(self) -> None: ...
     def removal(self, load: Array) -> Any: ...
 
 class Wiring:
@@ -88,9 +89,17 @@ class LaneKernel:
     now: float
     lengths: Array
     counts: Array
-    def __init__(self, wiring: Wiring, rows: Array, thresholds: Array, initial: Any, bit_generator: np.random.BitGenerator, mean_steps: float, flows: bool) -> None: ...
+    def __init__(
+        self,
+        wiring: Wiring,
+        rows: Array,
+        thresholds: Array,
+        initial: Any,
+        bit_generator: np.random.BitGenerator,
+        mean_steps: float,
+        flows: bool,
+    ) -> None: ...
     def advance(self, until: float, rows: Array) -> None: ...
-
 
 class CustomerKernel(EventKernel):
     def record_those_present(self) -> None: ...

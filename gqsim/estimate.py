@@ -42,7 +42,9 @@ class Estimate(Table):
 
     @classmethod
     def stacked(cls, estimates: Sequence[Estimate]) -> Estimate:
-        return cls(*(np.array([getattr(each, part) for each in estimates]) for part in ("mean", "stderr", "low", "high")))
+        return cls(
+            *(np.array([getattr(each, part) for each in estimates]) for part in ("mean", "stderr", "low", "high"))
+        )
 
     def __getitem__(self, index: Any) -> Estimate:
         return Estimate(self.mean[index], self.stderr[index], self.low[index], self.high[index])

@@ -12,14 +12,14 @@ LARGEST_DENSE = 600
 class LinearSolver:
     """Solves (diag(diagonal) - C) x = b, where C has an entry at (row[k], column[k]) for each link k.
 
-    Small systems are solved densely. In a large one a complete LU would fill in if the graph is well
-    mixed, which is just where a Krylov method is quick. Chains, rings and grids are the other way round,
-    so an incomplete LU is brought in once the plain method has stalled.
+    Small systems are solved densely. In a large one an LU would fill in if the graph is well mixed, which is
+    just where a Krylov method is quick. Chains, rings and grids are the other way round. So once the plain
+    method stalls it is preconditioned by the LU of as many of the strongest links as will not fill in.
     """
 
     def __init__(self, size: int, row: np.ndarray, column: np.ndarray) -> None:
         self.size, self.row, self.column = size, row, column
-        self._needs_preconditioner = False
+        self._preconditioner: Any = None
 
     def solve(self, diagonal: np.ndarray, coupling: np.ndarray, b: np.ndarray) -> np.ndarray | None:
         """The solution, or None if the matrix is singular."""
@@ -39,14 +39,32 @@ class LinearSolver:
         return x if np.isfinite(x).all() else None
 
     def _iterate(self, matrix: Any, b: np.ndarray) -> np.ndarray:
-        from scipy.sparse.linalg import LinearOperator, gmres, spilu
+        from scipy.sparse.linalg import LinearOperator, bicgstab, gmres, splu
 
-        scale = np.abs(b).max() or 1.0
-        if not self._needs_preconditioner:
-            x, stalled = gmres(matrix, b / scale, rtol=1e-10, restart=50, maxiter=2)
-            if not stalled:
-                return x * scale
-            self._needs_preconditioner = True
-        factors = spilu(matrix.tocsc(), drop_tol=1e-8, fill_factor=20)
-        inverse = LinearOperator(matrix.shape, factors.solve, dtype=float)
-        return gmres(matrix, b / scale, rtol=1e-10, restart=50, maxiter=2, M=inverse)[0] * scale
+        scale, before = np.abs(b).max() or 1.0, self._preconditioner
+        x, stalled = bicgstab(matrix, b / scale, rtol=1e-8, maxiter=12 if before else 60, M=before)
+        if stalled:
+            factors = splu(_strong_part(matrix).tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+            self._preconditioner = LinearOperator(matrix.shape, factors.solve, dtype=float)
+            x, _ = gmres(matrix, b / scale, rtol=1e-8, restart=30, maxiter=2, M=self._preconditioner)
+        return x * scale
+
+
+def _strong_part(matrix: Any) -> Any:
+    """The diagonal and the larger entries; failing that, each row's largest, whose graph never fills in."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    n, diagonal = matrix.shape[0], sparse.diags_array(matrix.diagonal() * (1 + 1e-13))
+    links = (matrix - sparse.diags_array(matrix.diagonal())).tocoo()
+    size, largest = np.abs(links.data), np.zeros(n)
+    np.maximum.at(largest, links.row, size)
+    for share in (1e-6, 0.05):
+        kept = size > share * largest[links.row]
+        strong = sparse.csr_array((links.data[kept], (links.row[kept], links.col[kept])), matrix.shape)
+        place = np.argsort(reverse_cuthill_mckee(strong))
+        if np.abs(place[links.row[kept]] - place[links.col[kept]]).sum() <= 3 * n**1.5 + 1e6:
+            return diagonal + strong
+    best = np.flatnonzero(size == largest[links.row])
+    best = best[np.unique(links.row[best], return_index=True)[1]]
+    return diagonal + sparse.csr_array((links.data[best], (links.row[best], links.col[best])), matrix.shape)

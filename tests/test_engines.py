@@ -15,6 +15,7 @@ from support import MEASURES, assert_estimates, large_network, random_network
 
 import gqsim as gq
 from gqsim.simulation import request
+from gqsim.simulation.engines import choose_engine
 
 EVENTS = {"markov": 1e7, "event": 4e6, "simpy": 6e4}
 engines = pytest.mark.parametrize("engine", EVENTS)
@@ -145,15 +146,22 @@ def test_a_large_network(rng, seed):
             assert getattr(run, measure).mean.mean() == pytest.approx(getattr(solution, measure).mean(), abs=0.006)
 
 
-def test_auto_leaves_uniformization_when_most_steps_would_be_null(rng):
-    def chosen(net, **options):
-        return gq.simulate(net, 1e5 / net._transitions.outside_rate, **options).engine
+def test_uniformization_is_left_when_most_steps_would_be_null(rng):
+    def uniformizes(net):
+        return choose_engine("markov", request.parse_request(net, None), 1e9).uniformized
 
-    assert chosen(gq.example("recurrent")) == "markov"
-    assert chosen(gq.Network(arrival=0.01, service=1, p_plus=0.98)) == "markov"
-    assert chosen(gq.example("recurrent"), trace=True) == "event"
-    assert chosen(large_network(rng, 100, service=10 ** rng.uniform(0, 4, 100))) == "event"
-    assert chosen(large_network(rng, 100, arrival=1e-3, negative_arrival=0)) == "event"
+    assert uniformizes(gq.example("recurrent"))
+    assert uniformizes(gq.Network(arrival=0.01, service=1, p_plus=0.98))
+    assert not uniformizes(large_network(rng, 100, service=10 ** rng.uniform(0, 4, 100)))
+    assert not uniformizes(large_network(rng, 100, arrival=1e-3, negative_arrival=0))
+
+
+@pytest.mark.parametrize("engine", ["markov", "event"])
+def test_stiff_networks(engine, rng, seed):
+    net = large_network(rng, 30, service=10 ** rng.uniform(0, 1, 30) * 10.0 ** rng.choice([0, 12], 30))
+    run, solution = gq.simulate(net, 1e5, engine=engine, seed=seed), gq.solve(net)
+    for measure in ("load", "throughput"):
+        assert_estimates(getattr(run, measure), getattr(solution, measure), floor=0)
 
 
 def test_short_services_survive_long_times(seed):

@@ -17,7 +17,7 @@ from support import MEASURES, assert_estimates, most_failures, random_mix
 import gqsim as gq
 
 WAYS = {
-    "auto": (2e6, {}),
+    "markov": (2e6, {"engine": "markov"}),
     "event": (1e6, {"engine": "event"}),
     "customers": (1e6, {"sojourn": True}),
     "simpy": (2e4, {"engine": "simpy"}),
@@ -74,7 +74,7 @@ def test_engines_reach_the_markov_chain_where_there_is_no_product_form(way, tria
 )
 def test_known_cases_validate(name, seed):
     net = gq.Network(**PRODUCT_FORM[name][0])
-    assert_simulates_to(net, vars(gq.solve(net)), "auto", seed)
+    assert_simulates_to(net, vars(gq.solve(net)), "markov", seed)
     assert sum(not gq.validate(net, 2e3, seed=seed + k) for k in range(200)) <= most_failures(200, 0.01)
     assert not gq.compare(gq.simulate(net.replace(arrival=net.arrival * 1.05), 3e5, seed=seed), gq.solve(net))
 
@@ -166,7 +166,7 @@ def test_every_customer_and_every_moment_is_accounted_for(way, n, seed, product_
         assert shares @ np.arange(len(shares)) == pytest.approx(run.mean_length.mean[i])
 
 
-@pytest.mark.parametrize("options", [{}, {"engine": "event"}, {"sojourn": True}])
+@pytest.mark.parametrize("options", [{"engine": "markov"}, {"engine": "event"}, {"sojourn": True}])
 def test_a_chain_of_a_million_signals(options):
     net = gq.Network(negative_arrival=[1, 0], service=0, trigger_minus=[[0, 1], [1, 0]])
     run = gq.simulate(net, 50, initial=500_000, warmup=0, **options)
@@ -180,7 +180,7 @@ def test_bounded_queues_are_never_called_growing(seed):
         assert not run.converged
 
 
-@pytest.mark.parametrize("engine", ["auto", "event", "simpy"])
+@pytest.mark.parametrize("engine", ["markov", "event", "simpy"])
 def test_transients_follow_the_matrix_exponential(engine, rng, seed):
     net, times = random_mix(rng, 2, product_form=False).replace(capacity=6), [2, 0, 0.3, 1]
     chain, vague = Chain(net, cap=6), {"within": 0.3, "floor": 0.05} if engine == "simpy" else {"floor": 0.02}

@@ -25,6 +25,7 @@ PLOTS = {
     "length_distribution": lambda ax: plot.length_distribution(RUN, ax=ax),
     "convergence": lambda ax: plot.convergence(NET, [10, 100], ax=ax),
     "transient": lambda ax: plot.transient(gq.transient(NET, [0, 1, 2], replications=9), ax=ax),
+    "sweep": lambda ax: plot.sweep(gq.sweep({r: NET.replace(service=r) for r in (3, 0.5, 2)}, 1e4), ax=ax),
     "response_surface": lambda ax: plot.response_surface(ax=ax),
     "loss_curve": lambda ax: plot.loss_curve(dict.fromkeys(AWKWARD, MODEL), ax=ax),
     "forecast": lambda ax: plot.forecast([1, 2], dict.fromkeys(AWKWARD, (3, 4)), [3, 5], ax=ax),
@@ -50,7 +51,7 @@ def test_every_plot_draws_on_the_axes_given_or_on_new_ones(name, ax, tmp_path, m
     plt.close("all")
 
 
-@pytest.mark.parametrize("name", ["network", "raster", "comparison", "transient", "loss_curve", "forecast"])
+@pytest.mark.parametrize("name", ["network", "raster", "comparison", "sweep", "transient", "loss_curve", "forecast"])
 def test_names_are_shown_as_typed(name, ax):
     assert set(AWKWARD) <= {text.get_text().replace(r"\$", "$") for text in PLOTS[name](ax).findobj(Text)}
 
@@ -82,7 +83,8 @@ def test_a_path_and_its_raster_mark_what_happened():
     ):
         assert_allclose(drawn, RUN.trace.time[own & (RUN.trace.kind == kind)])
     times, lengths = RUN.trace.lengths(0)
-    bands = sum(np.ptp(band.vertices[:, 0]) for band in ax.collections[0].get_paths())
+    x, y = ax.collections[0].get_paths()[0].vertices.T
+    bands = abs(np.trapezoid(y, x)) / 0.7
     assert bands == pytest.approx(np.diff(times) @ (lengths[:-1] > 0))
 
 

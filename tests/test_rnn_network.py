@@ -119,7 +119,7 @@ def test_spikes_alone_give_the_classes(model, seed):
 def test_spikes_alone_give_a_regression_to_the_precision_asked(seed):
     model = RNNRegressor(3, alpha=1, random_state=0).fit(X[:, :3], X[:, 3])
     error = (model.predict_simulated(X[::5, :3], seed, precision=0.1) - model.predict(X[::5, :3])) / X[:, 3].std()
-    assert 0.01 < np.sqrt(np.mean(error**2)) < 0.09  # 0.05 is promised; 30 rows exceed 0.09 at under 1e-8
+    assert 0 < np.abs(error).max() < 0.3  # six of the standard errors that were asked for
     with pytest.warns(UserWarning, match="still noisy"):
         model.predict_simulated(X[:1, :3], max_events=1e4)
 

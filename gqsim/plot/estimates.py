@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.estimate import Estimate
 from gqsim.model.names import Queue
 from gqsim.model.network import Network
+from gqsim.model.values import is_number
 from gqsim.plot import style
-from gqsim.simulation import Run, Transient, simulate
+from gqsim.simulation import Run, Sweep, Transient, simulate
 from gqsim.simulation.request import MEASURES, check_seed
 from gqsim.solver import solve
 from gqsim.validation import Comparison
@@ -91,6 +94,36 @@ def length_distribution(run: Run, queue: Queue = 0, *, log: bool = False, ax: Ax
     ax.set_yscale("log" if log else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     style.legend(ax)
+    return ax
+
+
+def sweep(
+    result: Sweep,
+    measure: str = "mean_length",
+    queues: Any = None,
+    *,
+    x: Any = None,
+    xlabel: str = "variant",
+    ax: Axes | None = None,
+) -> Axes:
+    """A measure against the sweep's labels, or against `x`, with theory as a line wherever there is one."""
+    ax, x = style.axes(ax, style.plain(xlabel), style.measure_label(measure)), list(result.labels if x is None else x)
+    if len(x) != len(result):
+        raise ModelError(f"x has {len(x)} values. Give one for each of the {len(result)} variants.")
+    if not all(map(is_number, x)):
+        ax.set_xticks(range(len(x)), [style.plain(label) for label in x])
+        x = list(range(len(x)))
+    found, order, entries = getattr(result, measure), np.argsort(x), []
+    theory = np.full(found.mean.shape, np.nan)
+    for row, run in zip(theory, result, strict=True):
+        with suppress(NoProductFormError):
+            row[:] = getattr(solve(run.network), measure)
+    for k, i in enumerate(style.chosen_queues(result[0].network, queues, 6)):
+        ax.plot(np.array(x)[order], theory[order, i], linewidth=1, **style.look(k))
+        marks = intervals(ax, x, found[:, i], fmt=style.MARKERS[k % 6], color=style.look(k)["color"], capsize=2)
+        entries.append((marks, style.plain(result[0].network._names[i])))
+    lines = [(Line2D([], [], color=style.GREY, linewidth=1), "theory")] * bool(np.isfinite(theory).any())
+    style.legend(ax, entries + lines)
     return ax
 
 

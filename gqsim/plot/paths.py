@@ -62,9 +62,9 @@ def raster(run: Any, queues: Any = None, *, ax: Axes | None = None) -> Axes:
     fired, inhibited, entries = path.kind == "service", (path.kind == "kill") | (path.kind == "move"), []
     for row, i in enumerate(shown):
         own, (times, lengths) = path.queue == i, path.lengths(i)
-        edges = times[np.flatnonzero(np.diff(np.concatenate([[0], lengths[:-1] > 0, [0]])))].reshape(-1, 2)
-        bands = list(zip(edges[:, 0], edges[:, 1] - edges[:, 0], strict=True))
-        band = ax.broken_barh(bands, (row - 0.35, 0.7), color=style.SKY, alpha=0.3, linewidth=0)
+        edges = times[np.flatnonzero(np.diff(np.concatenate([[0], lengths[:-1] > 0, [0]])))]
+        tops = np.resize([row + 0.35, row - 0.35], len(edges))  # one polygon, which draws far faster than many
+        band = ax.fill_between(edges, row - 0.35, tops, step="post", color=style.SKY, alpha=0.3, linewidth=0)
         spikes = path.time[own & fired]
         ticks = ax.plot(
             np.repeat(spikes, 3), np.tile([row - 0.35, row + 0.35, np.nan], len(spikes)), color=style.INK, linewidth=0.8

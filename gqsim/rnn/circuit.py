@@ -40,6 +40,13 @@ class Circuit:
         arrival[:, : drive.shape[1]] += drive * self.rate[: drive.shape[1]]
         return arrival
 
+    def links(self) -> int:
+        return int((self.w_plus > 0).sum() + (self.w_minus > 0).sum())
+
+    def rows_at_once(self) -> int:
+        """How many rows' networks to hold and sweep together."""
+        return 16 * min(max(50_000 // (self.links() + 1), 1), 8)
+
     def networks(self, drive: np.ndarray) -> list[Network]:
         net = Network.from_weights(w_plus=self.w_plus, w_minus=self.w_minus, rate=self.rate, names=self.names)
         return [net.replace(arrival=arrival) for arrival in self.arrivals(drive)]

@@ -11,7 +11,8 @@ from gqsim.errors import ModelError
 from gqsim.model.values import is_number, show
 from gqsim.progress import Progress
 from gqsim.rnn.circuit import Circuit
-from gqsim.simulation import simulate
+from gqsim.simulation import sweep
+from gqsim.simulation.parallel import blocks
 from gqsim.simulation.request import check_seed, whole
 
 MOST_EVENTS = 2e9
@@ -50,23 +51,28 @@ def scores(
     budget, seeds = whole("max_events", max_events, 1000, 1e15), np.random.default_rng(check_seed(seed))
     outputs, results, short = slice(-len(gain), None), np.empty((len(drive), len(gain))), 0
     with Progress("simulating", progress) as bar:
-        for row in range(len(drive)):
-            (net,) = circuit.networks(drive[row : row + 1])
-            horizon = min(FIRST_HORIZON / net.service[outputs].min(), budget / net._transitions.total_rate)
-            time, events, busy, variance = 0.0, 0, np.zeros(len(gain)), np.zeros(len(gain))
-            while True:
-                run = simulate(net, horizon, seed=seeds, progress=False)
-                load = run.load[outputs]
-                busy, variance = busy + load.mean * horizon, variance + ((load.high - load.mean) / 2 * horizon) ** 2
-                time, events = time + horizon, events + run.events
-                results[row] = gain * busy / time + offset
-                error = np.abs(gain) * np.sqrt(variance) / time
-                lacking = np.max((error / np.maximum(wanted(results[row : row + 1])[0], 1e-300)) ** 2)
-                horizon = time * min(1.2 * lacking - 1, 7, budget / (events + 1) - 1)
-                if lacking <= 1 or horizon < 0.1 * time:
-                    break
-            short += lacking > 1
-            bar.update((row + 1) / len(drive))
+        for rows in blocks(len(drive), circuit.rows_at_once()):
+            nets = circuit.networks(drive[rows])
+            fastest = max(net._transitions.total_rate for net in nets)
+            horizon, time = min(FIRST_HORIZON / circuit.rate[outputs].min(), budget / fastest), 0.0
+            busy, variance = np.zeros((2, len(rows), len(gain)))
+            pending, events = np.arange(len(rows)), np.zeros(len(rows))
+            while len(pending):
+                runs = sweep([nets[k] for k in pending], horizon, seed=seeds, progress=False)
+                load, time = runs.load[:, outputs], time + horizon
+                busy[pending] += load.mean * horizon
+                variance[pending] += ((load.high - load.mean) / 2 * horizon) ** 2
+                events[pending] += [run.events for run in runs]
+                found = results[rows.start + pending] = gain * busy[pending] / time + offset
+                error = np.abs(gain) * np.sqrt(variance[pending]) / time
+                lacking = np.max((error / np.maximum(wanted(found), 1e-300)) ** 2, axis=1)
+                pending, lacking = pending[lacking > 1], lacking[lacking > 1]
+                bar.update((rows.stop - len(pending)) / len(drive))
+                if len(pending):
+                    horizon = time * min(1.2 * np.median(lacking) - 1, 7, budget / (events[pending].max() + 1) - 1)
+                    if horizon < 0.1 * time:
+                        break
+            short += len(pending)
     if short:
         message = f"{short} of {len(drive)} rows were still noisy after max_events={budget:,}. Raise it."
         warnings.warn(message, stacklevel=4)

@@ -8,12 +8,12 @@ import numpy as np
 
 from gqsim.errors import ModelError, quote
 from gqsim.estimate import Estimate, PlusMinus, t_quantile
-from gqsim.model.network import Network
 from gqsim.progress import Progress
 from gqsim.rnn.circuit import Circuit
-from gqsim.simulation import Run, simulate
+from gqsim.simulation import Run, sweep
+from gqsim.simulation.parallel import blocks
 from gqsim.simulation.request import check_seed, whole
-from gqsim.solver import solve
+from gqsim.solver import Solution, solve
 from gqsim.solver.fluctuations import standard_errors
 from gqsim.tables import Columns, Table
 from gqsim.validation import FALSE_ALARMS, gaps, tolerances
@@ -69,7 +69,7 @@ def verify(
     if any(part.gap.any() for part in parts):
         return Verification(Checks.joined(parts), circuit.names, seed, 0)
 
-    links = int((circuit.w_plus > 0).sum() + (circuit.w_minus > 0).sum())
+    links = circuit.links()
     total = len(drive) * (2 * len(circuit.names) + links)
     if total > MOST_CHECKS:
         most = max(MOST_CHECKS * len(drive) // total, 1)
@@ -79,13 +79,16 @@ def verify(
     budget = max(2e6, 100 * links) if events is None else whole("events", events, 1000, 1e15)
     seeds, spent = np.random.default_rng(seed), 0
     with Progress("verifying", progress) as bar:
-        for row in range(len(drive)):
-            (net,), (simulated,) = (each.networks(drive[row : row + 1]) for each in (circuit, actual))
-            horizon = budget / (net.arrival + solve(net).throughput).sum()
-            run = simulate(simulated, horizon, seed=seeds, flows=True, progress=False)
-            parts += _measurements(net, run, row, total)
-            spent += run.events
-            bar.update((row + 1) / len(drive))
+        for rows in blocks(len(drive), circuit.rows_at_once()):
+            nets = circuit.networks(drive[rows])
+            solutions = [solve(net) for net in nets]
+            horizon = budget / np.mean([(each.network.arrival + each.throughput).sum() for each in solutions])
+            simulated = nets if actual is circuit else actual.networks(drive[rows])
+            runs = sweep(simulated, horizon, seed=seeds, flows=True, progress=False)
+            for row, solution, run in zip(rows, solutions, runs, strict=True):
+                parts += _measurements(solution, run, row, total)
+            spent += runs.events
+            bar.update(rows.stop / len(drive))
     return Verification(Checks.joined(parts), circuit.names, seed, spent)
 
 
@@ -97,8 +100,8 @@ def _constraint(circuit: Circuit) -> Checks:
     )
 
 
-def _measurements(net: Network, run: Run, row: int, total: int) -> list[Checks]:
-    solution, n, time, dof = solve(net), len(net), run._summary.observed, run._summary.averages.dof
+def _measurements(solution: Solution, run: Run, row: int, total: int) -> list[Checks]:
+    net, n, time, dof = solution.network, len(solution.network), run._summary.observed, run._summary.averages.dof
 
     def judged(
         check: object, neuron: object, target: object, expected: np.ndarray, found: Estimate, chance: np.ndarray

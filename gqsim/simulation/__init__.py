@@ -5,4 +5,4 @@ from gqsim.simulation.simulate import simulate
 from gqsim.simulation.sweep import Sweep, sweep
 from gqsim.simulation.transient import Transient, transient
 
-__all__ = ["Run", "Sweep", "sweep", "Transient", "simulate", "transient"]
+__all__ = ["Run", "Sweep", "Transient", "simulate", "sweep", "transient"]

@@ -8,10 +8,10 @@ from itertools import chain
 
 import numpy as np
 
-from gqsim.simulation.engines import Choice
-from gqsim.simulation.parallel import Pool, Share, blocks
 from gqsim.simulation.averages import Ensemble
 from gqsim.simulation.diagnosis import can_grow, diagnose
+from gqsim.simulation.engines import Choice
+from gqsim.simulation.parallel import Pool, Share, blocks
 from gqsim.simulation.replication import Ending, Replication
 from gqsim.simulation.request import Request
 from gqsim.simulation.summary import Summary
@@ -27,7 +27,10 @@ Outcome = tuple[Summary, list[Ending]]
 
 def slice_count(request: Request, horizon: float = np.inf) -> int:
     """64, but fewer where rows are so wide that memory matters, or there is next to nothing to put in them."""
-    if request.width > 2**19 or request.net._transitions.total_rate < 1000 / horizon:
+    rate = request.net._transitions.total_rate
+    if rate < 500 / horizon:
+        return 8
+    if request.width > 2**19 or rate < 1000 / horizon:
         return 16
     return 32 if request.width > 2**18 else 64
 
@@ -39,7 +42,9 @@ def replicate(
     results: list[tuple[np.ndarray, Ending]] = []
     for k in which:
         stream = np.random.SeedSequence(seed, spawn_key=(k,))
-        replication = Replication(choice, request, stream, lambda time, _: report((len(results) + time / end) / len(which)))
+        replication = Replication(
+            choice, request, stream, lambda time, _: report((len(results) + time / end) / len(which))
+        )
         results.append((replication.slices(start, end, count), replication.ending()))
     return results
 
@@ -55,7 +60,9 @@ class Experiment:
     def to_horizon(self, horizon: float, replications: int) -> Outcome:
         start, count = self.warmup or 0.0, slice_count(self.request, horizon * replications)
         size = max(min(replications // (8 * self.pool.width), 2**19 // (count * self.request.width)), 1)
-        tasks = [(self.request, self.choice, self.seed, which, start, horizon, count) for which in blocks(replications, size)]
+        tasks = [
+            (self.request, self.choice, self.seed, which, start, horizon, count) for which in blocks(replications, size)
+        ]
         if replications == 1:
             ((slices, ending),) = replicate(*tasks[0], self.pool.progress.update)
             return Summary.of_one(self.request, slices, self.warmup, horizon), [ending]
@@ -93,7 +100,9 @@ class Experiment:
     def _extend(self, precision: float, budget: int, key: tuple[int, ...]) -> Outcome:
         """Add slices until the estimates will do, merging pairs whenever the rows are full."""
         stream = np.random.SeedSequence(self.seed, spawn_key=key)
-        replication = Replication(self.choice, self.request, stream, lambda _, events: self.pool.progress.update(events / budget))
+        replication = Replication(
+            self.choice, self.request, stream, lambda _, events: self.pool.progress.update(events / budget)
+        )
         kernel, start, count = replication.kernel, self.warmup or 0.0, slice_count(self.request)
         replication.skip_to(start)
         fewest, last = kernel.events + min(FEWEST_EVENTS, budget // 4), kernel.events + budget

@@ -15,7 +15,8 @@ from gqsim.simulation.rules import beyond_basic, samplers_of
 
 ENGINES = ("auto", "markov", "event", "simpy")
 
-STEP_COST, JUMP_COST = 1.0, 6.0
+SMALL_CALENDAR = 1024
+STEP_COST, JUMP_COST = 1.0, 8.0
 """The relative times of one uniformized step, and of one event without null steps."""
 
 
@@ -48,7 +49,9 @@ def make_kernel(
         return _engine.UniformizedKernel(net._transitions.wiring, None, request.initial, bits, observer)
     if choice.engine == "markov":
         return _engine.JumpKernel(net._transitions.wiring, request.rules, request.initial, bits, observer)
-    if (choice.engine == "simpy" or request.follows_customers) and request.initial.sum(dtype=float) > checks.MOST_CUSTOMERS:
+    if (choice.engine == "simpy" or request.follows_customers) and request.initial.sum(
+        dtype=float
+    ) > checks.MOST_CUSTOMERS:
         raise checks.too_many_customers(net, request.initial)
     rng = np.random.Generator(bits)
     if choice.engine == "simpy":
@@ -70,7 +73,8 @@ def make_kernel(
     return _engine.EventKernel(*common)
 
 
-def choose_engine(engine: str, request: Request, horizon: float | None) -> Choice:
+def choose_engine(engine: str, request: Request, horizon: float | None, cost: float | None = None) -> Choice:
+    """`cost` is `cost_alone`, if that is known already."""
     if engine not in ENGINES:
         raise ModelError(f"There is no engine named {engine!r}. {suggest(engine, ENGINES)}")
     obstacle = _obstacle_to_markov(request)
@@ -78,8 +82,12 @@ def choose_engine(engine: str, request: Request, horizon: float | None) -> Choic
         raise ModelError(f'The markov engine cannot run {obstacle}. Use engine="event" or "auto".')
     if engine in ("event", "simpy") or obstacle:
         return Choice("event" if engine == "auto" else engine)
-    uniformizing = STEP_COST * request.net._transitions.total_rate
-    return Choice("markov", not beyond_basic(request.net) and cost_alone(request, horizon) >= uniformizing)
+    net = request.net
+    if not beyond_basic(net) and (cost or cost_alone(request, horizon)) >= STEP_COST * net._transitions.total_rate:
+        return Choice("markov", uniformized=True)
+    # A calendar of a few queues is quicker than a search among several groups of rates.
+    alike = net.service.max() <= 1.25 * net.service.min() and "servers" not in net._options
+    return Choice("event" if engine == "auto" and len(net) <= SMALL_CALENDAR and not alike else "markov")
 
 
 def _obstacle_to_markov(request: Request) -> str | None:

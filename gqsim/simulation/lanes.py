@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim import _engine
-from gqsim.simulation.engines import STEP_COST, cost_alone
+from gqsim.simulation.engines import STEP_COST, Choice, choose_engine, cost_alone
 from gqsim.simulation.parallel import Share
 from gqsim.simulation.replication import Ending
 from gqsim.simulation.request import Request
@@ -68,25 +68,25 @@ class Envelope:
         return min(math.sqrt(2**30 * self.rate.sum() / touching[:-1].max()), 500_000)
 
 
-def group(requests: Sequence[Request], horizon: float) -> list[tuple[list[int], Envelope | None]]:
-    """The positions of the variants that share an envelope, or of one that is to run alone.
+def group(requests: Sequence[Request], horizon: float) -> list[tuple[list[int], Envelope | Choice]]:
+    """The positions of the variants that share an envelope, or of one that is to run alone, with its engine.
 
     One envelope for all gives the best common random numbers. Where rates differ so much that most of its
     steps would be wasted, the slower variants are split from the faster.
     """
     by_size: dict[int, list[int]] = {}
-    groups: list[tuple[list[int], Envelope | None]] = []
+    groups: list[tuple[list[int], Envelope | Choice]] = []
     for k, request in enumerate(requests):
         if can_share(request) and request.net._transitions.total_rate > 0:
             by_size.setdefault(len(request.net), []).append(k)
         else:
-            groups.append(([k], None))
+            groups.append(([k], choose_engine("auto", request, horizon)))
     alone = {k: cost_alone(requests[k], horizon) for members in by_size.values() for k in members}
     unsettled = [sorted(members, key=lambda k: requests[k].net._transitions.total_rate) for members in by_size.values()]
     while unsettled:
         members = unsettled.pop()
         if len(members) == 1:
-            groups.append((members, None))
+            groups.append((members, choose_engine("auto", requests[members[0]], horizon, alone[members[0]])))
             continue
         envelope = Envelope.of([requests[k] for k in members])
         cost = envelope.rate.sum() * (DRAW_COST + BANK_COST * math.ceil(len(members) / LANES))

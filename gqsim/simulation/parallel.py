@@ -54,7 +54,9 @@ class Pool:
         self.executor = executor.get_executor() if hasattr(executor, "get_executor") else executor  # a Dask client
         if not (self.executor is None or hasattr(self.executor, "submit")):
             raise ModelError(f"executor is {show(executor)}. Give a concurrent.futures.Executor, or a Dask client.")
-        self.threads = 1 if workers is None else (os.cpu_count() or 1) if workers == -1 else whole("workers", workers, 1, 4096)
+        self.threads = (
+            1 if workers is None else (os.cpu_count() or 1) if workers == -1 else whole("workers", workers, 1, 4096)
+        )
         self.progress = progress
 
     @property
@@ -70,7 +72,9 @@ class Pool:
         else:
             yield from self._spread(function, tasks)
 
-    def _spread(self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> Generator[Result, None, None]:
+    def _spread(
+        self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]
+    ) -> Generator[Result, None, None]:
         from concurrent.futures import ThreadPoolExecutor, wait
 
         token, pending = os.urandom(16), deque[Any]()

@@ -178,7 +178,9 @@ def check_span(request: Request, horizon: Any, warmup: Any, replications: int = 
     if warmup is not None:
         warmup = check_time(request, "warmup", warmup, zero=True)
         if warmup > horizon * (1 - 1e-9):
-            raise ModelError(f"warmup is {warmup:g}, and the horizon of {horizon:g} includes it. Give a longer horizon.")
+            raise ModelError(
+                f"warmup is {warmup:g}, and the horizon of {horizon:g} includes it. Give a longer horizon."
+            )
     return horizon, warmup
 
 

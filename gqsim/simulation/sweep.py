@@ -15,7 +15,7 @@ from gqsim.simulation import lanes
 from gqsim.simulation import request as checks
 from gqsim.simulation.averages import batch_means
 from gqsim.simulation.control import replicate, slice_count
-from gqsim.simulation.engines import Choice, choose_engine
+from gqsim.simulation.engines import Choice
 from gqsim.simulation.parallel import Pool, Share
 from gqsim.simulation.replication import Ending
 from gqsim.simulation.request import MEASURES, Request
@@ -52,7 +52,9 @@ def sweep(
     >>> found.load.mean.round(2).ravel()
     array([0.5 , 0.25, 0.2 ])
     """
-    nets = list(networks.values() if isinstance(networks, Mapping) else networks if isinstance(networks, Iterable) else ())
+    nets = list(
+        networks.values() if isinstance(networks, Mapping) else networks if isinstance(networks, Iterable) else ()
+    )
     if not nets:
         raise ModelError("There is nothing to sweep. Give a list of networks, or a dict of them by label.")
     labels = list(networks) if isinstance(networks, Mapping) else list(range(len(nets)))
@@ -68,12 +70,11 @@ def sweep(
 
     with Progress("sweeping", progress) as bar:
         pool, order, tasks = Pool(workers, executor, bar), [], []
-        for members, envelope in lanes.group(requests, horizon):
+        for members, way in lanes.group(requests, horizon):
             step = lanes.lanes_a_task(len(members), requests[members[0]].width, count, pool.width)
             for first in range(0, len(members), step):
                 order += members[first : first + step]
                 block = [requests[k] for k in members[first : first + step]]
-                way = envelope or choose_engine("auto", block[0], horizon)
                 tasks.append((block, way, seed, warmup, horizon, count))
         results = [result for part in pool.map(_run_block, tasks) for result in part]
 
@@ -86,7 +87,13 @@ def sweep(
 
 
 def _run_block(
-    requests: list[Request], way: lanes.Envelope | Choice, seed: int, warmup: float | None, horizon: float, count: int, report: Share
+    requests: list[Request],
+    way: lanes.Envelope | Choice,
+    seed: int,
+    warmup: float | None,
+    horizon: float,
+    count: int,
+    report: Share,
 ) -> list[tuple[Summary, Ending, str, np.ndarray]]:
     if isinstance(way, Choice):
         engine, found = way.engine, replicate(requests[0], way, seed, range(1), warmup or 0.0, horizon, count, report)
@@ -166,10 +173,18 @@ class Sweep(Table, Sequence[Run]):
     def _shown_columns(self) -> Columns:
         columns = self._columns()
         parts = ("", "_stderr", "_low", "_high")
-        estimates = {name: Estimate(*(columns[name + part] for part in parts)) for name in columns if name + "_low" in columns}
-        return {"variant": columns["variant"], "queue": columns["queue"], **{name: PlusMinus(e) for name, e in estimates.items()}}
+        estimates = {
+            name: Estimate(*(columns[name + part] for part in parts)) for name in columns if name + "_low" in columns
+        }
+        return {
+            "variant": columns["variant"],
+            "queue": columns["queue"],
+            **{name: PlusMinus(e) for name, e in estimates.items()},
+        }
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"Variant {label!r}: {note}" for label, run in zip(self.labels, self, strict=True) for note in run.notes]
+        notes = [
+            f"Variant {label!r}: {note}" for label, run in zip(self.labels, self, strict=True) for note in run.notes
+        ]
         return notes if len(notes) <= 5 else [*notes[:4], f"And {len(notes) - 4:,} more: see each run's notes."]

@@ -59,6 +59,7 @@ class Equations:
         first, self.target, self.source, self.kind, self.weight = _engine.merge_by_source(n, inward)
         rules = (family.servers, family.moved, *family.batches) if family else None
         self._traffic = _engine.Traffic(first, self.source, self.kind, self.weight, service, rules)
+        self._sorted = False
 
     def solve(self, outside: np.ndarray, start: np.ndarray, tolerance: float = EXACT) -> State:
         """The fixed point. `start` must be 0 at queues that no customer can reach, and is best 1 elsewhere."""
@@ -144,14 +145,17 @@ class Equations:
 
     def _relax(self, state: State, tolerance: float) -> bool:
         """Sweep for as long as that converges fast, and tell whether it got there."""
-        before = np.inf
+        before = 0.1
         while True:
             for _ in range(8):
                 residual = self._sweep(state, update=True)
                 if residual <= tolerance:
                     return True
             if not residual < before / 4:
-                return False
+                if self._sorted:
+                    return False
+                self._traffic.sort_upstream_first()
+                self._sorted, residual = True, np.inf
             before = residual
 
     def _newton(self, state: State) -> np.ndarray:

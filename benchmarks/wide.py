@@ -1,0 +1,114 @@
+"""Time every public feature on shapes that were not tuned to, at two sizes a factor of ten apart.
+
+python benchmarks/wide.py [WORD ...] runs the jobs whose names hold one of the words.
+"""
+
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from models import SHAPES, random_sparse
+from scipy import stats
+from timing import best_time, header, row
+
+import gqsim as gq
+from gqsim.rnn import ESQN, RNNClassifier, RNNRegressor
+
+FOLDER = tempfile.TemporaryDirectory()
+Jobs = Iterator[tuple[str, Callable[[], object]]]
+
+
+def horizon_for(net: gq.Network, events: float) -> float:
+    return events / (net._transitions.outside_rate + gq.solve(net).throughput.sum())
+
+
+def by_shape(scale: int) -> Jobs:
+    for name, make in SHAPES.items():
+        net = make(1000 * scale)
+        yield f"{name}: build and solve", lambda make=make: gq.solve(make(1000 * scale))
+        yield f"{name}: validate", partial(gq.validate, net, horizon_for(net, 1e6 * scale))
+
+
+def by_option(scale: int) -> Jobs:
+    net = random_sparse(100 * scale)
+    run = partial(gq.simulate, horizon=horizon_for(net, 3e5 * scale))
+    for option in ("flows", "histogram", "trace", "sojourn", "records"):
+        yield f"simulate: {option}", partial(run, net, **{option: True})
+    yield "simulate: event", partial(run, net, engine="event")
+    yield "simulate: simpy", partial(gq.simulate, net, 100, engine="simpy")
+    yield "simulate: replications", partial(gq.simulate, gq.example("recurrent"), 100, replications=300 * scale)
+    yield (
+        "simulate: own laws",
+        partial(run, net.replace(service=[stats.gamma(2, scale=0.4 + k / 1e5) for k in range(len(net))])),
+    )
+    yield "transient", partial(gq.transient, gq.example("recurrent"), np.arange(20), replications=1000 * scale)
+    variants = [gq.Network(arrival=1, service=rate) for rate in np.linspace(2, 3, 100 * scale)]
+    yield "sweep: many small", lambda: gq.sweep(variants, 1e4).to_frame()
+    yield "sweep: wide rates", partial(gq.sweep, [net.replace(service=s) for s in np.geomspace(1, 1e4, 16)], 1e3)
+
+
+def by_interface(scale: int) -> Jobs:
+    net = random_sparse(2000 * scale)
+    for suffix in ("toml", "json"):
+        path = Path(FOLDER.name) / f"{scale}.{suffix}"
+        net.to_file(path)
+        yield f"file: write {suffix}", partial(net.to_file, path)
+        yield f"file: read {suffix}", partial(gq.Network.from_file, path)
+    for words in (["solve"], ["validate", "--horizon", "100"], ["simulate", "--horizon", "100", "--json"]):
+        command = [sys.executable, "-m", "gqsim", words[0], str(path), *words[1:]]
+        yield f"command: {words[0]}", partial(subprocess.run, command, capture_output=True)
+    result = gq.validate(net, 20, flows=True, trace=True, sojourn=True)
+    parts = [net, result, result.run, result.run.flows, result.run.trace, result.run.sojourns]
+    yield "tables: print", lambda: [str(part) for part in parts]
+    yield "tables: to_frame", lambda: [part.to_frame() for part in parts]
+    yield "sensitivity", partial(gq.sensitivity, net, 0)
+    yield "solve_loads", partial(gq.solve_loads, gq.example("recurrent"), arrival=np.ones((20_000 * scale, 2)))
+    path_run = gq.simulate(gq.example("recurrent"), 1e4 * scale, trace=True)
+    for name, subject in (("network", net), ("comparison", result), ("sample_path", path_run), ("raster", path_run)):
+        yield (
+            f"plot: {name}",
+            lambda n=name, s=subject: getattr(gq.plot, n)(s, ax=Figure().subplots()).figure.savefig(
+                Path(FOLDER.name) / "p.png"
+            ),
+        )
+
+
+def by_learning(scale: int) -> Jobs:
+    X = np.random.default_rng(0).normal(size=(1000 * scale, 8))
+    y = np.tanh(X[:, 0] * X[:, 1]) + X[:, 2]
+    for options in ({"solver": "lbfgs"}, {"solver": "adam"}, {"solver": "lm"}, {"recurrent": True}):
+        yield f"fit: {next(iter(options.items()))}", partial(RNNRegressor(8, alpha=1, max_iter=30, **options).fit, X, y)
+    model = RNNClassifier(8, alpha=10, random_state=0).fit(X[:500], y[:500] > 0)
+    yield "predict", partial(model.predict, np.tile(X, (20, 1)))
+    yield "predict_simulated", partial(model.predict_simulated, X[: 16 * scale], 1)
+    yield "verify", partial(model.verify, X[: 16 * scale])
+    reservoir = ESQN(n_trials=10)
+    yield "ESQN: fit", partial(reservoir.fit, np.tile(X[:, :2], (5, 1)), np.tile(y, 5))
+    yield "ESQN: learn", lambda: reservoir.fit(X[:300], y[:300]).stream().learn(X, y)
+
+
+def cost(job: Callable[[], object]) -> tuple[float, float]:
+    """Seconds, and the most megabytes that Python and NumPy held."""
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    return best_time(job, 1), peak
+
+
+if __name__ == "__main__":
+    print(header("job", "ms", "MB", "ten times: ms", "MB"))
+    for family in (by_shape, by_option, by_interface, by_learning):
+        for (name, small), (_, large) in zip(family(1), family(10), strict=True):
+            if any(word in name for word in sys.argv[1:] or [""]):
+                (time, memory), (more_time, more_memory) = cost(small), cost(large)
+                print(
+                    row(name, *(f"{value:,.0f}" for value in (1e3 * time, memory, 1e3 * more_time, more_memory))),
+                    flush=True,
+                )
