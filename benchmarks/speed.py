@@ -18,7 +18,7 @@ from timing import best_time, header, row
 import gqsim as gq
 
 DOCS = Path(__file__).parent.parent / "docs"
-EVENTS, ROUNDS = 1e7, 5
+EVENTS, ROUNDS = 2e7, 3
 
 MILLION = """
 import resource, time, gqsim as gq, models
@@ -43,11 +43,11 @@ Measured on {machine}.
 
 Speeds are millions of events a second on one core. {verdict}
 
-Each job and its peer take turns for {rounds} rounds in one process, and the best round of each counts. gqsim is timed through
-`simulate` or `sweep`, with its set-up and statistics. The peers' set-up and compile time is left out, they give no intervals,
-and their loads are checked against gqsim's. cimba runs each sweep's base network, and the plain network for each feature.
-`benchmarks/models.py` has the models. In the sparse ones a queue has six links out; the stiff one's service rates span four
-decades, and the light ones have a hundredth and a tenth of the traffic.
+Each job and its peer take turns for {rounds} rounds in one process, and the best round of each counts. gqsim is
+timed through `simulate` or `sweep`, with its set-up and statistics. The peers' set-up and compile time is left out,
+they give no intervals, and their loads are checked against gqsim's. cimba runs each sweep's base network, and the
+plain network for each feature. `benchmarks/models.py` has the models. In the sparse ones a queue has six links out;
+the stiff one's service rates span four decades, and the light ones have a hundredth and a tenth of the traffic.
 
 ## Scale and overhead
 {others}
@@ -120,13 +120,14 @@ def others() -> dict[str, str]:
     variants = [hundred.replace(arrival=rate) for rate in np.linspace(0.2, 0.35, 256)]
     uneven = [hundred.replace(service=rate) for rate in np.geomspace(1, 1e4, 16)]
     loop_time = best_time(lambda: [gq.simulate(net, 1e4) for net in uneven])
+    sweep_time = best_time(lambda: gq.sweep(uneven, 1e4))
     million = subprocess.run(
         [sys.executable, "-c", MILLION], cwd=Path(__file__).parent, capture_output=True, text=True, check=True
     )
     return {
         "replications on two threads": speed_up(lambda n: gq.simulate(hundred, 2e5, replications=8, workers=n)),
         "a sweep on two threads": speed_up(lambda n: gq.sweep(variants, 1e5, workers=n, progress=False)),
-        "a sweep whose service rates span four decades": f"{loop_time / best_time(lambda: gq.sweep(uneven, 1e4)):.2f}x a plain loop",
+        "a sweep whose service rates span four decades": f"{loop_time / sweep_time:.2f}x a plain loop",
         "a million sparse queues: built, solved and run": million.stdout.strip(),
         "`solve` on 100,000 queues in nearly closed loops": f"{best_time(lambda: gq.solve(loops.replace())):.1f} s",
         "`solve` on two queues": microseconds(lambda: gq.solve(pair)),
@@ -153,7 +154,8 @@ def machine() -> str:
     names = [line.partition(": ")[2] for line in info.splitlines() if line.startswith("model name")]
     processor = (names[0] if names else platform.processor()) + " with AVX-512" * ("avx512f" in info)
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "cimba", "rebop"))
-    return f"{os.cpu_count()} {'virtual ' * ('hypervisor' in info)}cores of an {processor}; Python {platform.python_version()}, {versions}"
+    cores = f"{os.cpu_count()} {'virtual ' * ('hypervisor' in info)}cores"
+    return f"{cores} of an {processor}; Python {platform.python_version()}, {versions}"
 
 
 if __name__ == "__main__":

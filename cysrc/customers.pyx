@@ -155,7 +155,7 @@ cdef class CustomerKernel(EventKernel):
     cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
         cdef Room *room = self.rooms + i
         cdef double due = INFINITY
-        while room.waiting and room.heap.count < self.rules[i].servers:
+        while room.heap.count < self.rules[i].servers and room.waiting:
             self.serve_next(i)
         if room.heap.count:
             due = self.pool[room.heap.members[0]].work

@@ -43,13 +43,15 @@ cdef class EventKernel(Stations):
         cdef Match *earliest = self.calendar.matches + 1
         cdef Py_ssize_t slot, n = self.queues
         while self.work > 0:
-            if min(self.outside_due, earliest.due.value) > until - self.origin:
-                return True
             if self.outside_due < earliest.due.value:
+                if self.outside_due > until - self.origin:
+                    return True
                 self.set_clock(self.outside_due)
                 self.outside_due = self.clock + self.mean_gap * next_exponential(&self.stock)
                 self.come_in(self.route(n))
                 continue
+            if earliest.due.value > until - self.origin:
+                return True
             slot = earliest.slot
             self.set_clock(earliest.due.value)
             if slot < n:
@@ -68,8 +70,10 @@ cdef class EventKernel(Stations):
         # Exponential times have no memory, so one fresh draw stands for all the busy servers.
         cdef Queue *queue = self.state + i
         cdef double due = INFINITY
-        if queue.busy:
-            due = self.clock + queue.mean_service / queue.busy * next_exponential(&self.stock)
+        if queue.busy == 1:  # spelt out to save a division
+            due = self.clock + queue.mean_service * next_exponential(&self.stock)
+        elif queue.busy:
+            due = self.clock + queue.mean_service * next_exponential(&self.stock) / queue.busy
         schedule(self.calendar, i, due)
 
     cdef void move_origin(self) noexcept nogil:

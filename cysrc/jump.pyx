@@ -6,7 +6,6 @@
 # if the rates within each group are equal.
 
 cimport cython
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
@@ -23,6 +22,7 @@ cdef enum:
 cdef struct Group:
     Crowd crowd
     double bound, inverse  # the highest rate that any member has had, and one over it
+    bint is_active
     int32_t place  # among the active groups
 
 
@@ -68,8 +68,8 @@ cdef class JumpKernel(Stations):
         while self.work > 0:
             if self.total < self.peak * 2.0**-20:  # what is left may be mostly rounding error
                 self.sum_afresh()
-            clock = clock + next_exponential(&self.stock) / self.total if self.total else INFINITY
-            if clock > until - self.origin:
+            clock += next_exponential(&self.stock) / self.total
+            if not clock <= until - self.origin:
                 return True
             left = next_uniform(&self.stock) * self.total
             if left < outside:
@@ -117,8 +117,9 @@ cdef class JumpKernel(Stations):
         group.crowd.members[seat.place], self.seats[last].place = last, seat.place
         seat.group = NULL
         self.total -= group.bound
-        if group.crowd.count == 0:
+        if self.actives > 1 and group.crowd.count == 0:  # a lone group stays, which saves a hard-to-predict branch
             self.actives -= 1
+            group.is_active = False
             self.active[group.place] = self.active[self.actives]
             self.active[group.place].place = group.place
 
@@ -130,9 +131,9 @@ cdef class JumpKernel(Stations):
         if seat.rate > group.bound:
             self.total += (seat.rate - group.bound) * group.crowd.count
             group.bound, group.inverse = seat.rate, 1 / seat.rate
-        self.active[self.actives] = group
-        group.place = group.place if group.crowd.count else self.actives
-        self.actives += group.crowd.count == 0
+        if not group.is_active:
+            self.active[self.actives], group.place, group.is_active = group, self.actives, True
+            self.actives += 1
         seat.group, seat.place = group, group.crowd.count
         group.crowd.members[seat.place] = i
         group.crowd.count += 1

@@ -5,6 +5,7 @@
 # the queue's, so linking needs no branch. Those in service are in a heap by completion, and those who wait
 # are also in a bag, if anyone is ever drawn at random.
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport realloc
 
@@ -64,8 +65,8 @@ cdef inline void chain_in(Customer *pool, Room *room, int chain, int32_t c) noex
 
 
 cdef inline void chain_out(Customer *pool, int chain, int32_t c) noexcept nogil:
-    cdef Neighbours own = pool[c].links[chain]
-    pool[own.older].links[chain].newer, pool[own.newer].links[chain].older = own.newer, own.older
+    cdef int32_t older = pool[c].links[chain].older, newer = pool[c].links[chain].newer
+    pool[older].links[chain].newer, pool[newer].links[chain].older = newer, older
 
 
 cdef inline bint make_room(Crowd *crowd, int32_t count) noexcept nogil:
@@ -109,12 +110,15 @@ cdef inline void start_serving(Customer *pool, Room *room, int32_t c) noexcept n
     pool[c].work += room.clock
     pool[c].served -= room.clock
     room.heap.count += 1
-    heap_seat(pool, &room.heap, room.heap.count - 1, c)
+    if room.heap.count == 1:
+        seat(pool, &room.heap, 0, c)
+    else:
+        heap_seat(pool, &room.heap, room.heap.count - 1, c)
 
 
 cdef inline void stop_serving(Customer *pool, Room *room, int32_t c) noexcept nogil:
     pool[c].in_service = False
-    pool[c].work = max(pool[c].work - room.clock, 0.0)
+    pool[c].work = fabs(pool[c].work - room.clock)  # below zero by rounding alone
     pool[c].served += room.clock
     room.heap.count -= 1
     if pool[c].place < room.heap.count:

@@ -35,9 +35,10 @@ cdef inline uint64_t random_bits(bitgen_t *rng) noexcept nogil:
 
 cdef inline uint32_t pick_by_half(Alias table, bitgen_t *rng, uint64_t top) noexcept nogil:
     """As `pick`, given the top 32 bits. The others matter only if those tie, and are drawn only then."""
-    if top == table.columns[top >> (table.shift - 32)].threshold >> 32:
+    cdef Column *column = table.columns + (top >> (table.shift - 32))
+    if top == column.threshold >> 32:
         return pick(table, top << 32 | random_bits(rng) >> 32)
-    return pick(table, top << 32)
+    return column.choice[top > column.threshold >> 32]
 
 
 cdef inline void pick_many(Alias table, bitgen_t *rng, uint32_t *choices, int64_t count) noexcept nogil:

@@ -24,6 +24,7 @@ cdef struct Queue:
     # Where its next served customer will go. Drawing that ahead takes the table's latency off the critical path.
     Move next_move
     uint32_t next_link
+    bint has_choice
 
 
 cdef class Stations(Kernel):
@@ -31,7 +32,7 @@ cdef class Stations(Kernel):
     cdef Stock stock
     cdef Rules options
     cdef Rule *rules
-    cdef bint follows_customers
+    cdef bint follows_customers, reports_all, counts_links
     cdef int64_t work  # what is left for this call
     cdef Py_ssize_t chain_at, chain_from  # a chain of signals that a call left unfinished, if chain_at >= 0
     # Times count from `origin`, which moves up before `clock` grows too coarse for the shortest of them.
@@ -43,12 +44,15 @@ cdef class Stations(Kernel):
         wiring.prepare_routes()
         cdef Py_ssize_t i, n = self.queues
         cdef double fastest = wiring.source_rate[n]
+        if observer is not None:
+            self.reports_all, self.counts_links = observer.follows_lengths, observer.link_counts.shape[0] > 0
         self.options, self.rules, self.chain_at = rules, rules.rules, -1
         self.state = <Queue *>allocate(self.memory, (n + 1) * sizeof(Queue))  # the outside only routes
         self.stock.rng = self.rng
         for i in range(n + 1):
             if wiring.routes[i].columns:
                 self.plan_route(i)
+                self.state[i].has_choice = wiring.first_special[i] > wiring.first[i] + 1
         for i in range(n):
             self.state[i].length, self.state[i].mean_service = initial[i], 1 / wiring.source_rate[i]
             self.state[i].busy = min(initial[i], self.rules[i].servers)
@@ -107,7 +111,7 @@ cdef class Stations(Kernel):
 
     @cython.final
     cdef inline void report(self, Py_ssize_t i, Happening kind, Py_ssize_t source) noexcept nogil:
-        if self.observer is not None:
+        if self.reports_all or (kind == MISSED or kind == LOST) and self.observer is not None:
             self.observer.see(self.origin + self.clock, i, self.state[i].length, kind, source)
 
     @cython.final
@@ -118,14 +122,15 @@ cdef class Stations(Kernel):
     @cython.final
     cdef inline Move route(self, Py_ssize_t i) noexcept nogil:
         cdef Move move = self.state[i].next_move
-        if self.observer is not None:
+        if self.counts_links:
             self.observer.count(self.state[i].next_link)
-        self.plan_route(i)
+        if self.state[i].has_choice:
+            self.plan_route(i)
         return move
 
     @cython.final
     cdef inline Move take(self, uint32_t link) noexcept nogil:
-        if self.observer is not None:
+        if self.counts_links:
             self.observer.count(link)
         return self.wiring.moves[link]
 

@@ -20,6 +20,7 @@ cdef enum:
     COUNT_SHIFT = 42
     MEAN_STEPS = 2_000_000
     MOST_HOPS = 20_000
+    NEAR_HOPS = 1_500  # so few are read in place
 
 
 cdef struct Station:
@@ -110,12 +111,12 @@ cdef class UniformizedKernel(Kernel):
         while steps > 0:
             block = min(steps, <int64_t>AHEAD)
             pick_many(self.wiring.any_move, self.rng, links, block)
-            if hops:
+            if self.wiring.rate.shape[0] <= NEAR_HOPS:
                 for k in range(block):
                     apply_hop(stations, hops + links[k], (<uint64_t>1 << COUNT_SHIFT) + steps - k)
             else:  # in loops of their own, the cache misses overlap
                 for k in range(block):
-                    ahead[k] = hop_of(self.wiring.moves[links[k]])
+                    ahead[k] = hops[links[k]] if hops else hop_of(self.wiring.moves[links[k]])
                 for k in range(block if self.queues > MOST_HOPS else 0):
                     fetched += (<Station *>(stations + ahead[k].source)).length
                     fetched += (<Station *>(stations + ahead[k].source)).stamps[SERVICE][2]

@@ -1,7 +1,7 @@
 """Run the examples in the README, the manual and the docstrings."""
 
 import doctest
-import importlib
+import importlib.util
 import pkgutil
 import re
 import shlex
@@ -16,6 +16,7 @@ from gqsim.cli import main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MODULES = [module.name for module in pkgutil.walk_packages(gqsim.__path__, "gqsim.") if "__" not in module.name]
+HAS_TORCH = importlib.util.find_spec("torch") is not None
 
 
 class Checker(doctest.OutputChecker):
@@ -38,6 +39,8 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch):
+    if any("import torch" in block for block in blocks(page, "pycon")):
+        pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     assert not failures([doctest.DocTestParser().get_doctest("\n".join(blocks(page, "pycon")), {}, page.name, "", 0)])
     for text in blocks(page, "toml"):
@@ -54,9 +57,11 @@ def test_page(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", MODULES)
 def test_docstrings(name):
+    if "torch" in name:
+        pytest.importorskip("torch")
     assert not failures(doctest.DocTestFinder().find(importlib.import_module(name)))
 
 
 def test_the_api_page_lists_every_public_name():
     listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
-    assert {*gqsim.__all__, *gqsim.rnn.__all__, *gqsim.plot.__all__} <= listed
+    assert {*gqsim.__all__, *gqsim.rnn.__all__, *gqsim.plot.__all__, *(gqsim.torch.__all__ if HAS_TORCH else ())} <= listed

@@ -18,6 +18,8 @@ def run(notebook, tmp_path):
 @notebooks
 def test_it_runs_cleanly_with_its_solutions(path, tmp_path):
     notebook = nbformat.read(path, 4)
+    if any("import torch" in cell.source for cell in notebook.cells):
+        pytest.importorskip("torch")
     text = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     solutions = re.findall(r"<details>.*?```python\n(.*?)```", text, re.DOTALL)
     assert len(solutions) >= 2

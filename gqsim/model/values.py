@@ -24,7 +24,7 @@ class ByQueue(dict[Any, Any]):
 
 
 def is_number(value: Any) -> bool:
-    return type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+    return type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
 
 
 def is_list(value: Any) -> bool:

@@ -116,18 +116,14 @@ def _growth(length: np.ndarray, departure_rate: np.ndarray, span: float, average
 def _warmup(length: np.ndarray, steady: np.ndarray) -> int:
     """One slice, and half again as many as it takes every queue, and their sum, to reach its later range."""
     half = len(length) // 2
-    lead = max(_leading_outliers(length, half, steady), _leading_outliers(length @ steady[:, None], half, True))
-    return min(1 + math.ceil(1.5 * lead), half)
-
-
-def _leading_outliers(series: np.ndarray, half: int, counted: np.ndarray | bool) -> int:
+    series = np.concatenate([length, length @ steady[:, None]], axis=1)
     later = series[half:]
     mean = later.sum(0) / len(later)
     centred = later - mean
     band = 3 * np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(later)) + NOISE * mean
-    outside = counted
-    for lead in range(half):
-        outside = outside & (np.abs(series[lead] - mean) > band)
-        if not outside.any():
-            return lead
-    return half
+    band[:-1][~steady] = np.inf
+    lead, outside = 0, np.abs(series[0] - mean) > band
+    while lead < half and np.count_nonzero(outside):
+        lead += 1
+        outside &= np.abs(series[lead] - mean) > band
+    return min(1 + math.ceil(1.5 * lead), half)

@@ -25,7 +25,7 @@ MOST_SUMS = 2**25
 
 def can_share(request: Request) -> bool:
     plain = request.width == request.layout["flows"].stop and not (request.trace or request.records)
-    return plain and not request.net._laws and not beyond_basic(request.net)
+    return plain and not beyond_basic(request.net)
 
 
 @dataclass

@@ -90,7 +90,7 @@ class Request:
             layout[name] = slice(start, start := start + math.prod(shape))
         return layout
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.layout["sojourns"].stop
 
@@ -163,7 +163,7 @@ def check_time(request: Request, key: str, value: Any, *, zero: bool = False, re
     links = request.net._transitions
     laws = [law for key, by_queue in request.net._laws.items() if key != "service" for law in by_queue.values()]
     rate = max(links.outside_rate - sum(1 / law.typical for law in laws if not law.repeat), 0)
-    if request.initial.any() and (closed := links.closed())[request.initial > 0].any():
+    if np.count_nonzero(request.initial) and (closed := links.closed())[request.initial > 0].any():
         rate += request.net.service[closed].min()
     if (events := time * rate * replications) > MOST_EVENTS:
         raise ModelError(

@@ -15,14 +15,10 @@ from gqsim.solver import solve
 from gqsim.solver.family import gets_resets
 
 
-def beyond_basic(net: Network) -> list[str]:
-    """What the network uses that changes its lengths from the basic model's."""
-    return [
-        key
-        for key in net._arguments()
-        if key
-        not in ("arrival", "negative_arrival", "service", "p_plus", "p_minus", "discipline", "victim", "signal_hit")
-    ]
+def beyond_basic(net: Network) -> bool:
+    """Whether the network's lengths follow other rules than the basic model's."""
+    options = net._options.keys() - {"discipline", "victim", "signal_hit"}
+    return bool(options or net._laws or len(net._links) > 2 or np.count_nonzero(net.reset_arrival))
 
 
 def rules_of(net: Network) -> _engine.Rules:

@@ -59,12 +59,15 @@ class Run(Table):
         self.horizon, self.warmup = endings[0].time, summary.warmup
         self.load, self.mean_length, self.throughput, self.kill_rate = (summary.measures[k] for k in range(4))
         self.growing, self.settled = summary.diagnosis.growing, summary.diagnosis.settled
-        self.converged = summary.meets(precision)
         self.events, self.arrivals, self.exits, self.kills, self.losses = (
             sum(getattr(ending, count) for ending in endings)
             for count in ("events", "arrivals", "exits", "kills", "losses")
         )
         self.final_state = endings[0].state if len(endings) == 1 else np.array([e.state for e in endings])
+
+    @cached_property
+    def converged(self) -> bool:
+        return self._summary.meets(self.precision)
 
     @property
     def stable(self) -> bool:

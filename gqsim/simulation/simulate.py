@@ -124,11 +124,11 @@ def simulate(
 
 def _check_single_path(request: checks.Request, horizon: float | None, replications: int) -> None:
     net = request.net
-    for option, rate in (("trace", net.arrival + net.negative_arrival), ("records", net.arrival)):
+    for option in ("trace", "records"):
         if getattr(request, option):
             if horizon is None or replications > 1:
                 raise ModelError(f"{option}=True keeps one path over a set time. Give a horizon, and no replications.")
-            if not net._laws and horizon * rate.sum() > checks.MOST_LOGGED:
+            if not net._laws and horizon * (net.arrival + net.negative_arrival * (option == "trace")).sum() > checks.MOST_LOGGED:
                 raise checks.log_too_long(option)
     for key, laws in net._laws.items() if horizon is None else ():
         for i, law in laws.items():
