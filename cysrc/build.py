@@ -45,6 +45,12 @@ class BuildEngine(build_ext):
         if self.compiler.compiler_type != "msvc":
             # Fused multiply-adds round differently, so a seed would give other results on other CPUs.
             # The inlining limit lets an event's small steps become one function, which is worth a tenth.
-            engine.extra_compile_args += ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-finline-limit=1500"]
+            engine.extra_compile_args += [
+                "-O3",
+                "-g0",
+                "-ffp-contract=off",
+                "-fno-trapping-math",
+                "-finline-limit=1500",
+            ]
         self.force = True
         super().build_extensions()

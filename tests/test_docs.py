@@ -64,4 +64,9 @@ def test_docstrings(name):
 
 def test_the_api_page_lists_every_public_name():
     listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
-    assert {*gqsim.__all__, *gqsim.rnn.__all__, *gqsim.plot.__all__, *(gqsim.torch.__all__ if HAS_TORCH else ())} <= listed
+    assert {
+        *gqsim.__all__,
+        *gqsim.rnn.__all__,
+        *gqsim.plot.__all__,
+        *(gqsim.torch.__all__ if HAS_TORCH else ()),
+    } <= listed

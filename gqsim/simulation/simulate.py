@@ -128,7 +128,10 @@ def _check_single_path(request: checks.Request, horizon: float | None, replicati
         if getattr(request, option):
             if horizon is None or replications > 1:
                 raise ModelError(f"{option}=True keeps one path over a set time. Give a horizon, and no replications.")
-            if not net._laws and horizon * (net.arrival + net.negative_arrival * (option == "trace")).sum() > checks.MOST_LOGGED:
+            if (
+                not net._laws
+                and horizon * (net.arrival + net.negative_arrival * (option == "trace")).sum() > checks.MOST_LOGGED
+            ):
                 raise checks.log_too_long(option)
     for key, laws in net._laws.items() if horizon is None else ():
         for i, law in laws.items():

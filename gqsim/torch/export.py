@@ -1,0 +1,123 @@
+"""A pure stack of random layers as a G-network, by the code that `gqsim.rnn` uses for its own."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gqsim.errors import ModelError
+from gqsim.model.network import Network
+from gqsim.rnn import verification
+from gqsim.rnn.circuit import Circuit
+from gqsim.rnn.export import CEILING, Block, assemble
+from gqsim.torch.layers import RandomConv2d, RandomLinear, require_rates
+
+MOST_LINKS = 20_000_000
+
+
+def to_network(model: nn.Module, x: Any) -> Network:
+    """The G-network for one input, without a batch dimension. Its last queues' loads are the model's outputs, flattened.
+
+    The model is a random layer, or an `nn.Sequential` of `RandomLinear`, `RandomConv2d` and `nn.Flatten`.
+
+    >>> import gqsim
+    >>> model, x = nn.Sequential(RandomLinear(3, 4), RandomLinear(4, 2)), torch.rand(3)
+    >>> np.allclose(gqsim.solve(to_network(model, x)).load[-2:], model(x).detach(), atol=1e-6)
+    True
+    """
+    batch = _as_batch(torch.as_tensor(x)[None])
+    return _circuit(model, batch).networks(_drive(batch))[0]
+
+
+def verify(
+    model: nn.Module,
+    X: Any,
+    seed: int | None = None,
+    *,
+    events: float | None = None,
+    simulated: nn.Module | None = None,
+    progress: bool = True,
+) -> verification.Verification:
+    """Simulate the model for each input in a batch, as `RNNRegressor.verify` does."""
+    batch = _as_batch(X)
+    actual = None if simulated is None else _circuit(simulated, batch)
+    return verification.verify(_circuit(model, batch), _drive(batch), seed, events, actual, progress)
+
+
+def _as_batch(X: Any) -> Tensor:
+    batch = torch.as_tensor(X).detach().cpu().double()
+    if batch.dim() < 2 or not batch.numel() or not batch.isfinite().all():
+        raise ModelError(f"The inputs have shape {tuple(batch.shape)}. Give a batch of finite rates.")
+    return batch
+
+
+def _scale(batch: Tensor) -> float:
+    """What the inputs are divided by to become loads; the first weights are multiplied by it."""
+    return max(float(batch.max()), 1.0) / CEILING
+
+
+def _drive(batch: Tensor) -> np.ndarray:
+    return batch.flatten(1).numpy() / _scale(batch)
+
+
+def _layers(model: nn.Module) -> Iterator[nn.Module]:
+    if type(model) is nn.Sequential:
+        for part in model:
+            yield from _layers(part)
+    elif type(model) in (RandomLinear, RandomConv2d, nn.Flatten):
+        yield model
+    elif not isinstance(model, nn.Identity | nn.Dropout):
+        raise ModelError(
+            f"A {type(model).__name__} is not made of queues. Give an nn.Sequential of RandomLinear, RandomConv2d "
+            "and Flatten, such as the slice of the model that has only those."
+        )
+
+
+@torch.no_grad()
+def _circuit(model: nn.Module, batch: Tensor) -> Circuit:
+    require_rates(model, batch)
+    blocks, below, links = [], batch[:1], 0
+    for layer in _layers(copy.deepcopy(model).cpu().double()):
+        try:
+            above = layer(below)
+        except RuntimeError as error:
+            raise ModelError(f"One input of shape {tuple(batch.shape[1:])} does not fit the model: {error}") from None
+        if isinstance(layer, RandomLinear | RandomConv2d):
+            if (links := links + 2 * above.numel() * layer.root[0, 0].numel()) > MOST_LINKS:
+                raise ModelError(
+                    f"The network would have over {MOST_LINKS:,} links. Export a smaller model, or fewer layers."
+                )
+            blocks.append(_linear(layer, below) if isinstance(layer, RandomLinear) else _convolution(layer, below))
+        below = above
+    if not blocks:
+        raise ModelError("The model has no random layer. Give one with a RandomLinear or a RandomConv2d.")
+    blocks[0].plus, blocks[0].minus = blocks[0].plus * _scale(batch), blocks[0].minus * _scale(batch)
+    return assemble(blocks)
+
+
+def _linear(layer: RandomLinear, below: Tensor) -> Block:
+    copies = below.numel() // layer.in_features
+    plus, minus = (sparse.kron(sparse.eye_array(copies), w.numpy(), "csr") for w in (layer.w_plus, layer.w_minus))
+    return Block(plus, minus, np.tile(layer.arrival.numpy(), copies), np.ones(plus.shape[0]))
+
+
+def _convolution(layer: RandomConv2d, below: Tensor) -> Block:
+    """Each position gets its own neurons. Convolving the pixels' numbers with one-hot kernels shows whom they hear."""
+    taps, channels = layer.root[0, 0].numel(), layer.out_channels
+    numbers = torch.arange(1, below.numel() + 1, dtype=torch.double).reshape(below.shape)
+    one_hot = torch.eye(taps, dtype=torch.double).reshape(taps, *layer.root.shape[2:])
+    heard = functional.conv2d(numbers, one_hot, **layer.geometry).reshape(taps, -1).round().long().numpy()
+    (tap, position), positions = np.nonzero(heard), heard.shape[1]
+    ends = (np.arange(channels)[:, None] * positions + position).ravel(), np.tile(heard[tap, position] - 1, channels)
+    shape = channels * positions, below.numel()
+    plus, minus = (
+        sparse.csr_array((w.flatten(1).numpy()[:, tap].ravel(), ends), shape) for w in (layer.w_plus, layer.w_minus)
+    )
+    return Block(plus, minus, np.repeat(layer.arrival.numpy(), positions), np.ones(shape[0]))
