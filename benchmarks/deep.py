@@ -11,15 +11,17 @@ from gqsim.torch import RandomConv2d, RandomLinear
 EPOCHS, BATCH = 15, 64
 
 
-def classical() -> nn.Module:
-    """Wider by √2, since a random neuron has two weights on each link."""
-    convolutions = nn.Conv2d(1, 23, 5, 2, 2), nn.ReLU(), nn.Conv2d(23, 45, 5, 2, 2), nn.ReLU()
-    return nn.Sequential(*convolutions, nn.Conv2d(45, 45, 3, 2, 1), nn.ReLU(), nn.Flatten(), nn.Linear(720, 10))
+def classical(pooled: bool) -> nn.Module:
+    """Wider than the random network, which has two weights on each link."""
+    stride, pool = (1, nn.MaxPool2d(2)) if pooled else (2, nn.Identity())
+    convolutions = nn.Conv2d(1, 12, 5, stride), nn.ReLU(), pool, nn.Conv2d(12, 32, 5, stride), nn.ReLU(), pool
+    return nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(512, 10))
 
 
-def random(head: type[nn.Module]) -> nn.Module:
-    convolutions = RandomConv2d(1, 16, 5, 2, 2), RandomConv2d(16, 32, 5, 2, 2), RandomConv2d(32, 32, 3, 2, 1)
-    return nn.Sequential(*convolutions, nn.Flatten(), head(512, 10))
+def random(pooled: bool) -> nn.Module:
+    stride, pool = (1, nn.MaxPool2d(2)) if pooled else (2, nn.Identity())
+    convolutions = RandomConv2d(1, 8, 5, stride), pool, RandomConv2d(8, 20, 5, stride), pool
+    return nn.Sequential(*convolutions, nn.Flatten(), RandomLinear(320, 10))
 
 
 def accuracy(model: nn.Module, rate: float, gain: float) -> float:
@@ -43,9 +45,10 @@ if __name__ == "__main__":
     split("mnist", 0)
     print(header("network", "weights", "accuracy, mean of 3 seeds", "seconds a fit"))
     entries = {
-        "classical": (classical, 0.01, 1),
-        "random convolutions, classical last layer": (lambda: random(nn.Linear), 0.01, 1),
-        "random throughout": (lambda: random(RandomLinear), 0.01, 20),
+        "classical, max-pooled": (lambda: classical(True), 0.01, 1),
+        "random throughout, max-pooled": (lambda: random(True), 0.03, 20),
+        "classical, strided": (lambda: classical(False), 0.01, 1),
+        "random throughout, strided (a G-network)": (lambda: random(False), 0.03, 20),
     }
     for name, (make, rate, gain) in entries.items():
         scores = []

@@ -1,7 +1,8 @@
-"""Turn what a user gives for each queue into checked, read-only arrays."""
+"""Check the plain values that a user gives: one for each queue, which become read-only arrays, or a single one."""
 
 from __future__ import annotations
 
+import os
 import reprlib
 from collections.abc import Mapping
 from numbers import Real
@@ -129,3 +130,20 @@ def named_flags(key: str, value: Any, names: Names) -> dict[int, bool]:
         if is_list(entry) or entry not in (0, 1):
             raise names.error(i, f"{key} is {show(entry)}. Give True for busy or False for empty.")
     return {i: bool(entry) for i, entry in flags.items()}
+
+
+def whole(key: str, value: Any, least: int, most: float) -> int:
+    if not (is_number(value) and least <= value <= most and value == int(value)):
+        raise ModelError(f"{key} is {show(value)}. Give a whole number from {least:,} to {most:,.0f}.")
+    return int(value)
+
+
+def check_seed(seed: Any) -> int:
+    """The seed as an integer, newly drawn if there is none. It has 48 bits, so that JSON keeps it exact."""
+    if seed is None:
+        return int.from_bytes(os.urandom(6))
+    if isinstance(seed, np.random.Generator):
+        return int(seed.integers(2**48))
+    if not isinstance(seed, int | np.integer) or isinstance(seed, bool) or seed < 0:
+        raise ModelError(f"seed is {show(seed)}. Give a whole number, zero or more.")
+    return int(seed)

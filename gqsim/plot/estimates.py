@@ -14,10 +14,10 @@ from gqsim.errors import ModelError, NoProductFormError
 from gqsim.estimate import Estimate
 from gqsim.model.names import Queue
 from gqsim.model.network import Network
-from gqsim.model.values import is_number
+from gqsim.model.values import check_seed, is_number
 from gqsim.plot import style
 from gqsim.simulation import Run, Sweep, Transient, simulate
-from gqsim.simulation.request import MEASURES, check_seed
+from gqsim.simulation.request import MEASURES
 from gqsim.solver import solve
 from gqsim.validation import Comparison
 

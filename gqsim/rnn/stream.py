@@ -10,11 +10,10 @@ from sklearn.utils import check_array
 
 from gqsim import _engine
 from gqsim.errors import ModelError
-from gqsim.model.values import is_number, show
+from gqsim.model.values import is_number, show, whole
 from gqsim.rnn.series import differences
 from gqsim.rnn.shapes import as_steps
 from gqsim.rnn.tuning import Features
-from gqsim.simulation.request import whole
 
 if TYPE_CHECKING:
     from gqsim.rnn.esqn import ESQN

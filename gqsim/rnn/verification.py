@@ -8,11 +8,11 @@ import numpy as np
 
 from gqsim.errors import ModelError, quote
 from gqsim.estimate import Estimate, PlusMinus, t_quantile
+from gqsim.model.values import check_seed, whole
 from gqsim.progress import Progress
 from gqsim.rnn.circuit import Circuit
 from gqsim.simulation import Run, sweep
 from gqsim.simulation.parallel import blocks
-from gqsim.simulation.request import check_seed, whole
 from gqsim.solver import Solution, solve
 from gqsim.solver.fluctuations import standard_errors
 from gqsim.tables import Columns, Table

@@ -14,9 +14,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from gqsim.errors import ModelError
-from gqsim.model.values import show
+from gqsim.model.values import show, whole
 from gqsim.progress import Progress
-from gqsim.simulation.request import whole
 
 Result = TypeVar("Result")
 Share = Callable[[float], None]

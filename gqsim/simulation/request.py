@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.model.network import Network
-from gqsim.model.values import as_float, counts, is_list, is_number, show
+from gqsim.model.values import as_float, counts, is_list, is_number, show, whole
 from gqsim.simulation.rules import rules_of
 
 MEASURES = ("load", "mean_length", "throughput", "kill_rate")
@@ -146,12 +145,6 @@ def _pattern(net: Network, queues: Any) -> tuple[int, ...]:
     return tuple(dict.fromkeys(net._names.index(queue, "pattern: ") for queue in chosen))
 
 
-def whole(key: str, value: Any, least: int, most: float) -> int:
-    if not (is_number(value) and least <= value <= most and value == int(value)):
-        raise ModelError(f"{key} is {show(value)}. Give a whole number from {least:,} to {most:,.0f}.")
-    return int(value)
-
-
 def check_time(request: Request, key: str, value: Any, *, zero: bool = False, replications: int = 1) -> float:
     """A span of simulated time that is finite, positive (or zero, if allowed) and can be reached."""
     time = as_float(value) if is_number(value) else np.nan
@@ -182,17 +175,6 @@ def check_span(request: Request, horizon: Any, warmup: Any, replications: int = 
                 f"warmup is {warmup:g}, and the horizon of {horizon:g} includes it. Give a longer horizon."
             )
     return horizon, warmup
-
-
-def check_seed(seed: Any) -> int:
-    """The seed as an integer, newly drawn if there is none. It has 48 bits, so that JSON keeps it exact."""
-    if seed is None:
-        return int.from_bytes(os.urandom(6))
-    if isinstance(seed, np.random.Generator):
-        return int(seed.integers(2**48))
-    if not isinstance(seed, int | np.integer) or isinstance(seed, bool) or seed < 0:
-        raise ModelError(f"seed is {show(seed)}. Give a whole number, zero or more.")
-    return int(seed)
 
 
 def log_too_long(option: str) -> ModelError:

@@ -10,7 +10,7 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.model.names import Queue
 from gqsim.model.network import Network, require_network
-from gqsim.model.values import is_number, show
+from gqsim.model.values import check_seed, is_number, show, whole
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
 from gqsim.simulation.control import Experiment
@@ -92,8 +92,8 @@ def simulate(
     request = checks.parse_request(
         net, initial, histogram, pattern, flows=flows, trace=trace, sojourn=sojourn, records=records
     )
-    replications = checks.whole("replications", replications, 1, checks.MOST_REPLICATIONS)
-    seed = checks.check_seed(seed)
+    replications = whole("replications", replications, 1, checks.MOST_REPLICATIONS)
+    seed = check_seed(seed)
     if precision is not None and not (is_number(precision) and 0 < precision < 1):
         raise ModelError(f"precision is {show(precision)}. Give a share between 0 and 1, such as 0.01 for 1%.")
     if horizon is None and warmup is not None:
@@ -111,7 +111,7 @@ def simulate(
             budget, outcome = None, experiment.to_horizon(horizon, replications)
         else:
             default = SIMPY_BUDGET if engine == "simpy" else BUDGET
-            budget = default if max_events is None else checks.whole("max_events", max_events, 1000, checks.MOST_EVENTS)
+            budget = default if max_events is None else whole("max_events", max_events, 1000, checks.MOST_EVENTS)
             if replications > 1 and budget < 4000 * replications:
                 raise ModelError(
                     f"A budget of {budget:,} events is too small for {replications:,} replications. "

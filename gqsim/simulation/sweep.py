@@ -10,6 +10,7 @@ import numpy as np
 from gqsim.errors import ModelError, suggest
 from gqsim.estimate import Estimate, PlusMinus, t_quantile
 from gqsim.model.network import Network, require_network
+from gqsim.model.values import check_seed, whole
 from gqsim.progress import Progress
 from gqsim.simulation import lanes
 from gqsim.simulation import request as checks
@@ -66,7 +67,7 @@ def sweep(
             horizon, warmup = checks.check_span(requests[-1], horizon, warmup)
         except ModelError as error:
             raise ModelError(f"Variant {label!r}: {error}") from None
-    seed, count = checks.check_seed(seed), min(slice_count(request, horizon) for request in requests)
+    seed, count = check_seed(seed), min(slice_count(request, horizon) for request in requests)
 
     with Progress("sweeping", progress) as bar:
         pool, order, tasks = Pool(workers, executor, bar), [], []
@@ -138,7 +139,7 @@ class Sweep(Table, Sequence[Run]):
         """
         if measure not in MEASURES:
             raise ModelError(f"There is no measure {measure!r}. {suggest(measure, MEASURES)}")
-        baseline = checks.whole("baseline", baseline, -len(self), len(self) - 1)
+        baseline = whole("baseline", baseline, -len(self), len(self) - 1)
         means, base = self._stacked(measure).mean, self._slices[baseline]
         columns, span = self[0]._summary.request.columns_of(measure), (self[0].horizon - self._start) / len(base)
         differences = []

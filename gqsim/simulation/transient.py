@@ -12,7 +12,7 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.model.network import Network, require_network
-from gqsim.model.values import is_list, show
+from gqsim.model.values import check_seed, is_list, show, whole
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines import Choice, choose_engine
@@ -45,8 +45,8 @@ def transient(
            [0.4]])
     """
     require_network(net)
-    request, seed = checks.parse_request(net, initial), checks.check_seed(seed)
-    count = checks.whole("replications", replications, 2, checks.MOST_REPLICATIONS)
+    request, seed = checks.parse_request(net, initial), check_seed(seed)
+    count = whole("replications", replications, 2, checks.MOST_REPLICATIONS)
     given = list(times) if is_list(times) else [times]
     if not given or len(given) * len(net) > checks.MOST_SUMS / 4:
         raise ModelError(f"times is {show(times)}. Give from 1 to {checks.MOST_SUMS // 4 // len(net):,} times.")

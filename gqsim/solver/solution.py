@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gqsim.errors import ModelError
 from gqsim.model.names import Queue
 from gqsim.model.network import Network, require_network
 from gqsim.model.transitions import CUSTOMER, SIGNAL
-from gqsim.model.values import counts, named_flags
+from gqsim.model.values import counts, named_flags, whole
 from gqsim.solver import marginals
 from gqsim.solver.equations import Equations, State
 from gqsim.solver.family import Family, require_product_form
@@ -114,8 +113,7 @@ class Solution(Table):
 
     def length_distribution(self, queue: Queue, up_to: int = 20) -> np.ndarray:
         """The chances that `queue` holds 0, 1, ..., `up_to` customers."""
-        if not isinstance(up_to, int | np.integer) or not 0 <= up_to <= 10**8:
-            raise ModelError(f"up_to is {up_to!r}. Give a whole number from 0 to 1e8.")
+        up_to = whole("up_to", up_to, 0, 10**8)
         i = self.network.index(queue)
         return marginals.probability(np.arange(up_to + 1), self.busy_servers[i], self.network.servers[i])
 

@@ -23,7 +23,7 @@ MOST_LINKS = 20_000_000
 
 
 def to_network(model: nn.Module, x: Any) -> Network:
-    """The G-network for one input, without a batch dimension. Its last queues' loads are the model's outputs, flattened.
+    """The G-network for one input, without a batch dimension. Its last loads are the model's outputs, flattened.
 
     The model is a random layer, or an `nn.Sequential` of `RandomLinear`, `RandomConv2d` and `nn.Flatten`.
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gqsim.errors import ModelError
-from gqsim.simulation.request import whole
+from gqsim.model.values import whole
 
 EXCITATION, INHIBITION = 1.5, 6.0
 """What a neuron's weights of each kind sum to at the start. Loads then stay near 0.15 at any depth.

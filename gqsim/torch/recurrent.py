@@ -52,7 +52,7 @@ class RandomRecurrent(nn.Module):
 
     With `gated`, four such neurons for each unit act as in an LSTM: c(t) = keep c(t-1) + admit candidate, and
     h(t) = release c(t) / (1 + c(t)). Shapes are those of a one-layer `nn.GRU`, or `nn.LSTM` if gated: it takes a series
-    and an optional state, and returns all the outputs and the last state. The weights are in `cells`, one for each direction.
+    and an optional state, and returns all the outputs and the last state. `cells` has each direction's weights.
 
     >>> outputs, (h, c) = RandomRecurrent(3, 8, gated=True, bidirectional=True)(torch.rand(20, 5, 3))
     >>> outputs.shape, h.shape
@@ -82,7 +82,7 @@ class RandomRecurrent(nn.Module):
         if series.dim() not in (2, 3) or series.shape[-1] != self.input_size or not series.numel():
             layout = "batch, steps" if self.batch_first else "steps, batch"
             raise ModelError(
-                f"The series has shape {tuple(series.shape)}. Give ({layout}, {self.input_size}), with at least one step."
+                f"The series has shape {tuple(series.shape)}. Give ({layout}, {self.input_size}), not empty."
             )
         series = series[:, None] if not batched else series.transpose(0, 1) if self.batch_first else series
         shape = (1 + self.gated, len(self.cells), series.shape[1], self.hidden_size)
