@@ -41,7 +41,7 @@ class Sojourns(Table):
         request, averages, growing = summary.request, summary.averages, summary.diagnosis.growing
         self._summary, self._whole = summary, whole_network
         self._places: Any = -1 if whole_network else slice(-1)
-        self._sums, self._errors = (request.part("sojourns", row) for row in (averages.mean, averages.stderr))
+        self._sums = request.part("sojourns", averages.mean)
         self._steady = np.where(np.append(growing, growing.any()), np.nan, 1.0)
         assert averages.ratio_stderr is not None
         self._residual = averages.ratio_stderr
