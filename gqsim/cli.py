@@ -122,6 +122,8 @@ def validate(model: str, as_json: bool, **options: Any) -> None:
     """Print theory beside simulation, and a verdict."""
     comparison = gqsim.validate(load(model), **options)
     show(comparison, as_json, agrees=comparison.agrees, conclusive=comparison.conclusive, **facts(comparison.run))
+    if options["sojourn"] and not as_json:
+        show(comparison.run.sojourns, False)
     if not comparison.agrees:
         sys.exit(DISAGREES)
 

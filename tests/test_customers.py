@@ -215,3 +215,19 @@ def test_limits_end_a_run_with_an_explanation(monkeypatch):
         gq.simulate(G_QUEUE.replace(service=Deterministic(1)), engine="markov")
     with pytest.raises(gq.ModelError, match="sojourn=True"):
         _ = gq.simulate(G_QUEUE, 1).sojourn_served
+
+
+def test_a_recording_counts_whole_and_its_end_is_noted():
+    run = gq.simulate(gq.Network(arrival=Trace(np.ones(1000)), service=Deterministic(0.5)), 2000)
+    assert run.load.mean == pytest.approx([0.25])
+    assert not run.converged
+    assert run.notes == ["A trace of arrivals ran out at time 1000. The averages include the time after it."]
+
+
+def test_infinite_variance_gives_no_finite_mean_length_unless_the_server_is_shared(seed):
+    net = gq.Network(arrival=0.5, service=stats.pareto(1.9, scale=0.2))
+    run = gq.simulate(net, 1e5, sojourn=True, seed=seed)
+    assert np.isinf(run.mean_length.mean).all()
+    assert np.isnan(run.sojourn_served.mean).all()
+    assert "infinite variance" in str(run)
+    assert np.isfinite(gq.simulate(net.replace(discipline="ps"), 1e5, seed=seed).mean_length.mean).all()

@@ -245,3 +245,12 @@ def test_the_whole_family_survives_files_and_pickles(tmp_path, seed, product_for
 def test_bad_models_are_explained(changes, message):
     with pytest.raises(gq.ModelError, match=message):
         gq.example("recurrent").replace(**changes)
+
+
+@pytest.mark.parametrize(("arrival", "batch"), [(2, {1: 0.99, 200: 0.01}), (0.99, {1: 0.99, "all": 0.01})])
+def test_a_rare_large_batch_raises_no_false_alarms(arrival, batch, seed):
+    net = gq.Network(arrival=arrival, service=1, negative_arrival=0.005, batch=batch)
+    results = [gq.validate(net, 2e4, seed=seed + k) for k in range(300)]
+    assert sum(not result.agrees for result in results) <= most_failures(300, 0.01)
+    trusted = [r for r in results if r.run.converged]
+    assert sum(not r.run.kill_rate.contains(r.solution.kill_rate) for r in trusted) <= most_failures(300, 0.07)

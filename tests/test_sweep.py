@@ -94,3 +94,10 @@ def test_any_list_gives_the_same_kind_of_result(seed):
     ):
         with pytest.raises(gq.ModelError, match=message):
             call()
+
+
+def test_the_familys_measures_are_compared_by_label(seed):
+    found = gq.sweep({room: gq.Network(arrival=1, service=1, capacity=room) for room in (3, 2, 1)}, 2e5, seed=seed)
+    assert_estimates(found.difference("loss_rate", baseline=1)[:, 0], [1 / 4 - 1 / 2, 1 / 3 - 1 / 2, 0])
+    with pytest.raises(gq.ModelError, match="labelled 0"):
+        found.difference(baseline=0)

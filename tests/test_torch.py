@@ -171,3 +171,18 @@ gqsim.torch
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout == "imported\n"
     assert "needs PyTorch" in result.stderr
+
+
+def test_a_negative_rate_is_never_hidden():
+    layer, x = RandomLinear(2, 2), torch.tensor([[float("nan"), 0], [-1, -0.1], [0.5, 0.5]])
+    with pytest.raises(gq.ModelError, match="given -1"):
+        layer(x)
+    assert torch.func.vmap(layer)(x).isnan().all(1).tolist() == [True, True, False]
+    with pytest.raises(gq.ModelError, match=r"shape \(2, 3, 4\)"):
+        RandomRecurrent(3, 4, bidirectional=True)(torch.rand(5, 3, 3), torch.rand(3, 2, 4))
+
+
+def test_a_stack_too_deep_for_the_run_is_not_called_verified():
+    report = verify(nn.Sequential(*(RandomLinear(8, 8) for _ in range(8))), torch.rand(2, 8), events=1e5)
+    assert not (report.agrees and report.conclusive)
+    assert "agrees with" not in str(report)

@@ -22,6 +22,7 @@ class Law:
     mean: float
     repeat = True
     """Whether it goes on for ever."""
+    has_variance = True
 
     @property
     def typical(self) -> float:
@@ -136,6 +137,11 @@ class Distribution(Law):
 
         return type(getattr(self.frozen, "dist", None)) is type(getattr(stats, self.name, self))
 
+    @cached_property
+    def has_variance(self) -> bool:  # type: ignore[override]
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(self.frozen.var()))
+
     @property
     def is_exponential(self) -> bool:
         return self._is_named and self.name == "expon" and not self._parameters.get("loc")
@@ -186,6 +192,8 @@ def _named(name: str, arguments: tuple[tuple[str, float], ...]) -> Law:
     from scipy import stats
 
     known = {key: law for key, law in vars(stats).items() if isinstance(law, stats.rv_continuous | stats.rv_discrete)}
+    if name.lower() == "exponential":
+        raise ModelError("There is no distribution 'exponential'. Give the rate itself, as a plain number.")
     if name not in known:
         raise ModelError(f"There is no distribution {name!r}. {suggest(name, ['deterministic', 'trace', *known])}")
     optional = ["loc", "scale"] if isinstance(known[name], stats.rv_continuous) else ["loc"]

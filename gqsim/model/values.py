@@ -41,6 +41,8 @@ def show(value: Any) -> str:
 
 
 def ask_for_a_number(given: Any) -> str:
+    if hasattr(given, "sample") and hasattr(given, "cdf"):
+        return "Give a frozen distribution, such as scipy.stats.uniform(0, 1), rather than a random variable."
     return "Give a number, without quotes or units." if isinstance(given, str) else "Give one real number."
 
 

@@ -107,17 +107,17 @@ def sweep(
     ax: Axes | None = None,
 ) -> Axes:
     """A measure against the sweep's labels, or against `x`, with theory as a line wherever there is one."""
-    ax, x = style.axes(ax, style.plain(xlabel), style.measure_label(measure)), list(result.labels if x is None else x)
+    ax, x = style.axes(ax, style.plain(xlabel), measure.replace("_", " ")), list(result.labels if x is None else x)
     if len(x) != len(result):
         raise ModelError(f"x has {len(x)} values. Give one for each of the {len(result)} variants.")
     if not all(map(is_number, x)):
         ax.set_xticks(range(len(x)), [style.plain(label) for label in x])
         x = list(range(len(x)))
-    found, order, entries = getattr(result, measure), np.argsort(x), []
+    found, order, entries = result.estimate(measure), np.argsort(x), []
     theory = np.full(found.mean.shape, np.nan)
     for row, run in zip(theory, result, strict=True):
         with suppress(NoProductFormError):
-            row[:] = getattr(solve(run.network), measure)
+            row[:] = getattr(solve(run.network), measure, np.nan)
     for k, i in enumerate(style.chosen_queues(result[0].network, queues, 6)):
         ax.plot(np.array(x)[order], theory[order, i], linewidth=1, **style.look(k))
         marks = intervals(ax, x, found[:, i], fmt=style.MARKERS[k % 6], color=style.look(k)["color"], capsize=2)

@@ -160,6 +160,8 @@ def _draw_links(ax: Axes, net: Network, layout: Layout, radius: float) -> None:
             bend = f"arc3,rad={_bend(layout, source, target, kind, crowded)}"
             ends = {"posA": layout.position[source], "posB": layout.position[target]}
             place = {**ends, "connectionstyle": bend, "shrinkA": radius, "shrinkB": radius + 1}
+            if layout.column is not None and layout.column[target] - layout.column[source] > 1:
+                place["zorder"] = 3.5  # over any queue in its way, lest it seem to start there
         # The head is a patch of its own, since a dashed outline would chew it up.
         ax.add_artist(FancyArrowPatch(arrowstyle="-", linestyle=dash, linewidth=0.4 + 1.4 * weight, **place, **look))
         ax.add_artist(

@@ -22,6 +22,8 @@ CHECKS = ("rate constraint", "busy fraction", "firing rate", "excitatory link", 
 CONSTRAINT, BUSY, FIRING, LINK = range(4)
 
 MOST_CHECKS = 20_000_000
+FEWEST_FIRINGS = 300
+"""A run shorter than this many of a neuron's firing times cannot tell its load to within about 0.2."""
 
 
 @dataclass
@@ -67,7 +69,7 @@ def verify(
         raise ModelError("The simulated model has other layers than this one. Give one of the same shape.")
     parts = [_constraint(circuit)] + [_constraint(actual)] * (actual is not circuit)
     if any(part.gap.any() for part in parts):
-        return Verification(Checks.joined(parts), circuit.names, seed, 0)
+        return Verification(Checks.joined(parts), circuit.names, seed, 0, np.zeros(0, bool))
 
     links = circuit.links()
     total = len(drive) * (2 * len(circuit.names) + links)
@@ -77,7 +79,7 @@ def verify(
             f"That is {total:,} checks, and the limit is {MOST_CHECKS:,}. Verify at most {most:,} rows at a time."
         )
     budget = max(2e6, 100 * links) if events is None else whole("events", events, 1000, 1e15)
-    seeds, spent = np.random.default_rng(seed), 0
+    seeds, spent, shortest = np.random.default_rng(seed), 0, np.inf
     with Progress("verifying", progress) as bar:
         for rows in blocks(len(drive), circuit.rows_at_once()):
             nets = circuit.networks(drive[rows])
@@ -87,9 +89,9 @@ def verify(
             runs = sweep(simulated, horizon, seed=seeds, flows=True, progress=False)
             for row, solution, run in zip(rows, solutions, runs, strict=True):
                 parts += _measurements(solution, run, row, total)
-            spent += runs.events
+            spent, shortest = spent + runs.events, min(shortest, horizon)
             bar.update(rows.stop / len(drive))
-    return Verification(Checks.joined(parts), circuit.names, seed, spent)
+    return Verification(Checks.joined(parts), circuit.names, seed, spent, circuit.rate * shortest < FEWEST_FIRINGS)
 
 
 def _constraint(circuit: Circuit) -> Checks:
@@ -138,12 +140,15 @@ class Verification(Table):
     """Measurements against theory for every row, neuron and link, and the verdict `agrees`.
 
     It prints the worst case of each kind of check, and `to_frame()` has them all. `broken` names the neurons
-    that break the rate constraint; such weights are no G-network, so nothing is simulated.
+    that break the rate constraint; such weights are no G-network, so nothing is simulated. `conclusive` is
+    false if nothing failed, but some neurons fire too slowly for the run to have tested them.
     """
 
-    def __init__(self, checks: Checks, names: list[str], seed: int, events: int) -> None:
+    def __init__(self, checks: Checks, names: list[str], seed: int, events: int, unseen: np.ndarray) -> None:
         self._checks, self._names, self.seed, self.events = checks, np.array([*names, ""], object), seed, events
         self.agrees = bool((checks.gap <= 1).all())
+        self._unseen = self._names[np.flatnonzero(unseen)].tolist()
+        self.conclusive = not (self.agrees and self._unseen)
         broken = checks.neuron[(checks.check == CONSTRAINT) & (checks.gap > 1)]
         self.broken: list[str] = self._names[np.unique(broken)].tolist()
 
@@ -186,6 +191,8 @@ class Verification(Table):
             return [
                 f"The rate constraint is BROKEN at {quote(self.broken)}: weights must be >= 0 and sum to <= the rate."
             ]
+        if not self.conclusive:
+            return [f"Inconclusive: no check fails, but the run was too short for {quote(self._unseen)}. Raise events."]
         verdict = "agrees with" if self.agrees else "DISAGREES with"
         return [
             f"Simulation {verdict} the weights, over {len(self._checks.gap):,} checks "

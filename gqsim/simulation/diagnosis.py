@@ -91,6 +91,16 @@ def can_grow(net: Network) -> np.ndarray | bool:
     return ~(np.isfinite(net.capacity) | served_at_once | emptied)
 
 
+def has_no_mean_length(net: Network) -> np.ndarray:
+    """Where customers wait out service times of infinite variance, which no run could show (Pollaczek-Khinchine)."""
+    heavy = np.zeros(len(net), bool)
+    heavy[[i for i, law in net._laws.get("service", {}).items() if not law.has_variance]] = True
+    if not heavy.any():
+        return heavy
+    waits = (net.servers == 1) & np.isinf(net.capacity) & ~np.isin(net.discipline, ["ps", "lcfs_preemptive"])
+    return heavy & waits & net._transitions.fed & ~net._transitions.signalled
+
+
 def lag_correlation(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean, and its correlation with itself one row later."""
     mean = series.sum(0) / len(series)

@@ -13,7 +13,7 @@ from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.model.network import Network
 from gqsim.model.values import as_float, counts, is_list, is_number, show, whole
-from gqsim.simulation.rules import rules_of
+from gqsim.simulation.rules import last_traced_arrival, rules_of
 
 MEASURES = ("load", "mean_length", "throughput", "kill_rate")
 
@@ -168,6 +168,8 @@ def check_time(request: Request, key: str, value: Any, *, zero: bool = False, re
 
 def check_span(request: Request, horizon: Any, warmup: Any, replications: int = 1) -> tuple[float, float | None]:
     horizon = check_time(request, "horizon", horizon, replications=replications)
+    if warmup is None and request.net._laws and last_traced_arrival(request.net) < np.inf:
+        return horizon, 0.0  # a recording is no steady state, and all of it counts
     if warmup is not None:
         warmup = check_time(request, "warmup", warmup, zero=True)
         if warmup > horizon * (1 - 1e-9):

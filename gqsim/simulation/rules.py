@@ -21,6 +21,12 @@ def beyond_basic(net: Network) -> bool:
     return bool(options or net._laws or len(net._links) > 2 or np.count_nonzero(net.reset_arrival))
 
 
+def last_traced_arrival(net: Network) -> float:
+    """When the first trace of arrivals, of either sign, runs out; infinite if none does."""
+    streams = (law for key in ("arrival", "negative_arrival") for law in net._laws.get(key, {}).values())
+    return min((law.durations.sum() for law in streams if isinstance(law, Trace) and not law.repeat), default=np.inf)
+
+
 def rules_of(net: Network) -> _engine.Rules:
     def codes(key: str, choices: tuple[Any, ...]) -> np.ndarray:
         found = np.zeros(len(net), np.uint8)

@@ -12,6 +12,7 @@ from gqsim.model.names import Queue
 from gqsim.simulation.details import Flows, Records, SamplePath
 from gqsim.simulation.replication import Ending
 from gqsim.simulation.request import MEASURES
+from gqsim.simulation.rules import last_traced_arrival
 from gqsim.simulation.sojourns import Sojourns, require_sojourns
 from gqsim.simulation.summary import Summary
 from gqsim.tables import Columns, Table
@@ -67,7 +68,7 @@ class Run(Table):
 
     @cached_property
     def converged(self) -> bool:
-        return self._summary.meets(self.precision)
+        return self._summary.meets(self.precision) and self.horizon <= last_traced_arrival(self.network)
 
     @property
     def stable(self) -> bool:
@@ -195,7 +196,11 @@ class Run(Table):
             notes.append(f"No steady length showed, whether from a backlog or a load too near 1: {listing(unknown)}.")
         if (closed := self.network._transitions.closed()).any() and not self.initial_state[closed].any():
             notes.append(f"Closed to customers, and so empty unless an initial state is given: {listing(closed)}.")
-        if not self.settled.all():
+        if (endless := np.isinf(self.mean_length.mean) & ~self.growing).any():
+            notes.append(f"Service times of infinite variance make the mean length infinite at {listing(endless)}.")
+        if (last := last_traced_arrival(self.network)) < self.horizon:
+            notes.append(f"A trace of arrivals ran out at time {last:g}. The averages include the time after it.")
+        elif not self.settled.all():
             notes.append(f"{ended} too soon to trust the intervals of {listing(~self.settled)}. {remedy}")
         elif not self.converged:
             reached = self._summary.imprecision()

@@ -10,6 +10,7 @@ from gqsim.errors import ModelError, suggest
 from gqsim.estimate import Estimate, PlusMinus, t_quantile
 from gqsim.model.values import is_number, show
 from gqsim.simulation.averages import quotient
+from gqsim.simulation.diagnosis import has_no_mean_length
 from gqsim.simulation.request import MOMENTS
 from gqsim.simulation.summary import Summary
 from gqsim.tables import Columns, Table
@@ -68,6 +69,8 @@ class Sojourns(Table):
         )
         # A few customers say little, even if they happen to be alike.
         grain = quotient(mean, (count * self._summary.observed) ** 1.5)
+        endless = has_no_mean_length(self._summary.request.net)
+        mean[np.append(endless, endless.any())] = np.nan
         return Estimate.of(mean, stderr, self._summary.averages.dof, grain)[self._places]
 
     def quantile(self, q: float, fate: str = "served") -> Estimate:

@@ -10,7 +10,7 @@ import numpy as np
 from gqsim.errors import ModelError, suggest
 from gqsim.estimate import Estimate, PlusMinus, t_quantile
 from gqsim.model.network import Network, require_network
-from gqsim.model.values import check_seed, whole
+from gqsim.model.values import check_seed
 from gqsim.progress import Progress
 from gqsim.simulation import lanes
 from gqsim.simulation import request as checks
@@ -23,6 +23,8 @@ from gqsim.simulation.request import MEASURES, Request
 from gqsim.simulation.run import Run
 from gqsim.simulation.summary import Summary
 from gqsim.tables import Columns, Table
+
+ALL_MEASURES = (*MEASURES, "loss_rate", "miss_rate", "prob_served", "sojourn_served", "sojourn_killed")
 
 PAIRED_SLICES = 32
 """Kept of each run, for the differences between runs."""
@@ -57,7 +59,7 @@ def sweep(
         networks.values() if isinstance(networks, Mapping) else networks if isinstance(networks, Iterable) else ()
     )
     if not nets:
-        raise ModelError("There is nothing to sweep. Give a list of networks, or a dict of them by label.")
+        raise ModelError("There is nothing to sweep over. Give a list of networks, or a dict of them by label.")
     labels = list(networks) if isinstance(networks, Mapping) else list(range(len(nets)))
     requests = []
     for label, net in zip(labels, nets, strict=True):
@@ -125,22 +127,31 @@ class Sweep(Table, Sequence[Run]):
     def __getitem__(self, position: Any) -> Any:
         return self._runs[position]
 
-    load, mean_length, throughput, kill_rate = (property(lambda self, m=m: self._stacked(m)) for m in MEASURES)  # type: ignore[misc]
+    load, mean_length, throughput, kill_rate = (property(lambda self, m=m: self.estimate(m)) for m in MEASURES)  # type: ignore[misc]
 
-    def _stacked(self, measure: str) -> Estimate:
+    def estimate(self, measure: str) -> Estimate:
+        """Any per-queue estimate of a `Run`, such as "loss_rate" or "sojourn_served": (variants, queues)."""
+        if measure not in ALL_MEASURES:
+            raise ModelError(f"There is no measure {measure!r}. {suggest(measure, ALL_MEASURES)}")
         if len({len(run.network) for run in self}) > 1:
             raise ModelError("The networks have different numbers of queues. Read each run, or use to_frame().")
         return Estimate.stacked([getattr(run, measure) for run in self])
 
-    def difference(self, measure: str = "mean_length", baseline: int = 0) -> Estimate:
-        """Each variant's measure less that of the one at position `baseline`: (variants, queues).
+    def difference(self, measure: str = "mean_length", baseline: Any = None) -> Estimate:
+        """Each variant's measure less that of the one labelled `baseline`, by default the first: (variants, queues).
 
-        The runs are compared over the same stretches of time, so the noise that they share cancels.
+        The four basic measures are compared over the same stretches of time, so the noise that the runs share
+        cancels. For the others the two runs' errors add.
         """
+        if baseline is not None and baseline not in self.labels:
+            raise ModelError(f"No variant is labelled {baseline!r}. {suggest(baseline, map(str, self.labels))}")
+        every, baseline = self.estimate(measure), 0 if baseline is None else self.labels.index(baseline)
         if measure not in MEASURES:
-            raise ModelError(f"There is no measure {measure!r}. {suggest(measure, MEASURES)}")
-        baseline = whole("baseline", baseline, -len(self), len(self) - 1)
-        means, base = self._stacked(measure).mean, self._slices[baseline]
+            others = (np.arange(len(self)) != baseline)[:, None]
+            gap, reach = every.mean - every.mean[baseline], every.high - every.mean
+            stderr, reach = (np.hypot(part, part[baseline]) * others for part in (every.stderr, reach))
+            return Estimate(gap, stderr, gap - reach, gap + reach)
+        means, base = every.mean, self._slices[baseline]
         columns, span = self[0]._summary.request.columns_of(measure), (self[0].horizon - self._start) / len(base)
         differences = []
         for run, slices, mean in zip(self, self._slices, means, strict=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gqsim.linear import LinearSolver
+from gqsim.model.options import batch_table
 from gqsim.model.transitions import SIGNAL
 from gqsim.solver.solution import Solution
 
@@ -14,7 +15,7 @@ def standard_errors(solution: Solution, time: float) -> tuple[np.ndarray, np.nda
 
     Each queue is taken as an M/M/1 queue with its own rates in and out, and the counts as Poisson.
     """
-    load, drain, taken = solution.load, _drain(solution), _batch(solution)
+    load, drain = solution.load, _drain(solution)
     of_load = 2 * load / drain
     of_length = of_load * (1 + load) / np.where(solution.saturated, np.inf, 1 - load) ** 4
     of_length = np.maximum(of_length, 2 * solution.busy_servers * ~solution.saturated / _drain(solution, 1))
@@ -26,9 +27,18 @@ def standard_errors(solution: Solution, time: float) -> tuple[np.ndarray, np.nda
         where=solution.saturated & (solution.positive_rate_in > 0),
     )
     of_load += first_wait**2 / time
-    counts = np.array([solution.throughput, solution.kill_rate * (2 * taken - 1)])
+    counts = np.array([solution.throughput, solution.kill_rate * _bunching(solution)])
     variances = np.array([of_load, of_length, *(counts + counts**2 * of_load * solution.saturated)])
     return np.sqrt(variances / time), np.sqrt((solution.positive_rate_in + counts.sum(0)) / time)
+
+
+def _bunching(solution: Solution) -> np.ndarray | float:
+    """About E[K²] / E[K] for the number K that a signal takes. A rare large batch can make up most of it."""
+    if "batch" not in solution.network._options:
+        return 1.0
+    first, size, chance = batch_table(solution.network.batch)
+    taken = np.minimum(size, np.repeat(np.minimum(1 + solution.mean_length, 1e15), np.diff(first)))
+    return np.add.reduceat(chance * taken * (2 * taken - 1), first[:-1]) / np.add.reduceat(chance * taken, first[:-1])
 
 
 def _batch(solution: Solution) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -27,12 +28,18 @@ def activate(drive: Tensor, dim: int) -> Tensor:
     return (excitation / (1 + inhibition)).clamp(max=1)
 
 
-def require_rates(layer: nn.Module, values: Tensor) -> None:
-    if not values.is_meta and values.numel() and (least := float(values.detach().min())) < 0:
+def require_rates(layer: nn.Module, values: Tensor) -> Tensor:
+    """`values`, if none is negative. Where they cannot be looked at, as when tracing, negative ones become NaN."""
+    try:
+        negative = None if torch.compiler.is_compiling() else bool((values < 0).any())
+    except RuntimeError:  # under vmap, or on the meta device
+        negative = None
+    if negative:
         raise ModelError(
-            f"{type(layer).__name__} was given {least:.3g}, but its inputs are spike rates and cannot be negative. "
-            "Put gqsim.torch.ToRates() before it, or scale the data to [0, 1]."
+            f"{type(layer).__name__} was given {float(values.detach()[values < 0].min()):.3g}, but its inputs are "
+            "spike rates and cannot be negative. Put gqsim.torch.ToRates() before it, or scale the data to [0, 1]."
         )
+    return values.masked_fill(values < 0, torch.nan) if negative is None else values
 
 
 class RandomNeurons(nn.Module):
@@ -100,7 +107,7 @@ class RandomLinear(RandomNeurons):
         self.in_features, self.out_features = in_features, out_features
 
     def forward(self, rates: Tensor) -> Tensor:
-        require_rates(self, rates)
+        rates = require_rates(self, rates)
         return activate(functional.linear(rates, *self.stacked()), -1)
 
     def extra_repr(self) -> str:
@@ -123,13 +130,13 @@ class RandomConv2d(RandomNeurons):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        size = (kernel_size, kernel_size) if isinstance(kernel_size, int) else tuple(kernel_size)
+        size = (kernel_size, kernel_size) if isinstance(kernel_size, Integral) else tuple(kernel_size)
         super().__init__((out_channels, in_channels, *size), bias, device, dtype)
         self.in_channels, self.out_channels, self.kernel_size = in_channels, out_channels, size
         self.geometry = {"stride": stride, "padding": padding, "dilation": dilation}
 
     def forward(self, rates: Tensor) -> Tensor:
-        require_rates(self, rates)
+        rates = require_rates(self, rates)
         return activate(functional.conv2d(rates, *self.stacked(), **self.geometry), -3)
 
     def extra_repr(self) -> str:

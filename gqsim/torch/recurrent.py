@@ -78,6 +78,8 @@ class RandomRecurrent(nn.Module):
         )
 
     def forward(self, series: Tensor, state: Any = None) -> tuple[Tensor, Any]:
+        if not isinstance(series, Tensor):
+            raise TypeError(f"The series is a {type(series).__name__}. Give a tensor; pad any packed sequences.")
         batched = series.dim() == 3
         if series.dim() not in (2, 3) or series.shape[-1] != self.input_size or not series.numel():
             layout = "batch, steps" if self.batch_first else "steps, batch"
@@ -86,11 +88,14 @@ class RandomRecurrent(nn.Module):
             )
         series = series[:, None] if not batched else series.transpose(0, 1) if self.batch_first else series
         shape = (1 + self.gated, len(self.cells), series.shape[1], self.hidden_size)
-        start = (
-            series.new_zeros(shape) if state is None else torch.stack(state if self.gated else [state]).reshape(shape)
-        )
-        require_rates(self, series)
-        require_rates(self, start)
+        parts = [] if state is None else list(state) if isinstance(state, tuple | list) else [state]
+        wanted = shape[1:] if batched else (shape[1], shape[3])
+        if parts and [tuple(part.shape) for part in parts] != [wanted] * shape[0]:
+            raise ModelError(
+                f"The state does not fit. Give {'a pair (h, c), each' if self.gated else 'one'} of shape {wanted}."
+            )
+        start = require_rates(self, torch.stack(parts).reshape(shape) if parts else series.new_zeros(shape))
+        series = require_rates(self, series)
 
         outputs, ends = [], []
         for backwards, cell in enumerate(self.cells):
