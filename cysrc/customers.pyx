@@ -34,7 +34,7 @@ cdef class CustomerKernel(EventKernel):
         if not self.grow():
             raise MemoryError
         self.ledger = None if observer is None else observer.ledger
-        self.keeps_sojourns = self.ledger is not None and self.ledger.sums.shape[0]
+        self.keeps_sojourns = self.ledger is not None and self.ledger.has_sums
         self.keeps_records = self.ledger is not None and self.ledger.visits is not None
         for i in range(wiring.queues):
             self.pool[i].links[PRESENT] = self.pool[i].links[WAITING] = Neighbours(i, i)
@@ -102,14 +102,22 @@ cdef class CustomerKernel(EventKernel):
         self.vacant, self.size = self.size, size
         return True
 
+    cdef bint enlarge(self, Py_ssize_t i, int32_t count) noexcept nogil:
+        cdef Room *room = self.rooms + i
+        cdef Rule *rule = self.rules + i
+        room.fits = count
+        if rule.discipline == AT_RANDOM or rule.victim == ANYONE:
+            if not make_room(&room.bag, count):
+                return False
+        return make_room(&room.heap, count if rule.discipline == SHARING else min(count, rule.servers))
+
     cdef bint admit(self, Py_ssize_t i, int32_t c) noexcept nogil:
         cdef Room *room = self.rooms + i
         cdef Rule *rule = self.rules + i
         cdef int32_t ousted, present = room.heap.count + room.waiting + 1
         if c == NOBODY:
             c = self.newcomer()
-        if (c == END or not make_room(&room.heap, present if rule.discipline == SHARING else min(present, rule.servers))
-                or (rule.discipline == AT_RANDOM or rule.victim == ANYONE) and not make_room(&room.bag, present)):
+        if c == END or (present > room.fits and not self.enlarge(i, 2 * present)):
             self.crowded, self.work = True, 0
             return False
         self.tick(i)
@@ -124,6 +132,7 @@ cdef class CustomerKernel(EventKernel):
         chain_in(self.pool, room, PRESENT, c)
         if room.heap.count < rule.servers or rule.discipline == SHARING:
             self.serve(i, c)
+            self.service_changed = True
         else:
             start_waiting(self.pool, room, c)
         return True
@@ -155,6 +164,7 @@ cdef class CustomerKernel(EventKernel):
     cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
         cdef Room *room = self.rooms + i
         cdef double due = INFINITY
+        self.service_changed = False
         while room.heap.count < self.rules[i].servers and room.waiting:
             self.serve_next(i)
         if room.heap.count:
@@ -164,8 +174,7 @@ cdef class CustomerKernel(EventKernel):
                 due = self.clock + max(due - room.clock, 0.0) / room.pace
         elif self.rules[i].discipline == SHARING:
             room.clock = 0
-        if self.calendar.leaves < 4 or due != self.calendar.matches[self.calendar.leaves + i].due.value:
-            schedule(self.calendar, i, due)
+        schedule(self.calendar, i, due)
 
     cdef void finish_service(self, Py_ssize_t i) noexcept nogil:
         cdef int32_t c = self.rooms[i].heap.members[0]
@@ -201,6 +210,7 @@ cdef class CustomerKernel(EventKernel):
         cdef Customer *customer = self.pool + c
         if customer.in_service:
             stop_serving(self.pool, self.rooms + i, c)
+            self.service_changed = True
         else:
             stop_waiting(self.pool, self.rooms + i, c)
         chain_out(self.pool, PRESENT, c)

@@ -36,16 +36,16 @@ cdef class Ledger:
     cdef int64_t[::1] lowest
     cdef int shift
     cdef readonly Log visits
+    cdef readonly bint has_sums
 
     def __init__(self, sums, shortest, int bits, Py_ssize_t most_visits):
-        self.sums, self.shift = sums, 52 - bits
+        self.sums, self.has_sums, self.shift = sums, sums.size, 52 - bits
         self.lowest = (np.array(shortest, float).view(np.int64) >> self.shift) - 1
         self.visits = Log(VISIT, most_visits) if most_visits else None
 
-    cpdef void stay(self, Py_ssize_t place, int fate, double duration) noexcept nogil:
-        if self.sums.shape[0] == 0:
-            return
-        cdef double *sums = &self.sums[place, <int>(fate != WAS_SERVED), 0]
+    cpdef inline void stay(self, Py_ssize_t place, int fate, double duration) noexcept nogil:
+        """Only for a ledger that has sums."""
+        cdef double *sums = &self.sums[0, 0, 0] + (2 * place + (fate != WAS_SERVED)) * self.sums.shape[2]
         cdef Time time
         time.value = duration
         sums[0] += 1

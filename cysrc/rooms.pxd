@@ -45,6 +45,7 @@ cdef struct Crowd:
 cdef struct Room:
     Crowd heap, bag
     int32_t anchor, waiting
+    int32_t fits  # so many can be present before the heap or the bag must grow
     int32_t law  # of service times, or -1 for the exponential
     # Work is measured on the room's own clock, which processor sharing slows to `pace`.
     double clock, pace, since

@@ -33,6 +33,7 @@ cdef class Stations(Kernel):
     cdef Rules options
     cdef Rule *rules
     cdef bint follows_customers, reports_all, counts_links
+    cdef bint service_changed  # set by a hook that changed who is served, and cleared by its `reschedule`
     cdef int64_t work  # what is left for this call
     cdef Py_ssize_t chain_at, chain_from  # a chain of signals that a call left unfinished, if chain_at >= 0
     # Times count from `origin`, which moves up before `clock` grows too coarse for the shortest of them.
@@ -107,7 +108,7 @@ cdef class Stations(Kernel):
         queue.length += by
         queue.busy = min(queue.length, self.rules[i].servers)
         self.report(i, kind, source)
-        return queue.busy != busy or self.follows_customers
+        return queue.busy != busy or self.service_changed
 
     @cython.final
     cdef inline void report(self, Py_ssize_t i, Happening kind, Py_ssize_t source) noexcept nogil:
@@ -250,7 +251,7 @@ cdef class Stations(Kernel):
                 self.state[i].sums[measure] = 0
 
     cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
-        """Queue i's busy servers, or its customers if they are followed, have changed."""
+        """Queue i's busy servers, or those whom they serve, have changed."""
 
     cdef bint admit(self, Py_ssize_t i, int32_t customer) noexcept nogil:
         """Let a customer in, if there is memory for it."""

@@ -38,6 +38,7 @@ class Log:
 
 class Ledger:
     visits: Log | None
+    has_sums: bool
     def __init__(self, sums: Array, shortest: Array, bits: int, most_visits: int) -> None: ...
     def stay(self, place: int, fate: int, duration: float) -> None: ...
     def record(

@@ -109,7 +109,7 @@ class Experiment:
         span = (fewest - kernel.events) / count / (self.request.net._transitions.total_rate or 1.0)
         span = max(span, start * 1e-9)
         rows, filled = np.zeros((2 * count, self.request.width)), 0
-        growing_before = np.zeros(len(self.request.net), bool)
+        growing_before, foreseen = np.zeros(len(self.request.net), bool), np.inf
 
         def summary() -> Summary:
             return Summary.of_one(self.request, rows[:filled] / span, self.warmup, start + filled * span)
@@ -126,11 +126,12 @@ class Experiment:
                 rows[count:], filled, span = 0, count, 2 * span
             if filled in (count, 3 * count // 2) and (kernel.events >= fewest or replication.is_still()):
                 so_far = summary()
-                # Growth must show twice running, lest a queue that is only filling up be taken for unstable.
-                growing = so_far.diagnosis.growing
-                if so_far.meets(precision) and (growing <= growing_before).all():
+                # Stopping at the first narrow interval would favour those that are narrow by luck, so the check
+                # before must have foreseen it. Growth too must show twice, lest a queue be only filling up.
+                growing, time = so_far.diagnosis.growing, filled * span
+                if time >= foreseen and so_far.meets(precision) and (growing <= growing_before).all():
                     return so_far, [replication.ending()]
-                growing_before = growing
+                growing_before, foreseen = growing, time * min(so_far.imprecision().max() / precision, 10) ** 2
 
         final = summary()
         wandering = (final.diagnosis.correlation > WANDERING) & ~final.diagnosis.growing & can_grow(self.request.net)

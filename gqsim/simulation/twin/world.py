@@ -153,11 +153,11 @@ class SimPyKernel:
             end, stay = (math.nan, math.inf) if fate == "present" else (self.env.now, self.env.now - customer.arrived)
             times = customer.arrived, customer.started, end, min(customer.served, stay)
             self.ledger.record(customer.number, i, FATES.index(fate), *times)
-            if fate not in ("lost", "present"):
+            if self.ledger.has_sums and fate not in ("lost", "present"):
                 self.ledger.stay(i, FATES.index(fate), stay)
 
     def note_departure(self, customer: Customer, fate: str) -> None:
-        if self.ledger:
+        if self.ledger and self.ledger.has_sums:
             self.ledger.stay(self.outside, FATES.index(fate), self.env.now - customer.entered)
 
     def record_those_present(self) -> None:
