@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -175,30 +175,40 @@ def as_law(value: Any) -> Law:
     if not isinstance(value, Mapping):
         return Distribution(value)
     name, arguments = value["distribution"], {key: item for key, item in value.items() if key != "distribution"}
+    name = name.strip().lower()
     if name == "deterministic":
         _check_arguments(name, arguments, ["value"], [])
         return Deterministic(**arguments)
     if name == "trace":
         _check_arguments(name, arguments, ["durations"], ["repeat"])
         return Trace(**arguments)
-    for key, item in arguments.items():
-        if not is_number(item):
-            raise ModelError(f"{name}'s {key} is {show(item)}. Give a number.")
-    return _named(name, tuple(arguments.items()))
+    return _named(name, arguments)
 
 
-@lru_cache(maxsize=256)
-def _named(name: str, arguments: tuple[tuple[str, float], ...]) -> Law:
-    from scipy import stats
-
-    known = {key: law for key, law in vars(stats).items() if isinstance(law, stats.rv_continuous | stats.rv_discrete)}
-    if name.lower() == "exponential":
+def _named(name: str, arguments: dict[str, Any]) -> Law:
+    known = _scipys_laws()
+    if name == "exponential":
         raise ModelError("There is no distribution 'exponential'. Give the rate itself, as a plain number.")
     if name not in known:
         raise ModelError(f"There is no distribution {name!r}. {suggest(name, ['deterministic', 'trace', *known])}")
-    optional = ["loc", "scale"] if isinstance(known[name], stats.rv_continuous) else ["loc"]
-    _check_arguments(name, dict(arguments), (known[name].shapes or "").replace(",", " ").split(), optional)
-    return Distribution(known[name](**dict(arguments)))
+    optional = ["loc", "scale"] if hasattr(known[name], "pdf") else ["loc"]
+    _check_arguments(name, arguments, (known[name].shapes or "").replace(",", " ").split(), optional)
+    for key, item in arguments.items():
+        if not is_number(item):
+            raise ModelError(f"{name}'s {key} is {show(item)}. Give a number.")
+    return _frozen(name, **arguments)
+
+
+@cache
+def _scipys_laws() -> dict[str, Any]:
+    from scipy import stats
+
+    return {key: law for key, law in vars(stats).items() if isinstance(law, stats.rv_continuous | stats.rv_discrete)}
+
+
+@lru_cache(maxsize=256)  # freezing is slow, and a file often repeats one law
+def _frozen(name: str, /, **arguments: float) -> Law:
+    return Distribution(_scipys_laws()[name](**arguments))
 
 
 def _check_arguments(name: str, given: Mapping[str, Any], needed: list[str], optional: list[str]) -> None:
