@@ -47,6 +47,8 @@ def diagnose(slices: np.ndarray, net: Network, span: float, warmup: float | None
     growth, stderr = _growth(length[half:], departures / averaged, span, averaged)
     unbounded = can_grow(net)
     growing = unbounded & (growth > (5.5 + 0.5 * math.sqrt(averaged)) * stderr)
+    if not net.service.all() and not net._laws:  # with no way out, growth is certain however slow it is
+        growing |= unbounded & fed & (net.service == 0) & ~net._transitions.signalled
 
     # How long a queue remembers: a customer's stay, times the visits it goes on to make or the others it meets.
     seen = departures > 0
