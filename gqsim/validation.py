@@ -57,7 +57,7 @@ def compare(run: Run, solution: Solution) -> Comparison:
     chance[:, solution.saturated] *= np.sqrt(run.replications)
 
     dof, gap = run._summary.averages.dof, np.abs(mean - expected)
-    tolerance = tolerances(stderr, dof, chance, expected)
+    tolerance, excused = tolerances(stderr, dof, chance, expected), False
     if (gap > tolerance).any():
         # Before a row counts against theory, allow for what a short run cannot show in its own spread:
         # rare, long bursts of visits, and what is left of the start.
@@ -71,8 +71,6 @@ def compare(run: Run, solution: Solution) -> Comparison:
         )
         excused = bool(((gap > tolerance) & (gap <= allowed)).any())
         tolerance = allowed
-    else:
-        excused = False
 
     by_queue = Estimate(*(part.T.ravel() for part in (simulated.mean, simulated.stderr, simulated.low, simulated.high)))
     return Comparison(run, solution, theory.T.ravel(), by_queue, gaps(gap, tolerance).T.ravel(), excused)

@@ -149,3 +149,9 @@ def batch_table(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     pairs = [[(np.inf if size == "all" else size, p) for size, p in law.items() if p] for law in laws]
     size, chance = np.array([pair for own in pairs for pair in own], float).T.copy()
     return np.cumsum([0, *map(len, pairs)]), size, chance
+
+
+def largest_batch(batch: np.ndarray) -> np.ndarray:
+    """The most that one signal can take from each queue; infinite for a catastrophe."""
+    first, size, _ = batch_table(batch)
+    return np.maximum.reduceat(size, first[:-1])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim.model.network import Network
-from gqsim.model.options import batch_table
+from gqsim.model.options import largest_batch
 
 FEWEST_DEPARTURES = 100
 
@@ -81,12 +81,8 @@ def can_grow(net: Network) -> np.ndarray | bool:
     """False where a capacity, endless servers or catastrophes bound a queue, however long it takes to show."""
     if not net._options:
         return True
-    first, size, _ = batch_table(net.batch)
-    emptied = (
-        np.isinf(np.maximum.reduceat(size, first[:-1]))
-        & net._transitions.signalled
-        & ~(net.protect_service & (net.discipline == "ps"))
-    )
+    immune = net.protect_service & (net.discipline == "ps")
+    emptied = np.isinf(largest_batch(net.batch)) & net._transitions.signalled & ~immune
     if net._p_kill is not None:
         emptied &= net._p_kill > 0
     served_at_once = np.isinf(net.servers) & (net.service > 0)

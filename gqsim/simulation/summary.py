@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gqsim.estimate import Estimate, t_quantile
-from gqsim.model.options import batch_table
+from gqsim.model.options import largest_batch
 from gqsim.simulation.averages import Averages, batch_means
 from gqsim.simulation.diagnosis import Diagnosis, diagnose, has_no_mean_length
 from gqsim.simulation.request import Request
@@ -46,12 +46,11 @@ class Summary:
         most = np.full(4 * n, np.inf)
         most[:n] = 1
         estimate = self.estimate(slice(4 * n), self.visit.ravel(), most).reshape(4, n)
+        endless = self.diagnosis.growing
         if "service" in self.request.net._laws:
-            endless = has_no_mean_length(self.request.net)
+            endless = endless | has_no_mean_length(self.request.net)
+        if endless.any():
             estimate.mean[1, endless] = estimate.low[1, endless] = estimate.high[1, endless] = np.inf
-        if (growing := self.diagnosis.growing).any():
-            for part in (estimate.mean, estimate.low, estimate.high):
-                part[1, growing] = np.inf
         return estimate
 
     @cached_property
@@ -66,8 +65,7 @@ class Summary:
         burst = np.where(stderr >= 0.1 * mean, self.diagnosis.visits, 1)
         taken = fed & net._transitions.signalled
         if "batch" in net._options:  # the largest batch may not have come yet
-            first, size, _ = batch_table(net.batch)
-            taken = taken * np.minimum(np.maximum.reduceat(size, first[:-1]), 1 + mean)
+            taken = taken * np.minimum(largest_batch(net.batch), 1 + mean)
         return burst * np.array([stay / net._options.get("servers", 1), stay, fed & (net.service > 0), taken])
 
     @cached_property
