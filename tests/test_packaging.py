@@ -25,6 +25,7 @@ LEVELS = [
     {"simulation"},
     {"solver"},
     {"model"},
+    {"verdict"},
     {"estimate"},
     {"_engine", "_freshness", "atomic", "errors", "linear", "progress", "tables"},
 ]

@@ -14,9 +14,10 @@ from sklearn import datasets
 from support import most_failures
 
 import gqsim as gq
-from gqsim.rnn import RNNClassifier, RNNRegressor, activation, export, rational_function
-from gqsim.rnn.layers import Stack
+from gqsim.rnn import RNNClassifier, RNNRegressor, activation, rational_function
 from gqsim.rnn.scaling import with_mirror
+from gqsim.rnn.spiking import export
+from gqsim.rnn.training.layers import Stack
 
 X, Y = datasets.load_iris(return_X_y=True)
 

@@ -12,8 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import most_failures
 
 from gqsim.rnn import RNNClassifier, RNNRegressor
-from gqsim.rnn.layers import Stack
-from gqsim.rnn.objective import CrossEntropy, Objective, SquaredError
+from gqsim.rnn.training.layers import Stack
+from gqsim.rnn.training.objective import CrossEntropy, Objective, SquaredError
 
 shapes = pytest.mark.parametrize("sizes", [[3, 2], [3, 4, 2], [2, 3, 4, 3]], ids=str)
 recurrence = pytest.mark.parametrize("recurrent", [False, True])

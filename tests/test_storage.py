@@ -66,7 +66,7 @@ def rewritten(path, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda description, _: description.update(gqsim_model_format=2), "Upgrade gqsim"),
+        (lambda description, _: description.update(gqsim_model_format=3), "Upgrade gqsim"),
         (lambda description, _: description.update(model={"estimator": ["Popen", {"dict": {}}]}), "damaged"),
         (lambda _, arrays: arrays.update(array0=np.array([print], object)), "damaged"),
         (

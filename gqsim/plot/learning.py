@@ -16,7 +16,7 @@ def response_surface(
     rate: float = 1.0, *, up_to: float | None = None, clip: bool = True, ax: Axes | None = None
 ) -> Axes:
     """A neuron's activation over excitation and inhibition from 0 to `up_to`, and the line where it saturates."""
-    from gqsim.rnn.neuron import activation
+    from gqsim.rnn.spiking.neuron import activation
 
     if not rate > 0:
         raise ModelError(f"rate is {rate}. Give a firing rate above 0.")

@@ -1,11 +1,11 @@
 """Random neural networks as scikit-learn estimators. Every fitted model is a true G-network."""
 
-from gqsim.rnn.esqn import ESQN
 from gqsim.rnn.estimators import RNNClassifier, RNNRegressor
-from gqsim.rnn.neuron import RationalFunction, activation, rational_function
+from gqsim.rnn.reservoirs.esqn import ESQN
+from gqsim.rnn.reservoirs.stream import Stream
+from gqsim.rnn.spiking.neuron import RationalFunction, activation, rational_function
+from gqsim.rnn.spiking.verification import Verification
 from gqsim.rnn.storage import load
-from gqsim.rnn.stream import Stream
-from gqsim.rnn.verification import Verification
 
 __all__ = [
     "ESQN",

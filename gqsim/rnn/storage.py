@@ -18,7 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 from gqsim.atomic import replacing
 from gqsim.errors import ModelError
 
-FORMAT = 1
+FORMAT = 2
+FORMAT_KEY = "gqsim_model_format"
 LARGEST = 2**33
 
 CLASSES = {
@@ -44,11 +45,25 @@ def all_or_nothing(fit: Fit) -> Fit:
 
 
 class Storable:
+    """An estimator that can be saved or pickled, and that opens what an earlier gqsim stored in either way."""
+
+    def _upgrade_from_format_1(self) -> None:
+        """Turn the attributes of format 1 into today's, so that the model predicts what it did."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), FORMAT_KEY: FORMAT}  # type: ignore[dict-item]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        version = state.pop(FORMAT_KEY, 1)
+        super().__setstate__(state)  # type: ignore[misc]
+        if version == 1:
+            self._upgrade_from_format_1()
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to a file that `gqsim.rnn.load` reads. A failed write loses nothing."""
         check_is_fitted(self)
         arrays: dict[str, Any] = {}
-        description = json.dumps({"gqsim_model_format": FORMAT, "model": _encode(self, arrays)})
+        description = json.dumps({FORMAT_KEY: FORMAT, "model": _encode(self, arrays)})
         with replacing(path) as file:
             np.savez_compressed(file, description=np.frombuffer(description.encode(), np.uint8), **arrays)
 
@@ -65,9 +80,9 @@ def load(path: str | PathLike[str]) -> Any:
             file.seek(0)
             arrays = np.load(file, allow_pickle=False)
             description = json.loads(arrays["description"].tobytes())
-            if (version := description["gqsim_model_format"]) != FORMAT:
-                raise ModelError(f"{path} has format {version!r}, and this gqsim reads format {FORMAT}. Upgrade gqsim.")
-            model = _decode(description["model"], arrays)
+            if (version := description[FORMAT_KEY]) not in (1, FORMAT):
+                raise ModelError(f"{path} has format {version!r}, and this gqsim reads up to {FORMAT}. Upgrade gqsim.")
+            model = _decode(description["model"], arrays, version)
             model._check_whole()
         except ModelError:
             raise
@@ -106,27 +121,29 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     raise ModelError(f"A {name} cannot be saved without code. Use pickle, or one of {', '.join(CLASSES)}.")
 
 
-def _decode(data: Any, arrays: Any) -> Any:
+def _decode(data: Any, arrays: Any, version: int) -> Any:
     if isinstance(data, list):
-        return [_decode(item, arrays) for item in data]
+        return [_decode(item, arrays, version) for item in data]
     if not isinstance(data, dict):
         return data
     ((kind, content),) = data.items()
     match kind:
         case "tuple":
-            return tuple(_decode(content, arrays))
+            return tuple(_decode(content, arrays, version))
         case "dict":
-            return {key: _decode(item, arrays) for key, item in content.items()}
+            return {key: _decode(item, arrays, version) for key, item in content.items()}
         case "objects":
-            return np.array(_decode(content, arrays), object)
+            return np.array(_decode(content, arrays, version), object)
         case "array":
             return arrays[content]
         case "sparse":
-            values, rows, columns, shape = _decode(content, arrays)
+            values, rows, columns, shape = _decode(content, arrays, version)
             return sparse.coo_array((values, (rows, columns)), shape).tocsr()
         case "estimator":
             estimator = _class(content[0])()
-            vars(estimator).update(_decode(content[1], arrays))
+            vars(estimator).update(_decode(content[1], arrays, version))
+            if version == 1 and isinstance(estimator, Storable):
+                estimator._upgrade_from_format_1()
             return estimator
     raise KeyError(kind)
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gqsim.progress import Progress
-from gqsim.rnn.export import Block
-from gqsim.rnn.objective import Objective
-from gqsim.rnn.optimisers import BATCH, OPTIMISERS, Schedule
+from gqsim.rnn.spiking.export import Block
+from gqsim.rnn.training.objective import Objective
+from gqsim.rnn.training.optimisers import BATCH, OPTIMISERS, Schedule
 
 FEWEST_TO_VALIDATE = 6
 

@@ -10,7 +10,7 @@ from gqsim.errors import ModelError, quote
 from gqsim.estimate import Estimate, PlusMinus, t_quantile
 from gqsim.model.values import check_seed, whole
 from gqsim.progress import Progress
-from gqsim.rnn.circuit import Circuit
+from gqsim.rnn.spiking.circuit import Circuit
 from gqsim.simulation import Run, sweep
 from gqsim.simulation.parallel import blocks
 from gqsim.solver import Solution, solve

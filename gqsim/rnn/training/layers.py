@@ -14,7 +14,7 @@ import numpy as np
 
 from gqsim.model.links import Links
 from gqsim.model.transitions import CUSTOMER, SIGNAL
-from gqsim.rnn.export import CEILING, Block
+from gqsim.rnn.spiking.export import CEILING, Block
 from gqsim.solver.equations import Equations
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.model.values import check_seed, is_number, show, whole
 from gqsim.progress import Progress
-from gqsim.rnn.circuit import Circuit
+from gqsim.rnn.spiking.circuit import Circuit
 from gqsim.simulation import sweep
 from gqsim.simulation.parallel import blocks
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from gqsim import _engine
-from gqsim.rnn.circuit import Circuit
+from gqsim.rnn.spiking.circuit import Circuit
 
 
 @dataclass(frozen=True)

@@ -17,15 +17,15 @@ from gqsim.errors import ModelError
 from gqsim.model.network import Network
 from gqsim.progress import Progress
 from gqsim.rnn import storage
-from gqsim.rnn.circuit import Circuit
-from gqsim.rnn.export import CEILING
-from gqsim.rnn.reservoir import Reservoir, unit_names
+from gqsim.rnn.reservoirs.reservoir import Reservoir, unit_names
+from gqsim.rnn.reservoirs.series import differences, drifts, without_spikes
+from gqsim.rnn.reservoirs.stream import Stream
+from gqsim.rnn.reservoirs.tuning import MOST_STEPS, PENALTIES, Features, Series, ridge_factor, tune
 from gqsim.rnn.scaling import to_unit, unit_range, with_mirror
-from gqsim.rnn.series import differences, drifts, without_spikes
 from gqsim.rnn.shapes import as_columns, as_steps
-from gqsim.rnn.stream import Stream
+from gqsim.rnn.spiking.circuit import Circuit
+from gqsim.rnn.spiking.export import CEILING
 from gqsim.rnn.threads import blas_threads
-from gqsim.rnn.tuning import MOST_STEPS, PENALTIES, Features, Series, ridge_factor, tune
 
 MARGIN = 0.25
 """Inputs may leave the training range by this share of it before the reservoir sees them clipped."""

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gqsim.rnn.circuit import Circuit
+from gqsim.rnn.spiking.circuit import Circuit
 
 CEILING = 0.9
 """No load exceeds this, whatever the input. Nearer to 1, a simulation would take far longer to settle."""

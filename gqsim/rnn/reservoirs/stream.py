@@ -11,12 +11,12 @@ from sklearn.utils import check_array
 from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.model.values import is_number, show, whole
-from gqsim.rnn.series import differences
+from gqsim.rnn.reservoirs.series import differences
+from gqsim.rnn.reservoirs.tuning import Features
 from gqsim.rnn.shapes import as_steps
-from gqsim.rnn.tuning import Features
 
 if TYPE_CHECKING:
-    from gqsim.rnn.esqn import ESQN
+    from gqsim.rnn.reservoirs.esqn import ESQN
 
 
 class Stream:

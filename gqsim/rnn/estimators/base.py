@@ -18,16 +18,17 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from gqsim.errors import ModelError
 from gqsim.model.network import Network
 from gqsim.progress import Progress
-from gqsim.rnn import spiking, storage, verification
-from gqsim.rnn.circuit import Circuit
-from gqsim.rnn.export import CEILING, assemble, bound_loads, neuron_names
-from gqsim.rnn.layers import Stack
-from gqsim.rnn.objective import CrossEntropy, Objective, SquaredError, log_softmax
-from gqsim.rnn.optimisers import OPTIMISERS
+from gqsim.rnn import storage
 from gqsim.rnn.scaling import bin_edges, in_bins, to_unit, unit_range, with_mirror
 from gqsim.rnn.shapes import as_rows
+from gqsim.rnn.spiking import readout, verification
+from gqsim.rnn.spiking.circuit import Circuit
+from gqsim.rnn.spiking.export import CEILING, assemble, bound_loads, neuron_names
 from gqsim.rnn.threads import blas_threads
-from gqsim.rnn.training import Setting, Training, default_iterations, distinct_rows
+from gqsim.rnn.training.fitting import Setting, Training, default_iterations, distinct_rows
+from gqsim.rnn.training.layers import Stack
+from gqsim.rnn.training.objective import CrossEntropy, Objective, SquaredError, log_softmax
+from gqsim.rnn.training.optimisers import OPTIMISERS
 
 DEFAULT_WIDTH = {"lbfgs": 24, "adam": 64, "lm": 10, "gd": 10}
 MOST_WEIGHTS = 200_000_000
@@ -226,9 +227,9 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
         actual = None if simulated is None else simulated._circuit()
         return verification.verify(self._circuit(), self._drive(as_rows(X)), seed, events, actual, self.progress)
 
-    def _simulated_scores(self, X: Any, seed: int | None, max_events: float, wanted: spiking.Wanted) -> np.ndarray:
+    def _simulated_scores(self, X: Any, seed: int | None, max_events: float, wanted: readout.Wanted) -> np.ndarray:
         circuit, drive = self._circuit(), self._drive(X)
-        return spiking.scores(
+        return readout.scores(
             circuit, drive, self.output_gain_, self.output_offset_, wanted, seed, max_events, self.progress
         )
 
@@ -268,14 +269,14 @@ class RNNRegressor(RegressorMixin, RandomNeuralNetwork):
         return _flat_if_single(self._scores(X))
 
     def predict_simulated(
-        self, X: Any, seed: int | None = None, *, precision: float = 0.05, max_events: float = spiking.MOST_EVENTS
+        self, X: Any, seed: int | None = None, *, precision: float = 0.05, max_events: float = readout.MOST_EVENTS
     ) -> np.ndarray:
         """Predict from the share of time that the output neurons are excited in a simulation.
 
         Each row runs until its 95% interval reaches `precision` times the training targets' standard deviation.
         """
         check_is_fitted(self)
-        wanted = spiking.to_precision(precision, self.target_spread_)
+        wanted = readout.to_precision(precision, self.target_spread_)
         return _flat_if_single(self._simulated_scores(X, seed, max_events, wanted))
 
 
@@ -320,11 +321,11 @@ class RNNClassifier(ClassifierMixin, RandomNeuralNetwork):
         return log_softmax(self._scores(X).T).T
 
     def predict_simulated(
-        self, X: Any, seed: int | None = None, *, max_events: float = spiking.MOST_EVENTS
+        self, X: Any, seed: int | None = None, *, max_events: float = readout.MOST_EVENTS
     ) -> np.ndarray:
         """Predict from the share of time that the output neurons are excited in a simulation.
 
         Each row runs until one class is clearly ahead, or the leaders are shown to be all but tied.
         """
-        best = self._simulated_scores(X, seed, max_events, spiking.to_tell_the_leader).argmax(1)
+        best = self._simulated_scores(X, seed, max_events, readout.to_tell_the_leader).argmax(1)
         return self.classes_[best]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, optimize
 
-from gqsim.rnn.objective import Objective
+from gqsim.rnn.training.objective import Objective
 
 BATCH = 128
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gqsim.rnn.layers import Stack
+from gqsim.rnn.training.layers import Stack
 
 
 class SquaredError:

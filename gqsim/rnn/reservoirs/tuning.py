@@ -9,7 +9,7 @@ from scipy import linalg
 
 from gqsim import _engine
 from gqsim.progress import Progress
-from gqsim.rnn.reservoir import Design, Reservoir
+from gqsim.rnn.reservoirs.reservoir import Design, Reservoir
 
 PENALTIES = 10.0 ** np.arange(0, -15, -1)
 """Per row, on standardised features."""

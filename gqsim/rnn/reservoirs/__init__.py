@@ -1,0 +1,1 @@
+"""Reservoirs: fixed random networks of which only a readout is learnt."""

@@ -1,0 +1,1 @@
+"""How layers of random neurons are trained."""
