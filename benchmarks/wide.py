@@ -25,7 +25,7 @@ Jobs = Iterator[tuple[str, Callable[[], object]]]
 
 
 def horizon_for(net: gq.Network, events: float) -> float:
-    return events / (net._transitions.outside_rate + gq.solve(net).throughput.sum())
+    return events / (net.compiled.transitions.outside_rate + gq.solve(net).throughput.sum())
 
 
 def by_shape(scale: int) -> Jobs:

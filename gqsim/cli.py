@@ -15,7 +15,7 @@ import numpy as np
 import gqsim
 from gqsim.errors import ModelError, quote, suggest
 from gqsim.model import EXAMPLES, Network, example_text
-from gqsim.simulation.engines import ENGINES
+from gqsim.simulation.engines.choice import ENGINES
 from gqsim.tables import Table
 
 DISAGREES, BAD_INPUT, INTERRUPTED = 1, 2, 130

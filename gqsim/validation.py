@@ -126,7 +126,7 @@ class Comparison(Table):
         queue, measure = divmod(int(self.gap.argmax()), len(MEASURES))
         return (
             f"Simulation DISAGREES with theory in {np.sum(~(self.gap <= 1)):,} of {len(self.gap):,} rows, most of "
-            f"all in the {MEASURES[measure]} of queue {self.run.network._names[queue]!r} {rate}."
+            f"all in the {MEASURES[measure]} of queue {self.run.network.compiled.names[queue]!r} {rate}."
         )
 
     @property

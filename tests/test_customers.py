@@ -14,7 +14,8 @@ from support import DISCIPLINES, VICTIMS, assert_estimates, most_failures
 
 import gqsim as gq
 from gqsim import Deterministic, Trace
-from gqsim.simulation import replication, request
+from gqsim.simulation import request
+from gqsim.simulation.engines import replication
 
 engines = pytest.mark.parametrize("engine", ["event", "simpy"])
 G_QUEUE = gq.Network(arrival=1, negative_arrival=0.5, service=1)

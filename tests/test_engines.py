@@ -15,14 +15,14 @@ from support import MEASURES, assert_estimates, large_network, random_network
 
 import gqsim as gq
 from gqsim.simulation import request
-from gqsim.simulation.engines import choose_engine
+from gqsim.simulation.engines.choice import choose_engine
 
 EVENTS = {"markov": 1e7, "event": 4e6, "simpy": 6e4}
 engines = pytest.mark.parametrize("engine", EVENTS)
 
 
 def run_on(engine, net, seed, **options):
-    return gq.simulate(net, EVENTS[engine] / net._transitions.total_rate, engine=engine, seed=seed, **options)
+    return gq.simulate(net, EVENTS[engine] / net.compiled.transitions.total_rate, engine=engine, seed=seed, **options)
 
 
 def sharpness(engine):

@@ -27,7 +27,7 @@ ways = pytest.mark.parametrize("way", WAYS)
 
 def assert_simulates_to(net, truth, way, seed):
     events, options = WAYS[way]
-    run = gq.simulate(net, events / net._transitions.outside_rate, seed=seed, **options)
+    run = gq.simulate(net, events / net.compiled.transitions.outside_rate, seed=seed, **options)
     sharpness = {"within": 0.4, "floor": 0.03} if way == "simpy" else {"within": 0.05, "floor": 3e-3}
     for measure in MEASURES:
         assert_estimates(getattr(run, measure), truth[measure], **sharpness)

@@ -6,7 +6,7 @@ from scipy import signal
 from support import assert_estimates, most_failures
 
 import gqsim as gq
-from gqsim.simulation.averages import Ensemble, batch_means
+from gqsim.simulation.statistics.averages import Ensemble, batch_means
 
 
 def queue(load):

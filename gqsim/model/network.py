@@ -11,10 +11,10 @@ import numpy as np
 
 from gqsim.errors import ModelError, suggest
 from gqsim.model import document, files, laws, options
+from gqsim.model.compiled import Compiled
 from gqsim.model.laws import Law
 from gqsim.model.links import ROUNDING, Links, leftover, unrounded
 from gqsim.model.names import Names, Queue
-from gqsim.model.transitions import Transitions
 from gqsim.model.values import ByQueue, is_list, rates, show
 from gqsim.tables import Columns, Table
 
@@ -140,7 +140,7 @@ class Network(Table):
             _options=options.parse_options({key: given[key] for key in options.DEFAULTS}, labels),
         )
         instant = [i for i, law in self._laws.get("service", {}).items() if laws.is_instant(law)]
-        if instant and (loop := self._transitions.on_a_loop(instant)).any():
+        if instant and (loop := self.compiled.transitions.on_a_loop(instant)).any():
             raise ModelError(
                 f"Service takes no time at {labels.listing(loop)}, and customers can circle there, so the clock "
                 "could stop. Give one of them a service time above zero."
@@ -236,8 +236,12 @@ class Network(Table):
         return self._links["p_minus"].times(self.service).matrix()
 
     @cached_property
-    def _transitions(self) -> Transitions:
-        return Transitions(self)
+    def compiled(self) -> Compiled:
+        """The same network as flat arrays, which is what engines and exact methods read."""
+        arrays = {key: getattr(self, key) for key in (*document.TIMINGS, "reset_arrival", "p_exit", *options.DEFAULTS)}
+        return Compiled(
+            names=self._names, p_kill=self._p_kill, links=self._links, laws=self._laws, options=self._options, **arrays
+        )
 
     def _arguments(self) -> dict[str, Any]:
         """The basic arguments, and those others that are in use."""

@@ -11,7 +11,7 @@ from gqsim import _engine
 from gqsim.linear import LinearSolver
 
 if TYPE_CHECKING:
-    from gqsim.model.network import Network
+    from gqsim.model.compiled import Compiled
 
 CUSTOMER, SIGNAL, RESET = range(3)
 KINDS = ("customer", "signal", "reset")
@@ -27,23 +27,23 @@ class Transitions:
     the outside they are streams with a law of their own. No rate is zero.
     """
 
-    def __init__(self, net: Network) -> None:
-        n = self.size = len(net)
-        self.service = net.service
+    def __init__(self, model: Compiled) -> None:
+        n = self.size = len(model)
+        self.service = model.service
         queues, outside = np.arange(n, dtype=np.int32), np.full(n, n, np.int32)
-        groups, special = [(queues, outside, CUSTOMER, net.p_exit * net.service)], []
+        groups, special = [(queues, outside, CUSTOMER, model.p_exit * model.service)], []
         for kind, key in enumerate(("p_plus", "p_minus", "p_reset")):
-            if links := net._links.get(key):
-                groups.insert(-1, (links.source, links.target, kind, links.value * net.service[links.source]))
+            if links := model.links.get(key):
+                groups.insert(-1, (links.source, links.target, kind, links.value * model.service[links.source]))
         for kind, key in enumerate(("trigger_plus", "trigger_minus")):
-            if links := net._links.get(key):
+            if links := model.links.get(key):
                 special.append((links.source, links.target, kind + _SPECIAL, links.value))
-        if net._p_kill is not None:
-            special.append((queues, outside, CUSTOMER + _SPECIAL, net._p_kill * (net._p_kill < 1)))
+        if model.p_kill is not None:
+            special.append((queues, outside, CUSTOMER + _SPECIAL, model.p_kill * (model.p_kill < 1)))
         for kind, key in enumerate(("arrival", "negative_arrival", "reset_arrival")):
-            rate = getattr(net, key)
-            if key in net._laws:
-                timed = np.isin(queues, list(net._laws[key]))
+            rate = getattr(model, key)
+            if key in model.laws:
+                timed = np.isin(queues, list(model.laws[key]))
                 special.append((outside, queues, kind + _SPECIAL, rate * timed))
                 rate = rate * ~timed
             groups.append((outside, queues, kind, rate))

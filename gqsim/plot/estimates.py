@@ -76,7 +76,7 @@ def length_distribution(run: Run, queue: Queue = 0, *, log: bool = False, ax: Ax
     tail = np.cumsum(shares.mean[::-1])[::-1]
     count = max(int(np.sum(tail > (1e-5 if log else 2e-3))), 2)
     shares, lengths = shares[:count], np.arange(count)
-    ax = style.axes(ax, f"customers at {style.plain(run.network._names[i])}", "share of time")
+    ax = style.axes(ax, f"customers at {style.plain(run.network.compiled.names[i])}", "share of time")
     ax.bar(lengths, shares.mean, 0.8 if count < 60 else 1, color=style.SKY, label=SIMULATED)
     intervals(ax, lengths, shares, fmt="none", capsize=2 * (count < 60))
     if count == len(tail):
@@ -121,7 +121,7 @@ def sweep(
     for k, i in enumerate(style.chosen_queues(result[0].network, queues, 6)):
         ax.plot(np.array(x)[order], theory[order, i], linewidth=1, **style.look(k))
         marks = intervals(ax, x, found[:, i], fmt=style.MARKERS[k % 6], color=style.look(k)["color"], capsize=2)
-        entries.append((marks, style.plain(result[0].network._names[i])))
+        entries.append((marks, style.plain(result[0].network.compiled.names[i])))
     lines = [(Line2D([], [], color=style.GREY, linewidth=1), "theory")] * bool(np.isfinite(theory).any())
     style.legend(ax, entries + lines)
     return ax
@@ -136,7 +136,7 @@ def transient(result: Transient, measure: str = "mean_length", queues: Any = Non
         times, found = result.times[order], getattr(result, measure)[order, i]
         (line,) = ax.plot(times, found.mean, **style.look(k))
         ax.fill_between(times, found.low, found.high, color=line.get_color(), alpha=0.25, linewidth=0)
-        entries.append((line, style.plain(result.network._names[i])))
+        entries.append((line, style.plain(result.network.compiled.names[i])))
     style.legend(ax, entries)
     return ax
 
@@ -156,7 +156,7 @@ def convergence(
     if not (finite & (theory > 0)).any():
         raise ModelError(f"No queue has a finite {label} above zero to converge to. Choose another measure.")
     if horizons is None:
-        horizons = np.geomspace(1e2, 1e6 / len(net) ** 0.5, 9) * len(net) / net._transitions.total_rate
+        horizons = np.geomspace(1e2, 1e6 / len(net) ** 0.5, 9) * len(net) / net.compiled.transitions.total_rate
     horizons, seeds = np.asarray(horizons, float), np.random.default_rng(check_seed(seed))
     if horizons.ndim != 1 or not len(horizons):
         raise ModelError("horizons must be a list of at least one time.")

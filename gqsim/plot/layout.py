@@ -46,7 +46,7 @@ def _layers(names: tuple[str, ...]) -> np.ndarray | None:
 
 def _depths(net: Network) -> np.ndarray | None:
     """The longest path to each queue, unless there is a cycle or that makes too many columns."""
-    links, depth = net._transitions, np.zeros(len(net), int)
+    links, depth = net.compiled.transitions, np.zeros(len(net), int)
     inner = (links.source < len(net)) & (links.target < len(net)) & (links.source != links.target)
     for _ in range(MOST_COLUMNS + 1):
         np.maximum.at(depth, links.target[inner], depth[links.source[inner]] + 1)

@@ -77,7 +77,7 @@ def _layout(net: Network, positions: Any) -> Layout | None:
             raise ModelError(f"positions lacks some queues. Give an (x, y) for each of the {len(net)}.")
         centred = (given - (given.min(0) + given.max(0)) / 2) / np.maximum(np.ptp(given, axis=0), 1e-12)
         return Layout(centred + 0.5, np.degrees(np.arctan2(centred[:, 1], centred[:, 0])))
-    if len(net) > MOST_QUEUES or len(net._transitions.rate) > MOST_LINKS:
+    if len(net) > MOST_QUEUES or len(net.compiled.transitions.rate) > MOST_LINKS:
         return None
     layout = Layout.of(net)
     fits = len(net) <= MOST_IN_A_RING if layout.column is None else np.bincount(layout.column).max() <= MOST_IN_A_COLUMN
@@ -90,7 +90,7 @@ def _loads(net: Network, load: Any) -> np.ndarray | None:
     except NoProductFormError:
         return None
     load = getattr(load, "load", load)
-    return numbers("load", load.mean if hasattr(load, "stderr") else load, net._names)
+    return numbers("load", load.mean if hasattr(load, "stderr") else load, net.compiled.names)
 
 
 def _draw_queues(ax: Axes, net: Network, layout: Layout, radius: float, load: np.ndarray | None) -> None:
@@ -129,12 +129,12 @@ def _draw_queues(ax: Axes, net: Network, layout: Layout, radius: float, load: np
 
 def _kinds(net: Network) -> np.ndarray:
     """Each transition's place in KINDS."""
-    links = net._transitions
+    links = net.compiled.transitions
     return links.kind + 3 * (links.triggered & (links.target < len(net)))
 
 
 def _draw_links(ax: Axes, net: Network, layout: Layout, radius: float) -> None:
-    links, n = net._transitions, len(net)
+    links, n = net.compiled.transitions, len(net)
     inner = (links.source < n) & (links.target < n)
     crowded = inner.sum() > 30
     widest = links.rate[inner if crowded else slice(None)].max(initial=1e-300)
@@ -217,7 +217,7 @@ def routing_matrix(net: Network, *, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, "to queue", "from queue", (5.2, 5))
     sums = []
     for key in ("p_plus", "p_minus"):
-        links = net._links[key]
+        links = net.compiled.links[key]
         row, column = (ends.astype(np.int64) * cells // n for ends in (links.source, links.target))
         sums.append(np.bincount(row * cells + column, links.value, cells**2).reshape(cells, cells, 1))
     image, largest = np.ones((cells, cells, 3)), float(np.max(sums)) or 1.0

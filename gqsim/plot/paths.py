@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from gqsim.errors import ModelError
 from gqsim.model.names import Queue
 from gqsim.plot import style
-from gqsim.simulation.details import SamplePath
+from gqsim.simulation.results.details import SamplePath
 
 MOST_MARKS = 2000
 """More marks than this would only hide the line."""
@@ -38,7 +38,7 @@ def sample_path(run: Any, queue: Queue = 0, *, ax: Axes | None = None) -> Axes:
     """One queue's length over time, with its arrivals, services and kills marked if there are under 2,000."""
     path = _path(run)
     i = path.network.index(queue)
-    ax = style.axes(ax, "time", f"customers at {style.plain(path.network._names[i])}", (7.5, 2.8))
+    ax = style.axes(ax, "time", f"customers at {style.plain(path.network.compiled.names[i])}", (7.5, 2.8))
     ax.step(*path.lengths(i), where="post", color=style.INK, linewidth=1)
     own = path.queue == i
     if 0 < own.sum() < MOST_MARKS:

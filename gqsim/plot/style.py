@@ -56,7 +56,7 @@ def chosen_queues(net: Network, queues: Any, most: int) -> list[int]:
 def name_ticks(axis: Any, net: Network, queues: Sequence[int], **options: Any) -> None:
     """Ticks at 0, 1, ... with the queues' names, thinned to at most 30."""
     step = (len(queues) - 1) // 30 + 1
-    axis.set_ticks(range(0, len(queues), step), [plain(net._names[i]) for i in queues[::step]], **options)
+    axis.set_ticks(range(0, len(queues), step), [plain(net.compiled.names[i]) for i in queues[::step]], **options)
 
 
 def measure_label(measure: str) -> str:

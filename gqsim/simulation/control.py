@@ -8,13 +8,13 @@ from itertools import chain
 
 import numpy as np
 
-from gqsim.simulation.averages import Ensemble
-from gqsim.simulation.diagnosis import can_grow, diagnose
-from gqsim.simulation.engines import Choice
+from gqsim.simulation.engines.choice import Choice
+from gqsim.simulation.engines.replication import Ending, Replication
 from gqsim.simulation.parallel import Pool, Share, blocks
-from gqsim.simulation.replication import Ending, Replication
 from gqsim.simulation.request import Request
-from gqsim.simulation.summary import Summary
+from gqsim.simulation.statistics.averages import Ensemble
+from gqsim.simulation.statistics.diagnosis import can_grow, diagnose
+from gqsim.simulation.statistics.summary import Summary
 
 FEWEST_EVENTS = 500_000
 """A run with no horizon is not judged before it has had these, or a quarter of its budget."""
@@ -27,7 +27,7 @@ Outcome = tuple[Summary, list[Ending]]
 
 def slice_count(request: Request, horizon: float = np.inf) -> int:
     """64, but fewer where rows are so wide that memory matters, or there is next to nothing to put in them."""
-    rate = request.net._transitions.total_rate
+    rate = request.net.compiled.transitions.total_rate
     if rate < 500 / horizon:
         return 8
     if request.width > 2**19 or rate < 1000 / horizon:
@@ -106,7 +106,7 @@ class Experiment:
         kernel, start, count = replication.kernel, self.warmup or 0.0, slice_count(self.request)
         replication.skip_to(start)
         fewest, last = kernel.events + min(FEWEST_EVENTS, budget // 4), kernel.events + budget
-        span = (fewest - kernel.events) / count / (self.request.net._transitions.total_rate or 1.0)
+        span = (fewest - kernel.events) / count / (self.request.net.compiled.transitions.total_rate or 1.0)
         span = max(span, start * 1e-9)
         rows, filled = np.zeros((2 * count, self.request.width)), 0
         growing_before, foreseen = np.zeros(len(self.request.net), bool), np.inf

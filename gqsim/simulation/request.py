@@ -13,7 +13,7 @@ from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.model.network import Network
 from gqsim.model.values import as_float, counts, is_list, is_number, show, whole
-from gqsim.simulation.rules import last_traced_arrival, rules_of
+from gqsim.simulation.engines.rules import last_traced_arrival, rules_of
 
 MEASURES = ("load", "mean_length", "throughput", "kill_rate")
 
@@ -50,7 +50,7 @@ class Request:
 
     @property
     def follows_customers(self) -> bool:
-        return self.sojourn or self.records or "service" in self.net._laws
+        return self.sojourn or self.records or "service" in self.net.compiled.laws
 
     @cached_property
     def rules(self) -> _engine.Rules:
@@ -74,10 +74,10 @@ class Request:
         n = len(self.net)
         return {
             "measures": (len(MEASURES), n),
-            "flows": (len(self.net._transitions.rate) * self.flows,),
+            "flows": (len(self.net.compiled.transitions.rate) * self.flows,),
             "histogram": (n, self.bins),
             "pattern": (2 ** len(self.pattern) if self.pattern else 0,),
-            "failures": (2, n * (self.sojourn or "capacity" in self.net._options)),
+            "failures": (2, n * (self.sojourn or "capacity" in self.net.compiled.options)),
             "sojourns": ((n + 1) * self.sojourn, 2, MOMENTS + 2 + (DOUBLINGS << self.sojourn_bits)),
         }
 
@@ -130,9 +130,11 @@ def parse_request(net: Network, initial: Any, histogram: Any = False, pattern: A
 def _initial_state(net: Network, initial: Any) -> np.ndarray:
     if initial is None:
         return np.zeros(len(net), np.int64)
-    lengths = counts("initial", initial, net._names)
+    lengths = counts("initial", initial, net.compiled.names)
     for i in np.flatnonzero(lengths > net.capacity):
-        raise net._names.error(i, f"initial is {lengths[i]}, above its capacity of {net.capacity[i]:.0f}. Give fewer.")
+        raise net.compiled.names.error(
+            i, f"initial is {lengths[i]}, above its capacity of {net.capacity[i]:.0f}. Give fewer."
+        )
     return lengths
 
 
@@ -142,7 +144,7 @@ def _pattern(net: Network, queues: Any) -> tuple[int, ...]:
     chosen = range(len(net)) if queues is True else queues if is_list(queues) else [queues]
     if len(chosen) > MOST_PATTERN_QUEUES:
         raise ModelError(f"pattern has {len(chosen):,} queues. Choose at most {MOST_PATTERN_QUEUES}.")
-    return tuple(dict.fromkeys(net._names.index(queue, "pattern: ") for queue in chosen))
+    return tuple(dict.fromkeys(net.compiled.names.index(queue, "pattern: ") for queue in chosen))
 
 
 def check_time(request: Request, key: str, value: Any, *, zero: bool = False, replications: int = 1) -> float:
@@ -153,8 +155,8 @@ def check_time(request: Request, key: str, value: Any, *, zero: bool = False, re
         raise ModelError(
             f"{key} is {show(value)}. Give a finite time {least}{', from 1e-200 to 1e200' * (0 < time < np.inf)}."
         )
-    links = request.net._transitions
-    laws = [law for key, by_queue in request.net._laws.items() if key != "service" for law in by_queue.values()]
+    links = request.net.compiled.transitions
+    laws = [law for key, by_queue in request.net.compiled.laws.items() if key != "service" for law in by_queue.values()]
     rate = max(links.outside_rate - sum(1 / law.typical for law in laws if not law.repeat), 0)
     if np.count_nonzero(request.initial) and (closed := links.closed())[request.initial > 0].any():
         rate += request.net.service[closed].min()
@@ -168,7 +170,7 @@ def check_time(request: Request, key: str, value: Any, *, zero: bool = False, re
 
 def check_span(request: Request, horizon: Any, warmup: Any, replications: int = 1) -> tuple[float, float | None]:
     horizon = check_time(request, "horizon", horizon, replications=replications)
-    if warmup is None and request.net._laws and last_traced_arrival(request.net) < np.inf:
+    if warmup is None and request.net.compiled.laws and last_traced_arrival(request.net) < np.inf:
         return horizon, 0.0  # a recording is no steady state, and all of it counts
     if warmup is not None:
         warmup = check_time(request, "warmup", warmup, zero=True)
@@ -187,7 +189,7 @@ def log_too_long(option: str) -> ModelError:
 
 def too_many_customers(net: Network, lengths: np.ndarray) -> ModelError:
     i = lengths.argmax()
-    return net._names.error(
+    return net.compiled.names.error(
         i,
         f"it holds {lengths[i]:,} customers, and at most {MOST_CUSTOMERS:,} can be followed one by one. "
         "Give a shorter horizon or a smaller initial state, or leave out sojourn and records.",

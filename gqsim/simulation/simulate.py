@@ -14,9 +14,9 @@ from gqsim.model.values import check_seed, is_number, show, whole
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
 from gqsim.simulation.control import Experiment
-from gqsim.simulation.engines import choose_engine
+from gqsim.simulation.engines.choice import choose_engine
 from gqsim.simulation.parallel import Pool
-from gqsim.simulation.run import Run
+from gqsim.simulation.results.run import Run
 
 PRECISION = 0.02
 BUDGET = 250_000_000
@@ -129,14 +129,14 @@ def _check_single_path(request: checks.Request, horizon: float | None, replicati
             if horizon is None or replications > 1:
                 raise ModelError(f"{option}=True keeps one path over a set time. Give a horizon, and no replications.")
             if (
-                not net._laws
+                not net.compiled.laws
                 and horizon * (net.arrival + net.negative_arrival * (option == "trace")).sum() > checks.MOST_LOGGED
             ):
                 raise checks.log_too_long(option)
-    for key, laws in net._laws.items() if horizon is None else ():
+    for key, laws in net.compiled.laws.items() if horizon is None else ():
         for i, law in laws.items():
             if not law.repeat:
-                raise net._names.error(
+                raise net.compiled.names.error(
                     i,
                     f"its {key} trace runs out. Give a horizon, or Trace(..., repeat=True).",
                 )

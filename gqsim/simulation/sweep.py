@@ -12,16 +12,16 @@ from gqsim.estimate import Estimate, PlusMinus, t_quantile
 from gqsim.model.network import Network, require_network
 from gqsim.model.values import check_seed
 from gqsim.progress import Progress
-from gqsim.simulation import lanes
 from gqsim.simulation import request as checks
-from gqsim.simulation.averages import batch_means
 from gqsim.simulation.control import replicate, slice_count
-from gqsim.simulation.engines import Choice
+from gqsim.simulation.engines import lanes
+from gqsim.simulation.engines.choice import Choice
+from gqsim.simulation.engines.replication import Ending
 from gqsim.simulation.parallel import Pool, Share
-from gqsim.simulation.replication import Ending
 from gqsim.simulation.request import MEASURES, Request
-from gqsim.simulation.run import Run
-from gqsim.simulation.summary import Summary
+from gqsim.simulation.results.run import Run
+from gqsim.simulation.statistics.averages import batch_means
+from gqsim.simulation.statistics.summary import Summary
 from gqsim.tables import Columns, Table
 
 ALL_MEASURES = (*MEASURES, "loss_rate", "miss_rate", "prob_served", "sojourn_served", "sojourn_killed")

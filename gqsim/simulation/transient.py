@@ -15,9 +15,9 @@ from gqsim.model.network import Network, require_network
 from gqsim.model.values import check_seed, is_list, show, whole
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
-from gqsim.simulation.engines import Choice, choose_engine
+from gqsim.simulation.engines.choice import Choice, choose_engine
+from gqsim.simulation.engines.replication import Replication
 from gqsim.simulation.parallel import Pool, Share, blocks
-from gqsim.simulation.replication import Replication
 from gqsim.tables import Columns, Table
 
 
@@ -63,7 +63,7 @@ def transient(
     change = sums[0] / count
     stderr = np.sqrt(np.maximum(sums[1] / count - change**2, 0) / (count - 1))
     # One replication in which something else happened would move the mean by this much.
-    can_change = (distinct > 0)[:, None] & (net._transitions.fed | request.initial.any())
+    can_change = (distinct > 0)[:, None] & (net.compiled.transitions.fed | request.initial.any())
     grain = can_change * _measures(net, np.ones(len(net)))[:, None] / count
     found = Estimate.of(start + change, stderr, count - 1, grain, np.array([1, np.inf])[:, None, None])
     found = Estimate(found.mean, stderr, np.maximum(found.low - 2 * grain, 0), found.high)[:, position]

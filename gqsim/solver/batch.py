@@ -23,7 +23,7 @@ def solve_loads(net: Network, *, arrival: Any = None, negative_arrival: Any = No
            [0.75, 1.  ]])
     """
     require_network(net)
-    if net._laws:
+    if net.compiled.laws:
         require_product_form(net)
     given = [_rows(net, "arrival", arrival), _rows(net, "negative_arrival", negative_arrival)]
     if len({len(rows) for rows in given} - {1}) > 1:
@@ -37,7 +37,7 @@ def solve_loads(net: Network, *, arrival: Any = None, negative_arrival: Any = No
     for row, pattern in enumerate(np.packbits(outside > 0, axis=1).transpose(2, 0, 1)):
         if (key := pattern.tobytes()) not in fed:
             variant = net.replace(arrival=outside[0, :, row], negative_arrival=outside[1, :, row])
-            equations, fed[key] = equations_of(variant), variant._transitions.fed
+            equations, fed[key] = equations_of(variant), variant.compiled.transitions.fed
         start[:, row] = fed[key]
     outside[0] += net.reset_arrival[:, None]
     return equations.solve(outside, start).load[: len(net)].T / net.servers
@@ -51,5 +51,5 @@ def _rows(net: Network, key: str, given: Any) -> np.ndarray:
     if rows.shape[1:] != (len(net),) or not len(rows):
         raise ModelError(f"{key} must be rows of {len(net)} numbers, one for each queue.")
     for extreme in (rows.min(0), rows.max(0)):
-        rates(key, extreme, net._names)
+        rates(key, extreme, net.compiled.names)
     return rows

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim.errors import NoProductFormError
+from gqsim.model.batches import batch_table
 from gqsim.model.links import Links
 from gqsim.model.network import Network
-from gqsim.model.options import batch_table
 
 
 def require_product_form(net: Network) -> None:
-    transitions = net._transitions
+    transitions = net.compiled.transitions
     if (closed := transitions.closed()).any():
         raise NoProductFormError(
-            f"Customers can neither enter nor leave {net._names.listing(closed)}, so the steady state depends "
+            f"Customers can neither enter nor leave {net.compiled.names.listing(closed)}, so the steady state depends "
             "on how many are there. Add an arrival rate or a way out, or use simulate(net, initial=...)."
         )
-    for key, laws in net._laws.items():
+    for key, laws in net.compiled.laws.items():
         for i, law in laws.items():
             if transitions.fed[i]:
                 raise _refusal(net, i, f"its {key} times are {law!r}, not exponential")
-    if not net._options:
+    if not net.compiled.options:
         return
     hit, several = transitions.signalled, net.servers > 1
     reasons = {
@@ -42,13 +42,14 @@ def require_product_form(net: Network) -> None:
 
 def _refusal(net: Network, i: int, reason: str) -> NoProductFormError:
     return NoProductFormError(
-        f"There is no product form to solve, because of queue {net._names[i]!r}: {reason}. Use simulate instead."
+        f"There is no product form to solve, because of queue {net.compiled.names[i]!r}: {reason}. "
+        "Use simulate instead."
     )
 
 
 def gets_resets(net: Network) -> np.ndarray:
     reached = net.reset_arrival > 0
-    if links := net._links.get("p_reset"):
+    if links := net.compiled.links.get("p_reset"):
         reached[links.target] = True
     return reached
 
@@ -66,9 +67,9 @@ class Family:
 
     @classmethod
     def of(cls, net: Network) -> Family | None:
-        if net._p_kill is None and not {"servers", "batch"} & net._options.keys():
+        if net.compiled.p_kill is None and not {"servers", "batch"} & net.compiled.options.keys():
             return None
         keys = enumerate(("trigger_plus", "trigger_minus"))
-        moved = np.zeros(len(net)) if net._p_kill is None else 1 - net._p_kill
-        triggers = [(kind, net._links[key]) for kind, key in keys if key in net._links]
+        moved = np.zeros(len(net)) if net.compiled.p_kill is None else 1 - net.compiled.p_kill
+        triggers = [(kind, net.compiled.links[key]) for kind, key in keys if key in net.compiled.links]
         return cls(np.array(net.servers), moved, batch_table(net.batch), triggers)

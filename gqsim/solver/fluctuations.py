@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gqsim.linear import LinearSolver
-from gqsim.model.options import batch_table
+from gqsim.model.batches import removed_moment
 from gqsim.model.transitions import SIGNAL
 from gqsim.solver.solution import Solution
 
@@ -34,11 +34,10 @@ def standard_errors(solution: Solution, time: float) -> tuple[np.ndarray, np.nda
 
 def _bunching(solution: Solution) -> np.ndarray | float:
     """About E[K²] / E[K] for the number K that a signal takes. A rare large batch can make up most of it."""
-    if "batch" not in solution.network._options:
+    if "batch" not in solution.network.compiled.options:
         return 1.0
-    first, size, chance = batch_table(solution.network.batch)
-    taken = np.minimum(size, np.repeat(np.minimum(1 + solution.mean_length, 1e15), np.diff(first)))
-    return np.add.reduceat(chance * taken * (2 * taken - 1), first[:-1]) / np.add.reduceat(chance * taken, first[:-1])
+    batch, present = solution.network.batch, np.minimum(1 + solution.mean_length, 1e15)
+    return 2 * removed_moment(batch, present, 2) / removed_moment(batch, present) - 1
 
 
 def _batch(solution: Solution) -> np.ndarray:
@@ -58,13 +57,13 @@ def visits_ahead(solution: Solution) -> np.ndarray:
     served = solution.network.service / np.maximum(
         solution.network.service + solution.signal_rate_in / solution.network.servers, 1e-300
     )
-    return solution.network._transitions.visits_ahead(served * ~solution.saturated)
+    return solution.network.compiled.transitions.visits_ahead(served * ~solution.saturated)
 
 
 def start_up_times(solution: Solution, initial: np.ndarray) -> np.ndarray:
     """About how long each queue takes to forget the start: its own time, and that of the traffic that reaches it."""
     net, load, plus = solution.network, solution.load, solution.positive_rate_in
-    links, n = net._transitions, len(net)
+    links, n = net.compiled.transitions, len(net)
     drain = _drain(solution)
     slack = np.where(solution.saturated, 1, 1 - load)
     own = (load > 0) / (drain * slack**2) + initial / (drain * slack) * ~solution.saturated

@@ -28,7 +28,7 @@ def sensitivity(net: Network, of: Queue | Any) -> Sensitivity:
     of = [of] if isinstance(of, str) else {of: 1.0} if isinstance(of, int | np.integer) else of
     if isinstance(of, list | tuple) and all(isinstance(name, str) for name in of):
         of = dict.fromkeys(of, 1.0)
-    weights = numbers("of", of, net._names)
+    weights = numbers("of", of, net.compiled.names)
     if not np.isfinite(weights).all():
         raise ModelError("of has a weight that is not finite. Give a queue, or a finite weight for each.")
     by_plus, by_minus, by_service = equations.gradient(state, (weights / net.servers)[:, None])[:, :, 0]
@@ -36,7 +36,7 @@ def sensitivity(net: Network, of: Queue | Any) -> Sensitivity:
 
     # A faster server drains its own queue, and also sends more down each of its links.
     for key, by_inflow in (("p_plus", by_plus), ("p_minus", by_minus), ("p_reset", by_plus)):
-        if not (links := net._links.get(key)):
+        if not (links := net.compiled.links.get(key)):
             continue
         sent = load * net.service
         by_service += load * np.bincount(links.source, links.value * by_inflow[links.target], len(net))
@@ -69,7 +69,7 @@ class Sensitivity(Table):
             for key in ("arrival", "negative_arrival", "service")
         ]
         for key in ("p_plus", "p_minus"):
-            if len((links := net._links[key]).value):
+            if len((links := net.compiled.links[key]).value):
                 values = getattr(self, key)[links.source, links.target]
                 parts.append((key, names[links.source], names[links.target], values))
         keys, queues, targets, values = zip(*parts, strict=True)

@@ -30,12 +30,12 @@ def solve(net: Network) -> Solution:
     """
     equations, state = fixed_point(net)
     busy, (plus, minus) = state.load[: len(net), 0], state.inflow[:, :, 0]
-    servers = net._options.get("servers")
+    servers = net.compiled.options.get("servers")
     saturated = busy > (CRITICAL if servers is None else CRITICAL * servers)
     busy[saturated] = 1 if servers is None else servers[saturated]
     kill_rate, throughput = minus * equations.removal(state)[0][:, 0], busy * net.service
     resets = net.reset_arrival
-    if links := net._links.get("p_reset"):
+    if links := net.compiled.links.get("p_reset"):
         resets = resets + np.bincount(links.target, links.value * throughput[links.source], len(net))
     return Solution(
         network=net,
@@ -56,7 +56,7 @@ def fixed_point(net: Network) -> tuple[Equations, State]:
     """The network's traffic equations, and their solution as a batch of one."""
     equations = equations_of(net)
     outside = np.array([net.arrival + net.reset_arrival, net.negative_arrival])
-    return equations, equations.solve(outside[:, :, None], net._transitions.fed[:, None])
+    return equations, equations.solve(outside[:, :, None], net.compiled.transitions.fed[:, None])
 
 
 def equations_of(net: Network) -> Equations:
@@ -64,7 +64,7 @@ def equations_of(net: Network) -> Equations:
     require_network(net)
     require_product_form(net)
     kinds = {"p_plus": CUSTOMER, "p_minus": SIGNAL, "p_reset": CUSTOMER}
-    weights = [(kinds[key], links.times(net.service)) for key, links in net._links.items() if key in kinds]
+    weights = [(kinds[key], links.times(net.service)) for key, links in net.compiled.links.items() if key in kinds]
     return Equations(weights, net.service, Family.of(net))
 
 
@@ -99,14 +99,14 @@ class Solution(Table):
 
     def probability(self, state: Any) -> float:
         """The chance of these lengths: a list with one for each queue, or a dict of some queues by name."""
-        names = self.network._names
+        names = self.network.compiled.names
         lengths = counts("state", state, names)
         chosen = [names.index(queue) for queue in state] if isinstance(state, dict) else slice(None)
         return float(np.prod(marginals.probability(lengths, self.busy_servers, self.network.servers)[chosen]))
 
     def busy_probability(self, pattern: Any) -> float:
         """The chance that just these queues are busy: a list of true and false, or a dict of some by name."""
-        pattern = named_flags("pattern", pattern, self.network._names)
+        pattern = named_flags("pattern", pattern, self.network.compiled.names)
         empty = marginals.probability(np.zeros(()), self.busy_servers, self.network.servers)
         occupied = np.where(self.network.servers == 1, self.load, 1 - empty)
         return float(np.prod([occupied[i] if busy else empty[i] for i, busy in pattern.items()]))
@@ -128,4 +128,4 @@ class Solution(Table):
     def notes(self) -> list[str]:
         if self.stable:
             return []
-        return [f"Saturated, and growing without bound: {self.network._names.listing(self.saturated)}."]
+        return [f"Saturated, and growing without bound: {self.network.compiled.names.listing(self.saturated)}."]

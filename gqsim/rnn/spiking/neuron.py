@@ -80,7 +80,7 @@ def rational_function(net: Network, output: str | int | None = None) -> Rational
     out = len(net) - 1 if output is None else net.index(output)
     incoming: dict[int, list[tuple[int, int, float]]] = defaultdict(list)
     for kind, key in enumerate(("p_plus", "p_minus")):
-        links = net._links[key].times(net.service)
+        links = net.compiled.links[key].times(net.service)
         for source, target, weight in zip(
             links.source.tolist(), links.target.tolist(), links.value.tolist(), strict=True
         ):
@@ -102,7 +102,7 @@ def rational_function(net: Network, output: str | int | None = None) -> Rational
         for source, kind, weight in incoming[i]:
             if source not in unit:
                 problem = f"it hears from {net.names[source]!r}, which is no input. Give a network of three layers."
-                raise net._names.error(i, problem)
+                raise net.compiled.names.error(i, problem)
             parts[kind][unit[source]] = weight / drain[source] if weight else 0.0
         return parts
 

@@ -52,7 +52,7 @@ def scores(
     with Progress("simulating", progress) as bar:
         for rows in blocks(len(drive), circuit.rows_at_once()):
             nets = circuit.networks(drive[rows])
-            fastest = max(net._transitions.total_rate for net in nets)
+            fastest = max(net.compiled.transitions.total_rate for net in nets)
             horizon, time = min(FIRST_HORIZON / circuit.rate[outputs].min(), budget / fastest), 0.0
             busy, variance = np.zeros((2, len(rows), len(gain)))
             pending, events = np.arange(len(rows)), np.zeros(len(rows))

@@ -124,12 +124,12 @@ def _measurements(solution: Solution, run: Run, row: int, total: int) -> list[Ch
     # Line up the links of the theory and of the run, which may each have some that the other lacks.
     assert run.flows is not None
     keys, inner = [], []
-    for links in (net._transitions, run.network._transitions):
+    for links in (net.compiled.transitions, run.network.compiled.transitions):
         inner.append((links.source < n) & (links.target < n))
         keys.append(((links.kind * np.int64(n) + links.source) * n + links.target)[inner[-1]])
     every = np.union1d(*keys)
     expected, parts = np.zeros(len(every)), np.zeros((4, len(every)))
-    theory, seen = net._transitions, run.flows.rate[inner[1]]
+    theory, seen = net.compiled.transitions, run.flows.rate[inner[1]]
     expected[np.searchsorted(every, keys[0])] = solution.load[theory.source[inner[0]]] * theory.rate[inner[0]]
     parts[:, np.searchsorted(every, keys[1])] = seen.mean, seen.stderr, seen.low, seen.high
     kind, source, target = np.unravel_index(every, (2, n, n))

@@ -9,12 +9,12 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.model.names import Queue
-from gqsim.simulation.details import Flows, Records, SamplePath
-from gqsim.simulation.replication import Ending
+from gqsim.simulation.engines.replication import Ending
+from gqsim.simulation.engines.rules import last_traced_arrival
 from gqsim.simulation.request import MEASURES
-from gqsim.simulation.rules import last_traced_arrival
-from gqsim.simulation.sojourns import Sojourns, require_sojourns
-from gqsim.simulation.summary import Summary
+from gqsim.simulation.results.details import Flows, Records, SamplePath
+from gqsim.simulation.results.sojourns import Sojourns, require_sojourns
+from gqsim.simulation.statistics.summary import Summary
 from gqsim.tables import Columns, Table
 
 
@@ -85,7 +85,7 @@ class Run(Table):
         """Each link's traffic, if `flows=True` was given."""
         if not self._summary.request.flows:
             return None
-        links = self.network._transitions
+        links = self.network.compiled.transitions
         possible = np.append(links.fed, True)[links.source] & (
             ~links.triggered | np.append(links.signalled, True)[links.source]
         )
@@ -128,15 +128,15 @@ class Run(Table):
     @property
     def loss_rate(self) -> Estimate:
         """Customers turned away from each full queue, per unit of time."""
-        if "capacity" not in self.network._options:
+        if "capacity" not in self.network.compiled.options:
             return Estimate(*np.zeros((4, len(self.network))))
-        return self._failures(1, self.network._transitions.fed & np.isfinite(self.network.capacity))
+        return self._failures(1, self.network.compiled.transitions.fed & np.isfinite(self.network.capacity))
 
     @property
     def miss_rate(self) -> Estimate:
         """Signals that found nobody to take, per unit of time. Needs `sojourn=True`."""
         require_sojourns(self._summary)
-        return self._failures(0, self.network._transitions.signalled)
+        return self._failures(0, self.network.compiled.transitions.signalled)
 
     def _failures(self, kind: int, possible: np.ndarray) -> Estimate:
         start = self._summary.request.layout["failures"].start + kind * len(self.network)
@@ -167,7 +167,7 @@ class Run(Table):
         )
 
     def _measures(self) -> list[str]:
-        losses = ["loss_rate"] * ("capacity" in self.network._options)
+        losses = ["loss_rate"] * ("capacity" in self.network.compiled.options)
         return [
             *MEASURES,
             *losses,
@@ -185,7 +185,7 @@ class Run(Table):
 
     @property
     def notes(self) -> list[str]:
-        listing, notes = self.network._names.listing, []
+        listing, notes = self.network.compiled.names.listing, []
         remedy = "Give a longer horizon." if self._budget is None else "Raise max_events, or give a horizon."
         ended = "The run ended" if self._budget is None else f"The budget of {self._budget:,} events ended"
         if not self.stable:
@@ -194,7 +194,7 @@ class Run(Table):
             notes.append(f"Growing without bound, by {pace}: {listing(self.growing)}.")
         if (unknown := np.isnan(self.mean_length.mean)).any():
             notes.append(f"No steady length showed, whether from a backlog or a load too near 1: {listing(unknown)}.")
-        if (closed := self.network._transitions.closed()).any() and not self.initial_state[closed].any():
+        if (closed := self.network.compiled.transitions.closed()).any() and not self.initial_state[closed].any():
             notes.append(f"Closed to customers, and so empty unless an initial state is given: {listing(closed)}.")
         if (endless := np.isinf(self.mean_length.mean) & ~self.growing).any():
             notes.append(f"Service times of infinite variance make the mean length infinite at {listing(endless)}.")
@@ -204,7 +204,7 @@ class Run(Table):
             notes.append(f"{ended} too soon to trust the intervals of {listing(~self.settled)}. {remedy}")
         elif not self.converged:
             reached = self._summary.imprecision()
-            worst = self.network._names[reached.argmax()]
+            worst = self.network.compiled.names[reached.argmax()]
             notes.append(
                 f"{ended} short of the precision of {100 * (self.precision or 0):.3g}%: "
                 f"queue {worst!r} has reached {100 * min(reached.max(), 1):.3g}%. {remedy}"

@@ -37,7 +37,7 @@ class Flows(Table):
 
     @classmethod
     def of(cls, net: Network, rate: Estimate, observed: float) -> Flows:
-        links = net._transitions
+        links = net.compiled.transitions
         source, target = (np.where(ends == len(net), OUTSIDE, ends) for ends in (links.source, links.target))
         count = np.rint(rate.mean * observed).astype(np.int64)
         return cls(net, source, target, np.array(KINDS, object)[links.kind], links.triggered, count, rate)

@@ -10,7 +10,7 @@ import numpy as np
 from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.simulation import request as checks
-from gqsim.simulation.engines import Choice, make_kernel
+from gqsim.simulation.engines.choice import Choice, make_kernel
 from gqsim.simulation.request import Request
 
 MOST_AT_ONE_TIME = 50_000_000
@@ -111,7 +111,7 @@ class Replication:
     def is_still(self) -> bool:
         """Whether nothing can ever happen again."""
         net = self.request.net
-        return net._transitions.outside_rate == 0 and not net.service[self.kernel.lengths() > 0].any()
+        return net.compiled.transitions.outside_rate == 0 and not net.service[self.kernel.lengths() > 0].any()
 
     def ending(self) -> Ending:
         kernel = self.kernel

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gqsim.simulation.diagnosis import lag_correlation
+from gqsim.simulation.statistics.diagnosis import lag_correlation
 
 BATCHES = 20
 BLOCK = 2**14

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from gqsim.estimate import Estimate, t_quantile
-from gqsim.model.options import largest_batch
-from gqsim.simulation.averages import Averages, batch_means
-from gqsim.simulation.diagnosis import Diagnosis, diagnose, has_no_mean_length
+from gqsim.model.batches import largest_batch
 from gqsim.simulation.request import Request
+from gqsim.simulation.statistics.averages import Averages, batch_means
+from gqsim.simulation.statistics.diagnosis import Diagnosis, diagnose, has_no_mean_length
 
 NEGLIGIBLE = 0.01
 """An estimate below this share of the largest load or rate is held to the precision of one that size."""
@@ -47,7 +47,7 @@ class Summary:
         most[:n] = 1
         estimate = self.estimate(slice(4 * n), self.visit.ravel(), most).reshape(4, n)
         endless = self.diagnosis.growing
-        if "service" in self.request.net._laws:
+        if "service" in self.request.net.compiled.laws:
             endless = endless | has_no_mean_length(self.request.net)
         if endless.any():
             estimate.mean[1, endless] = estimate.low[1, endless] = estimate.high[1, endless] = np.inf
@@ -57,16 +57,16 @@ class Summary:
     def visit(self) -> np.ndarray:
         """What one more customer would add to each measure's sum; zero where none can come."""
         net = self.request.net
-        fed, n = net._transitions.fed, len(net)
+        fed, n = net.compiled.transitions.fed, len(net)
         mean, stderr = self.averages.mean[n : 2 * n], self.averages.stderr[n : 2 * n]
         drain = net.service + net.negative_arrival
         stay = np.divide(fed, drain, out=self.observed * (fed & (mean == 0)), where=drain > 0)
         # Where visits are too few for the spread to show it, one customer may be a whole burst of them.
         burst = np.where(stderr >= 0.1 * mean, self.diagnosis.visits, 1)
-        taken = fed & net._transitions.signalled
-        if "batch" in net._options:  # the largest batch may not have come yet
+        taken = fed & net.compiled.transitions.signalled
+        if "batch" in net.compiled.options:  # the largest batch may not have come yet
             taken = taken * np.minimum(largest_batch(net.batch), 1 + mean)
-        return burst * np.array([stay / net._options.get("servers", 1), stay, fed & (net.service > 0), taken])
+        return burst * np.array([stay / net.compiled.options.get("servers", 1), stay, fed & (net.service > 0), taken])
 
     @cached_property
     def growth_rate(self) -> Estimate:

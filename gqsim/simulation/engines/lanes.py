@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim import _engine
-from gqsim.simulation.engines import STEP_COST, Choice, choose_engine, cost_alone
+from gqsim.simulation.engines.choice import STEP_COST, Choice, choose_engine, cost_alone
+from gqsim.simulation.engines.replication import Ending
+from gqsim.simulation.engines.rules import beyond_basic
 from gqsim.simulation.parallel import Share
-from gqsim.simulation.replication import Ending
 from gqsim.simulation.request import Request
-from gqsim.simulation.rules import beyond_basic
 
 LANES = 16
 DRAW_COST, BANK_COST = 0.7 * STEP_COST, 0.9 * STEP_COST
@@ -38,10 +38,10 @@ class Envelope:
 
     @classmethod
     def of(cls, requests: Sequence[Request]) -> Envelope:
-        keys = np.sort(requests[0].net._transitions.keys)
+        keys = np.sort(requests[0].net.compiled.transitions.keys)
         envelope = cls(len(requests[0].net), keys, np.zeros(len(keys)))
         for request in requests:
-            links = request.net._transitions
+            links = request.net.compiled.transitions
             if (places := envelope.places(request)) is None:
                 keys, rate = envelope.keys, envelope.rate
                 envelope.keys = np.union1d(keys, links.keys)
@@ -53,7 +53,7 @@ class Envelope:
 
     def places(self, request: Request) -> np.ndarray | None:
         """Where a variant's transitions are in the envelope; None if some are missing."""
-        keys = request.net._transitions.keys
+        keys = request.net.compiled.transitions.keys
         places = np.searchsorted(self.keys, keys)
         return places if places.max(initial=-1) < len(self.keys) and (self.keys[places] == keys).all() else None
 
@@ -77,12 +77,14 @@ def group(requests: Sequence[Request], horizon: float) -> list[tuple[list[int], 
     by_size: dict[int, list[int]] = {}
     groups: list[tuple[list[int], Envelope | Choice]] = []
     for k, request in enumerate(requests):
-        if can_share(request) and request.net._transitions.total_rate > 0:
+        if can_share(request) and request.net.compiled.transitions.total_rate > 0:
             by_size.setdefault(len(request.net), []).append(k)
         else:
             groups.append(([k], choose_engine("auto", request, horizon)))
     alone = {k: cost_alone(requests[k], horizon) for members in by_size.values() for k in members}
-    unsettled = [sorted(members, key=lambda k: requests[k].net._transitions.total_rate) for members in by_size.values()]
+    unsettled = [
+        sorted(members, key=lambda k: requests[k].net.compiled.transitions.total_rate) for members in by_size.values()
+    ]
     while unsettled:
         members = unsettled.pop()
         if len(members) == 1:
@@ -111,7 +113,7 @@ def run_lanes(
     places = [envelope.places(request) for request in requests]
     thresholds = np.full((len(envelope.keys), LANES * math.ceil(len(requests) / LANES)), -1, np.int32)
     for lane, (request, own) in enumerate(zip(requests, places, strict=True)):
-        thresholds[own, lane] = np.rint(request.net._transitions.rate / envelope.rate[own] * 2**31) - 1
+        thresholds[own, lane] = np.rint(request.net.compiled.transitions.rate / envelope.rate[own] * 2**31) - 1
     # Most transitions vary alike or not at all, so the distinct rows are few and stay in cache.
     distinct, rows = np.unique(thresholds.view(f"V{thresholds.strides[0]}").ravel(), return_inverse=True)
     by_bank = distinct.view(np.int32).reshape(len(distinct), -1, LANES).transpose(1, 0, 2).copy()

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gqsim.model.batches import largest_batch
 from gqsim.model.network import Network
-from gqsim.model.options import largest_batch
 
 FEWEST_DEPARTURES = 100
 
@@ -39,7 +39,7 @@ def diagnose(slices: np.ndarray, net: Network, span: float, warmup: float | None
 
     They may be means over `averaged` replications.
     """
-    queues, half, fed = len(net), len(slices) // 2, net._transitions.fed
+    queues, half, fed = len(net), len(slices) // 2, net.compiled.transitions.fed
     length = slices[:, queues : 2 * queues]
     _, late_length, served, killed = (slices[half:, : 4 * queues].sum(0) / (len(slices) - half)).reshape(4, -1)
     departures = served + killed
@@ -47,17 +47,17 @@ def diagnose(slices: np.ndarray, net: Network, span: float, warmup: float | None
     growth, stderr = _growth(length[half:], departures / averaged, span, averaged)
     unbounded = can_grow(net)
     growing = unbounded & (growth > (5.5 + 0.5 * math.sqrt(averaged)) * stderr)
-    if not net.service.all() and not net._laws:  # with no way out, growth is certain however slow it is
-        growing |= unbounded & fed & (net.service == 0) & ~net._transitions.signalled
+    if not net.service.all() and not net.compiled.laws:  # with no way out, growth is certain however slow it is
+        growing |= unbounded & fed & (net.service == 0) & ~net.compiled.transitions.signalled
 
     # How long a queue remembers: a customer's stay, times the visits it goes on to make or the others it meets.
     seen = departures > 0
     stay = np.divide(late_length, departures, out=np.zeros(queues), where=seen)
     drain = np.maximum(net.service + net.negative_arrival, 1e-300)
-    visits = net._transitions.visits_ahead(
+    visits = net.compiled.transitions.visits_ahead(
         np.divide(served, departures, out=net.service / drain, where=seen) * (fed & ~growing)
     )
-    memory = stay * np.maximum(visits, 1 + unbounded * late_length / net._options.get("servers", 1)) * ~growing
+    memory = stay * np.maximum(visits, 1 + unbounded * late_length / net.compiled.options.get("servers", 1)) * ~growing
 
     cut = 0 if warmup is not None else _warmup(length, ~growing)
     if averaged > 1:
@@ -79,12 +79,12 @@ def diagnose(slices: np.ndarray, net: Network, span: float, warmup: float | None
 
 def can_grow(net: Network) -> np.ndarray | bool:
     """False where a capacity, endless servers or catastrophes bound a queue, however long it takes to show."""
-    if not net._options:
+    if not net.compiled.options:
         return True
     immune = net.protect_service & (net.discipline == "ps")
-    emptied = np.isinf(largest_batch(net.batch)) & net._transitions.signalled & ~immune
-    if net._p_kill is not None:
-        emptied &= net._p_kill > 0
+    emptied = np.isinf(largest_batch(net.batch)) & net.compiled.transitions.signalled & ~immune
+    if net.compiled.p_kill is not None:
+        emptied &= net.compiled.p_kill > 0
     served_at_once = np.isinf(net.servers) & (net.service > 0)
     return ~(np.isfinite(net.capacity) | served_at_once | emptied)
 
@@ -92,11 +92,11 @@ def can_grow(net: Network) -> np.ndarray | bool:
 def has_no_mean_length(net: Network) -> np.ndarray:
     """Where customers wait out service times of infinite variance, which no run could show (Pollaczek-Khinchine)."""
     heavy = np.zeros(len(net), bool)
-    heavy[[i for i, law in net._laws.get("service", {}).items() if not law.has_variance]] = True
+    heavy[[i for i, law in net.compiled.laws.get("service", {}).items() if not law.has_variance]] = True
     if not heavy.any():
         return heavy
     waits = (net.servers == 1) & np.isinf(net.capacity) & ~np.isin(net.discipline, ["ps", "lcfs_preemptive"])
-    return heavy & waits & net._transitions.fed & ~net._transitions.signalled
+    return heavy & waits & net.compiled.transitions.fed & ~net.compiled.transitions.signalled
 
 
 def lag_correlation(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ import simpy
 from simpy.events import ProcessGenerator
 
 if TYPE_CHECKING:
-    from gqsim.simulation.twin.world import SimPyKernel
+    from gqsim.simulation.engines.twin.world import SimPyKernel
 
 
 @dataclass(eq=False)

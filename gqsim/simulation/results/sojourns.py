@@ -9,10 +9,10 @@ import numpy as np
 from gqsim.errors import ModelError, suggest
 from gqsim.estimate import Estimate, PlusMinus, t_quantile
 from gqsim.model.values import is_number, show
-from gqsim.simulation.averages import quotient
-from gqsim.simulation.diagnosis import has_no_mean_length
 from gqsim.simulation.request import MOMENTS
-from gqsim.simulation.summary import Summary
+from gqsim.simulation.statistics.averages import quotient
+from gqsim.simulation.statistics.diagnosis import has_no_mean_length
+from gqsim.simulation.statistics.summary import Summary
 from gqsim.tables import Columns, Table
 
 FATES = ("served", "killed")
@@ -48,7 +48,7 @@ class Sojourns(Table):
         self._residual = averages.ratio_stderr
 
         served, killed = self._sums[:, :, 0].T
-        total, signalled = served + killed, request.net._transitions.signalled
+        total, signalled = served + killed, request.net.compiled.transitions.signalled
         # The residual is that of served - (served / killed) killed, which is total / killed times the one needed.
         stderr = quotient(self._residual[:, 0, 0] * killed, total**2, np.nan)
         grain = quotient(np.append(signalled, signalled.any()) / summary.observed, total)

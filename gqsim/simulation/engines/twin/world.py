@@ -14,8 +14,8 @@ from gqsim._engine import FATES, HAPPENINGS, Observer
 from gqsim.errors import ModelError
 from gqsim.model.network import Network
 from gqsim.model.transitions import CUSTOMER, RESET, SIGNAL
-from gqsim.simulation.rules import refill_ratios, sampler_for
-from gqsim.simulation.twin.queue import Customer, Queue
+from gqsim.simulation.engines.rules import refill_ratios, sampler_for
+from gqsim.simulation.engines.twin.queue import Customer, Queue
 
 
 class Alarm(simpy.Event):
@@ -31,7 +31,7 @@ class SimPyKernel:
     """The outside is numbered after the queues."""
 
     def __init__(self, net: Network, initial: np.ndarray, rng: np.random.Generator, observer: Observer | None) -> None:
-        self.net, self.links, self.outside = net, net._transitions, len(net)
+        self.net, self.links, self.outside = net, net.compiled.transitions, len(net)
         self.env, self.rng, self.observer = simpy.Environment(), rng, observer
         self.ledger = observer.ledger if observer else None
         self.now, self.numbers, self.refill = 0.0, itertools.count(), refill_ratios(net)
@@ -44,7 +44,7 @@ class SimPyKernel:
             self.env.process(self.feed(link))
 
     def durations(self, key: str, i: int) -> Iterator[float]:
-        if i in self.net._laws.get(key, ()):
+        if i in self.net.compiled.laws.get(key, ()):
             sample = sampler_for(self.net, key, i, self.rng)
             while len(block := sample(100)):
                 yield from block.tolist()

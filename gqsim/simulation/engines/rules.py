@@ -8,30 +8,31 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError, NoProductFormError
+from gqsim.model.batches import batch_table
 from gqsim.model.laws import Law, Sampler, Trace
 from gqsim.model.network import Network
-from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS, batch_table
+from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS
 from gqsim.solver import solve
 from gqsim.solver.family import gets_resets
 
 
 def beyond_basic(net: Network) -> bool:
     """Whether the network's lengths follow other rules than the basic model's."""
-    options = net._options.keys() - {"discipline", "victim", "signal_hit"}
-    return bool(options or net._laws or len(net._links) > 2 or np.count_nonzero(net.reset_arrival))
+    options = net.compiled.options.keys() - {"discipline", "victim", "signal_hit"}
+    return bool(options or net.compiled.laws or len(net.compiled.links) > 2 or np.count_nonzero(net.reset_arrival))
 
 
 def last_traced_arrival(net: Network) -> float:
     """When the first trace of arrivals, of either sign, runs out; infinite if none does."""
-    streams = (law for key in ("arrival", "negative_arrival") for law in net._laws.get(key, {}).values())
+    streams = (law for key in ("arrival", "negative_arrival") for law in net.compiled.laws.get(key, {}).values())
     return min((law.durations.sum() for law in streams if isinstance(law, Trace) and not law.repeat), default=np.inf)
 
 
 def rules_of(net: Network) -> _engine.Rules:
     def codes(key: str, choices: tuple[Any, ...]) -> np.ndarray:
         found = np.zeros(len(net), np.uint8)
-        for code, choice in enumerate(choices if key in net._options else ()):
-            found[net._options[key] == choice] = code
+        for code, choice in enumerate(choices if key in net.compiled.options else ()):
+            found[net.compiled.options[key] == choice] = code
         return found
 
     per_server = codes("signal_hit", SIGNAL_HITS) * (net.servers > 1)
@@ -54,24 +55,27 @@ def refill_ratios(net: Network) -> np.ndarray:
     except NoProductFormError as error:
         reason = str(error).removesuffix(" Use simulate instead.")
         raise ModelError(
-            f"A reset refills {net._names.listing(reset)} by the product form. {reason} Remove that, or the resets."
+            f"A reset refills {net.compiled.names.listing(reset)} by the product form. "
+            f"{reason} Remove that, or the resets."
         ) from None
     for i in np.flatnonzero(reset & solution.saturated):
-        raise net._names.error(
+        raise net.compiled.names.error(
             i, "it is saturated, so a reset would refill it without end. Lower its arrivals or resets."
         )
     return solution.load * reset
 
 
 def sampler_for(net: Network, key: str, i: int, rng: np.random.Generator) -> Sampler:
-    sample = net._laws[key][i].sampler(rng)
+    sample = net.compiled.laws[key][i].sampler(rng)
 
     def checked(count: int) -> np.ndarray:
         block = np.asarray(sample(count), float)
         if not (block >= 0).all():
-            raise net._names.error(i, f"its {key} law gave {block[~(block >= 0)][0]}. Give a law on [0, inf).")
+            raise net.compiled.names.error(i, f"its {key} law gave {block[~(block >= 0)][0]}. Give a law on [0, inf).")
         if key == "service" and not len(block):
-            raise net._names.error(i, "its trace of service times ran out. Give more, or Trace(..., repeat=True).")
+            raise net.compiled.names.error(
+                i, "its trace of service times ran out. Give more, or Trace(..., repeat=True)."
+            )
         return block
 
     return checked
@@ -86,14 +90,14 @@ def samplers_of(net: Network, rng: np.random.Generator) -> tuple[list[Sampler], 
     shared: dict[Law, int] = {}
 
     def position(key: str, i: int) -> int:
-        law = net._laws[key][i]
+        law = net.compiled.laws[key][i]
         found = len(samplers) if isinstance(law, Trace) else shared.setdefault(law, len(samplers))
         if found == len(samplers):
             samplers.append(sampler_for(net, key, i, rng))
         return found
 
-    streams = [position(key, i) for key in ("arrival", "negative_arrival") for i in net._laws.get(key, ())]
+    streams = [position(key, i) for key in ("arrival", "negative_arrival") for i in net.compiled.laws.get(key, ())]
     services = np.full(len(net), -1, np.int32)
-    for i in net._laws.get("service", ()):
+    for i in net.compiled.laws.get("service", ()):
         services[i] = position("service", i)
     return samplers, np.array(streams, np.int32), services

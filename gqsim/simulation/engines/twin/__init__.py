@@ -3,6 +3,6 @@
 It is written for clarity. An event costs time in proportion to the customers present.
 """
 
-from gqsim.simulation.twin.world import SimPyKernel
+from gqsim.simulation.engines.twin.world import SimPyKernel
 
 __all__ = ["SimPyKernel"]

@@ -10,8 +10,8 @@ import numpy as np
 from gqsim import _engine
 from gqsim.errors import ModelError, suggest
 from gqsim.simulation import request as checks
+from gqsim.simulation.engines.rules import beyond_basic, samplers_of
 from gqsim.simulation.request import Request
-from gqsim.simulation.rules import beyond_basic, samplers_of
 
 ENGINES = ("auto", "markov", "event", "simpy")
 
@@ -46,21 +46,21 @@ def make_kernel(
 ) -> Kernel:
     net, bits = request.net, np.random.SFC64(stream)
     if choice.uniformized:
-        return _engine.UniformizedKernel(net._transitions.wiring, None, request.initial, bits, observer)
+        return _engine.UniformizedKernel(net.compiled.transitions.wiring, None, request.initial, bits, observer)
     if choice.engine == "markov":
-        return _engine.JumpKernel(net._transitions.wiring, request.rules, request.initial, bits, observer)
+        return _engine.JumpKernel(net.compiled.transitions.wiring, request.rules, request.initial, bits, observer)
     if (choice.engine == "simpy" or request.follows_customers) and request.initial.sum(
         dtype=float
     ) > checks.MOST_CUSTOMERS:
         raise checks.too_many_customers(net, request.initial)
     rng = np.random.Generator(bits)
     if choice.engine == "simpy":
-        from gqsim.simulation.twin import SimPyKernel
+        from gqsim.simulation.engines.twin import SimPyKernel
 
         return SimPyKernel(net, request.initial, rng, observer)
     samplers, streams, services = samplers_of(net, rng)
     common = (
-        net._transitions.wiring,
+        net.compiled.transitions.wiring,
         request.rules,
         request.initial,
         bits,
@@ -83,10 +83,13 @@ def choose_engine(engine: str, request: Request, horizon: float | None, cost: fl
     if engine in ("event", "simpy") or obstacle:
         return Choice("event" if engine == "auto" else engine)
     net = request.net
-    if not beyond_basic(net) and (cost or cost_alone(request, horizon)) >= STEP_COST * net._transitions.total_rate:
+    if (
+        not beyond_basic(net)
+        and (cost or cost_alone(request, horizon)) >= STEP_COST * net.compiled.transitions.total_rate
+    ):
         return Choice("markov", uniformized=True)
     # A calendar of a few queues is quicker than a search among several groups of rates.
-    alike = net.service.max() <= 1.25 * net.service.min() and "servers" not in net._options
+    alike = net.service.max() <= 1.25 * net.service.min() and "servers" not in net.compiled.options
     return Choice("event" if engine == "auto" and len(net) <= SMALL_CALENDAR and not alike else "markov")
 
 
@@ -95,9 +98,9 @@ def _obstacle_to_markov(request: Request) -> str | None:
     for option in ("trace", "sojourn", "records"):
         if getattr(request, option):
             return f"{option}=True, as it keeps only lengths"
-    for key, laws in net._laws.items():
+    for key, laws in net.compiled.laws.items():
         i = next(iter(laws))
-        return f"the {key} times of queue {net._names[i]!r}, which are {laws[i]!r}"
+        return f"the {key} times of queue {net.compiled.names[i]!r}, which are {laws[i]!r}"
     return None
 
 
@@ -107,7 +110,7 @@ def cost_alone(request: Request, horizon: float | None) -> float:
     If the rates alone do not tell which, a short pilot counts events. It starts empty, so it errs against
     uniformization, and the other kernel is never much slower.
     """
-    links, n = request.net._transitions, len(request.net)
+    links, n = request.net.compiled.transitions, len(request.net)
     uniformizing = STEP_COST * links.total_rate
     steps = links.total_rate * (horizon or np.inf) if links.total_rate else 0
     if JUMP_COST * links.outside_rate >= uniformizing or steps < 20_000:
