@@ -154,5 +154,5 @@ def rows_of(result: Table) -> list[dict[str, Any]]:
     def finite(value: Any) -> Any:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    columns = {name: np.asarray(column).tolist() for name, column in result._columns().items()}
+    columns = {name: np.asarray(column).tolist() for name, column in result.columns().items()}
     return [dict(zip(columns, map(finite, row), strict=True)) for row in zip(*columns.values(), strict=True)]

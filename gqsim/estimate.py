@@ -56,15 +56,15 @@ class Estimate(Table):
         """Whether each interval holds its entry of `value`."""
         return (self.low <= value) & (value <= self.high)
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return "Estimate with 95% interval" + (f", shape {self.mean.shape}" if np.ndim(self.mean) > 1 else "")
 
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         return {part: np.ravel(getattr(self, part)) for part in ("mean", "stderr", "low", "high")}
 
-    def _named_columns(self, name: str) -> Columns:
+    def named_columns(self, name: str) -> Columns:
         """Columns for a wider table: name, name_stderr, name_low, name_high."""
-        return {name if part == "mean" else f"{name}_{part}": column for part, column in self._columns().items()}
+        return {name if part == "mean" else f"{name}_{part}": column for part, column in self.columns().items()}
 
 
 class PlusMinus:

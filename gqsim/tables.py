@@ -21,18 +21,18 @@ MOST_ROWS = 40
 class Table:
     """A result made of a title, named columns of one length, and closing notes."""
 
-    def _title(self) -> str:
+    def title(self) -> str:
         raise NotImplementedError
 
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         """All the data, one plain value a cell."""
         raise NotImplementedError
 
-    def _shown_columns(self) -> Columns:
+    def shown_columns(self) -> Columns:
         """The columns to print, where those differ from the data frame's."""
-        return self._columns()
+        return self.columns()
 
-    def _shown_rows(self, count: int) -> Sequence[int]:
+    def shown_rows(self, count: int) -> Sequence[int]:
         """The rows to print when there are too many for all."""
         return [*range(MOST_ROWS // 4), *range(count - MOST_ROWS // 4, count)]
 
@@ -45,13 +45,13 @@ class Table:
         """The whole table as a pandas data frame."""
         import pandas as pd
 
-        return pd.DataFrame(dict(self._columns()))
+        return pd.DataFrame(dict(self.columns()))
 
     def _cells(self, all_rows: bool = False) -> tuple[list[list[str]], list[bool], list[str]]:
         """The header and rows as text, which columns hold words, and the notes."""
-        columns = self._shown_columns()
+        columns = self.shown_columns()
         count = len(next(iter(columns.values())))
-        shown = range(count) if all_rows or count <= MOST_ROWS else self._shown_rows(count)
+        shown = range(count) if all_rows or count <= MOST_ROWS else self.shown_rows(count)
         rows = [list(columns)]
         rows += ([_cell(column[row]) for column in columns.values()] for row in shown)
         breaks = np.flatnonzero(np.diff(shown) > 1)
@@ -75,7 +75,7 @@ class Table:
                 padding = " " * (width - _width(text))
                 cells.append(text + padding if left else padding + text)
             lines.append("  ".join(cells).rstrip())
-        return "\n".join([self._title(), *lines, *notes])
+        return "\n".join([self.title(), *lines, *notes])
 
     def _repr_html_(self) -> str:
         (header, *rows), wordy, notes = self._cells()
@@ -86,7 +86,7 @@ class Table:
             return f"<tr>{''.join(tagged)}</tr>"
 
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_escape(self._title())}</b></p>'
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_escape(self.title())}</b></p>'
             f"<table><thead>{line(header, 'th')}</thead>"
             f"<tbody>{''.join(line(row, 'td') for row in rows)}</tbody></table>"
             f"{''.join(f'<p>{_escape(note)}</p>' for note in notes)}</div>"

@@ -133,20 +133,20 @@ class Comparison(Table):
     def notes(self) -> list[str]:
         return [*(self.solution.notes if self.run.stable else []), *self.run.notes, self.verdict]
 
-    def _title(self) -> str:
-        return self.run._title()
+    def title(self) -> str:
+        return self.run.title()
 
     def _keys(self) -> Columns:
         names = np.array(self.run.network.names, object)
         measures = np.tile(np.array(MEASURES, object), len(names))
         return {"queue": names.repeat(len(MEASURES)), "measure": measures, "theory": self.theory}
 
-    def _columns(self) -> Columns:
-        return {**self._keys(), **self.simulated._named_columns("simulated"), "gap": self.gap, "agrees": self.gap <= 1}
+    def columns(self) -> Columns:
+        return {**self._keys(), **self.simulated.named_columns("simulated"), "gap": self.gap, "agrees": self.gap <= 1}
 
-    def _shown_columns(self) -> Columns:
+    def shown_columns(self) -> Columns:
         return {**self._keys(), "simulated": PlusMinus(self.simulated), "agrees": self.gap <= 1}
 
-    def _shown_rows(self, count: int) -> list[int]:
+    def shown_rows(self, count: int) -> list[int]:
         """Those furthest from theory."""
         return sorted(np.argsort(-self.gap)[: MOST_ROWS // 2].tolist())

@@ -276,17 +276,17 @@ class Network(Table):
         vectors = {key: value for key, value in self._arguments().items() if key not in self._links}
         return _rebuild, ({**vectors, **matrices, "names": self._names.given},)
 
-    def _title(self) -> str:
+    def title(self) -> str:
         links = sum(len(links.value) for links in self._links.values())
         return f"Network: {len(self):,} queue{'s' * (len(self) != 1)}, {links:,} link{'s' * (links != 1)}"
 
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         columns = {key: v.row_sums() if isinstance(v, Links) else v for key, v in self._arguments().items()}
         return {"queue": self.names, **columns, "p_exit": self.p_exit}
 
-    def _shown_columns(self) -> Columns:
+    def shown_columns(self) -> Columns:
         routes = {key: _Routes(links, self._names) for key, links in self._links.items()}
-        return {**self._columns(), **routes}
+        return {**self.columns(), **routes}
 
 
 def breaks_rate_constraint(sent: np.ndarray, rate: np.ndarray) -> np.ndarray:

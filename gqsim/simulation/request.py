@@ -11,6 +11,7 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError
+from gqsim.model.compiled import Compiled
 from gqsim.model.network import Network
 from gqsim.model.values import as_float, counts, is_list, is_number, show, whole
 from gqsim.simulation.engines.rules import last_traced_arrival, rules_of
@@ -47,6 +48,10 @@ class Request:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Request, tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def model(self) -> Compiled:
+        return self.net.compiled
 
     @property
     def follows_customers(self) -> bool:

@@ -166,7 +166,7 @@ class Sweep(Table, Sequence[Run]):
             differences.append(Estimate(gap, found.stderr, gap - reach, gap + reach))
         return Estimate.stacked(differences)
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return (
             f"Sweep of {len(self):,} networks, with 95% intervals: {self.events:,} events, "
             f"horizon {self[0].horizon:.4g}, seed {self.seed}"
@@ -179,11 +179,11 @@ class Sweep(Table, Sequence[Run]):
         filled = ([part.get(name, np.zeros(len(part["queue"]))) for part in parts] for name in names)
         return {"variant": variants, **dict(zip(names, map(np.concatenate, filled), strict=True))}
 
-    def _columns(self) -> Columns:
-        return self._joined([run._columns() for run in self])
+    def columns(self) -> Columns:
+        return self._joined([run.columns() for run in self])
 
-    def _shown_columns(self) -> Columns:
-        columns = self._columns()
+    def shown_columns(self) -> Columns:
+        columns = self.columns()
         parts = ("", "_stderr", "_low", "_high")
         estimates = {
             name: Estimate(*(columns[name + part] for part in parts)) for name in columns if name + "_low" in columns

@@ -107,7 +107,7 @@ class Transient(Table):
     seed: int
     engine: str
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return (
             f"Transient, with 95% intervals: {self.replications:,} replications, {self.engine} engine, seed {self.seed}"
         )
@@ -116,8 +116,8 @@ class Transient(Table):
         names = np.array(self.network.names, object)
         return {"time": self.times.repeat(len(names)), "queue": np.tile(names, len(self.times))}
 
-    def _columns(self) -> Columns:
-        return {**self._keys(), **self.load._named_columns("load"), **self.mean_length._named_columns("mean_length")}
+    def columns(self) -> Columns:
+        return {**self._keys(), **self.load.named_columns("load"), **self.mean_length.named_columns("mean_length")}
 
-    def _shown_columns(self) -> Columns:
+    def shown_columns(self) -> Columns:
         return {**self._keys(), "load": PlusMinus(self.load), "mean_length": PlusMinus(self.mean_length)}

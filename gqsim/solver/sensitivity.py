@@ -59,10 +59,10 @@ class Sensitivity(Table):
     p_plus: Any
     p_minus: Any
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return "Derivatives of the load, largest first"
 
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         net, names = self.network, np.array(self.network.names, object)
         parts = [
             (key, names, np.full(len(net), "", object), getattr(self, key))

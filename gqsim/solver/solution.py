@@ -117,10 +117,10 @@ class Solution(Table):
         i = self.network.index(queue)
         return marginals.probability(np.arange(up_to + 1), self.busy_servers[i], self.network.servers[i])
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return f"Product form: {'stable' if self.stable else 'not stable'}, residual {self.residual:.1g}"
 
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         measures = ("load", "mean_length", "throughput", "kill_rate", "saturated")
         return {"queue": self.network.names, **{measure: getattr(self, measure) for measure in measures}}
 

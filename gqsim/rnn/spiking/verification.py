@@ -155,7 +155,7 @@ class Verification(Table):
     def __bool__(self) -> bool:
         return self.agrees
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return f"Verification by simulation: {self.events:,} events, seed {self.seed}; the worst case of each check"
 
     def _keys(self, chosen: slice | list[int]) -> tuple[Columns, Estimate]:
@@ -169,11 +169,11 @@ class Verification(Table):
         }
         return keys, Estimate(checks.mean, checks.stderr, checks.low, checks.high)[chosen]
 
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         keys, found = self._keys(slice(None))
-        return {**keys, **found._named_columns("measured"), "gap": self._checks.gap, "agrees": self._checks.gap <= 1}
+        return {**keys, **found.named_columns("measured"), "gap": self._checks.gap, "agrees": self._checks.gap <= 1}
 
-    def _shown_columns(self) -> Columns:
+    def shown_columns(self) -> Columns:
         checks = self._checks
         kinds = [np.flatnonzero(checks.check == kind) for kind in np.unique(checks.check)]
         worst = [int(cases[checks.gap[cases].argmax()]) for cases in kinds]

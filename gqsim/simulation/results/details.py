@@ -51,7 +51,7 @@ class Flows(Table):
         found &= self.triggered == triggered
         return self.rate[found.argmax()] if found.any() else Estimate(*np.zeros(4))
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return "Flows, with 95% intervals"
 
     def _links(self) -> Columns:
@@ -59,10 +59,10 @@ class Flows(Table):
         cause = {"triggered": self.triggered} if self.triggered.any() else {}
         return {**ends, "kind": self.kind, **cause, "count": self.count}
 
-    def _columns(self) -> Columns:
-        return {**self._links(), **self.rate._named_columns("rate")}
+    def columns(self) -> Columns:
+        return {**self._links(), **self.rate.named_columns("rate")}
 
-    def _shown_columns(self) -> Columns:
+    def shown_columns(self) -> Columns:
         return {**self._links(), "rate": PlusMinus(self.rate)}
 
 
@@ -93,10 +93,10 @@ class SamplePath(Table):
     def __len__(self) -> int:
         return len(self._steps)
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return f"Sample path to time {self.horizon:g}"
 
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         queue, source = _labels(self.network, self.queue), _labels(self.network, self.source)
         return {"time": self.time, "queue": queue, "kind": self.kind, "length": self.length, "source": source}
 
@@ -118,9 +118,9 @@ class Records(Table):
     def __len__(self) -> int:
         return len(self.fate)
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return "Visits"
 
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         times = {name: getattr(self, name) for name in ("arrival", "start", "end", "service")}
         return {"customer": self.customer, "queue": _labels(self.network, self.queue), **times, "fate": self.fate}

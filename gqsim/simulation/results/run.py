@@ -57,6 +57,7 @@ class Run(Table):
         self._summary, self._budget, self._logs = summary, budget, endings[0].logs
         self.network, self.initial_state = summary.request.net, summary.request.initial
         self.seed, self.engine, self.precision, self.replications = seed, engine, precision, len(endings)
+        self.observed, self.dof = summary.observed, summary.averages.dof
         self.horizon, self.warmup = endings[0].time, summary.warmup
         self.load, self.mean_length, self.throughput, self.kill_rate = (summary.measures[k] for k in range(4))
         self.growing, self.settled = summary.diagnosis.growing, summary.diagnosis.settled
@@ -159,7 +160,7 @@ class Run(Table):
         grain = self._summary.visit[1, list(request.pattern)].max()
         return self._summary.estimate(request.layout["pattern"], grain, 1).reshape(*[2] * len(request.pattern))
 
-    def _title(self) -> str:
+    def title(self) -> str:
         times = f"{self.replications:,} x " * (self.replications > 1)
         return (
             f"Simulation, with 95% intervals: {self.events:,} events, {times}horizon {self.horizon:.4g}, "
@@ -174,13 +175,13 @@ class Run(Table):
             *["prob_served", "sojourn_served", "sojourn_killed"] * self._summary.request.sojourn,
         ]
 
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         columns = {"queue": self.network.names}
         for measure in self._measures():
-            columns |= getattr(self, measure)._named_columns(measure)
+            columns |= getattr(self, measure).named_columns(measure)
         return {**columns, "growing": self.growing, "settled": self.settled}
 
-    def _shown_columns(self) -> Columns:
+    def shown_columns(self) -> Columns:
         return {"queue": self.network.names, **{m: PlusMinus(getattr(self, m)) for m in self._measures()}}
 
     @property

@@ -106,7 +106,7 @@ class Sojourns(Table):
         known = ~np.isnan(shares[:, 0]) & ((k < shares.shape[1] - 1) | (within == 0))
         return np.where(known, scaled * (q > 0) * request.shortest_sojourns * self._steady, np.nan)
 
-    def _title(self) -> str:
+    def title(self) -> str:
         return f"Sojourns {'end to end' if self._whole else 'at each queue'}, with 95% intervals"
 
     def _estimates(self) -> dict[str, Estimate]:
@@ -116,11 +116,11 @@ class Sojourns(Table):
     def _keys(self) -> Columns:
         return {"queue": ["(all)"] if self._whole else self._summary.request.net.names}
 
-    def _columns(self) -> Columns:
-        named = (estimate._named_columns(name) for name, estimate in self._estimates().items())
+    def columns(self) -> Columns:
+        named = (estimate.named_columns(name) for name, estimate in self._estimates().items())
         return {**self._keys(), **{name: column for columns in named for name, column in columns.items()}}
 
-    def _shown_columns(self) -> Columns:
+    def shown_columns(self) -> Columns:
         return {**self._keys(), **{name: PlusMinus(estimate) for name, estimate in self._estimates().items()}}
 
 
