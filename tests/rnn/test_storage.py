@@ -36,7 +36,7 @@ def test_a_saved_or_pickled_model_predicts_identically(name, tmp_path):
 @pytest.mark.parametrize("name", ["regressor", "esqn"])
 def test_files_of_format_1_still_open(name):
     """Both were trained on X and Y above, which they fit closely."""
-    assert_allclose(load(Path(__file__).parent / "format1" / f"{name}.npz").predict(X), Y, atol=0.02)
+    assert_allclose(load(Path(__file__).parents[1] / "format1" / f"{name}.npz").predict(X), Y, atol=0.02)
 
 
 def test_damage_anywhere_is_reported_or_harmless(tmp_path, rng):

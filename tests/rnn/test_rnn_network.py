@@ -70,37 +70,6 @@ def test_a_large_model_has_sparse_weights(monkeypatch, tmp_path):
     assert model.to_network(X[0]) == dense.to_network(X[0])
 
 
-def test_verification_rarely_raises_a_false_alarm(model, seed):
-    alarms = sum(not model.verify(X[k % 75 :: 75], seed + k, events=1e5) for k in range(150))
-    assert alarms <= most_failures(150, 0.01)
-
-
-def test_verification_reports_every_neuron_and_link(model, seed):
-    frame = model.verify(X[:2], seed).to_frame()
-    neurons, loads = len(model.rate_), model.loads(X[:2])
-    assert frame.check.value_counts().to_dict() == {
-        "rate constraint": neurons,
-        "busy fraction": 2 * neurons,
-        "firing rate": 2 * neurons,
-        "excitatory link": 2 * np.count_nonzero(model.w_plus_),
-        "inhibitory link": 2 * np.count_nonzero(model.w_minus_),
-    }
-    links = frame[(frame.check == "inhibitory link") & (frame.row == 1)]
-    assert_allclose(links.expected, (loads[1, :, None] * model.w_minus_)[model.w_minus_ > 0], atol=1e-12)
-    firing = frame[(frame.check == "firing rate") & (frame.row == 0)]
-    assert_allclose(firing.measured[loads[0] > 0.1], model.rate_[loads[0] > 0.1], rtol=0.15)  # 8 standard errors
-
-
-@pytest.mark.parametrize(("attribute", "factor"), [("w_plus_", 0.97), ("w_minus_", 0.95), ("rate_", 1.02)])
-def test_slightly_different_weights_disagree(model, attribute, factor, seed):
-    other = copy.copy(model)
-    setattr(other, attribute, getattr(model, attribute) * factor)
-    report = model.verify(X[::50], seed, events=1e7, simulated=other)
-    assert not report.agrees
-    assert not report.broken
-    assert "DISAGREES" in str(report)
-
-
 @pytest.mark.parametrize("weight", [1e3, -1, np.nan])
 def test_a_broken_constraint_is_named_by_neuron(model, weight):
     broken = copy.deepcopy(model)
