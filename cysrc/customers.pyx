@@ -1,7 +1,7 @@
 # The event kernel that follows each customer: for general service times, sojourns and records.
 
 cimport cython
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, realloc
 
@@ -14,6 +14,10 @@ from sampling cimport next_exponential, next_uniform
 from tournament cimport schedule
 
 
+class TooManyCustomers(Exception):
+    """More are present than a `CustomerKernel` may follow."""
+
+
 @cython.final
 cdef class CustomerKernel(EventKernel):
     """`service_laws` gives each queue's position in `durations`, or -1. At most `most` can be present at once."""
@@ -24,6 +28,7 @@ cdef class CustomerKernel(EventKernel):
     cdef int64_t numbered
     cdef Ledger ledger
     cdef bint keeps_sojourns, keeps_records, crowded
+    cdef bint is_open  # whether any customer can arrive from outside
 
     def __init__(self, Wiring wiring, Rules rules, const int64_t[::1] initial, bit_generator, Observer observer,
                  durations, stream_laws, const int32_t[::1] service_laws, int32_t most):
@@ -33,6 +38,8 @@ cdef class CustomerKernel(EventKernel):
         self.follows_customers, self.size, self.most = True, wiring.queues, wiring.queues + most
         if not self.grow():
             raise MemoryError
+        for i in range(wiring.first[wiring.queues], wiring.rate.shape[0]):
+            self.is_open |= wiring.moves[i].port & 3 == CUSTOMER
         self.ledger = None if observer is None else observer.ledger
         self.keeps_sojourns = self.ledger is not None and self.ledger.has_sums
         self.keeps_records = self.ledger is not None and self.ledger.visits is not None
@@ -54,11 +61,12 @@ cdef class CustomerKernel(EventKernel):
             free(self.rooms[i].bag.members)
         free(self.pool)
 
-    def advance(self, until, row):
-        if not self.crowded:
-            EventKernel.advance(self, until, row)
+    cdef raise_any_error(self):
+        EventKernel.raise_any_error(self)
+        if self.crowded and self.size == self.most:
+            raise TooManyCustomers
         if self.crowded:
-            raise MemoryError
+            raise MemoryError("There is no memory left for the customers who are present.")
 
     def record_those_present(self):
         cdef Py_ssize_t i
@@ -82,12 +90,12 @@ cdef class CustomerKernel(EventKernel):
         else:
             room.clock = self.clock
 
-    cdef inline int32_t newcomer(self) noexcept nogil:
+    cdef inline int32_t newcomer(self, bint counts_end_to_end) noexcept nogil:
         if self.vacant == END and not self.grow():
             return END
         cdef int32_t c = self.vacant
         self.vacant = self.pool[c].place
-        self.pool[c].number, self.pool[c].entered = self.numbered, self.clock
+        self.pool[c].number, self.pool[c].entered = self.numbered, self.clock if counts_end_to_end else NAN
         self.numbered += 1
         return c
 
@@ -115,8 +123,8 @@ cdef class CustomerKernel(EventKernel):
         cdef Room *room = self.rooms + i
         cdef Rule *rule = self.rules + i
         cdef int32_t ousted, present = room.heap.count + room.waiting + 1
-        if c == NOBODY:
-            c = self.newcomer()
+        if c < 0:
+            c = self.newcomer(c == FROM_OUTSIDE or not self.is_open)
         if c == END or (present > room.fits and not self.enlarge(i, 2 * present)):
             self.crowded, self.work = True, 0
             return False
@@ -227,14 +235,14 @@ cdef class CustomerKernel(EventKernel):
     cdef void turn_away(self, Py_ssize_t i, int32_t c) noexcept nogil:
         cdef double now = self.origin + self.clock
         if self.keeps_records:
-            self.ledger.record(self.numbered if c == NOBODY else self.pool[c].number, i, WAS_LOST, now, NAN, now, 0)
-        if c == NOBODY:
+            self.ledger.record(self.numbered if c < 0 else self.pool[c].number, i, WAS_LOST, now, NAN, now, 0)
+        if c < 0:
             self.numbered += 1
         else:
             self.depart(c, WAS_LOST)
 
     cdef void depart(self, int32_t c, Fate fate) noexcept nogil:
-        if self.keeps_sojourns and fate != WAS_LOST:
+        if self.keeps_sojourns and fate != WAS_LOST and not isnan(self.pool[c].entered):
             self.ledger.stay(self.queues, fate, self.clock - self.pool[c].entered)
         self.pool[c].place, self.vacant = self.vacant, c
 

@@ -1,13 +1,19 @@
-/* FOR_EACH_CPU compiles a function for AVX-512, AVX2 and the baseline, and lets the loader choose.
-   Cython cannot put an attribute on a function, so each one gets a prototype that carries it. */
+/* FOR_EACH_CPU compiles a function for AVX-512, AVX2 and the baseline, and lets the loader choose. That takes
+   glibc's indirect functions; elsewhere, as on macOS and Windows, there is one version.
+
+   The attribute must stand on the definition, where Cython cannot put it. So a loop that is written in Cython is
+   declared ALWAYS_INLINE, and is called from a wrapper in C that carries FOR_EACH_CPU. */
+#pragma once
 #include <limits.h>
 
 #if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute) && !defined(GQSIM_TARGET)
 #if __has_attribute(target_clones)
 #define FOR_EACH_CPU __attribute__((target_clones("avx512f", "avx2", "default")))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #endif
 #endif
 
 #ifndef FOR_EACH_CPU
 #define FOR_EACH_CPU
+#define ALWAYS_INLINE
 #endif

@@ -34,8 +34,7 @@ cdef class EventKernel(Stations):
             if initial[i]:
                 self.reschedule(i)
 
-    def advance(self, until, row):
-        Stations.advance(self, until, row)
+    cdef raise_any_error(self):
         if self.durations.error is not None:
             raise self.durations.error
 

@@ -55,10 +55,9 @@ cdef class JumpKernel(Stations):
         for k in range(GROUPS if self.groups else 0):
             free(self.groups[k].crowd.members)
 
-    def advance(self, until, row):
-        Stations.advance(self, until, row)
+    cdef raise_any_error(self):
         if self.crowded:
-            raise MemoryError
+            raise MemoryError("There is no memory left for the list of busy queues.")
 
     cdef bint run(self, double until) noexcept nogil:
         cdef double clock = self.clock, outside = self.wiring.source_rate[self.queues], left

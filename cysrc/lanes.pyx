@@ -39,14 +39,19 @@ cdef struct Proposal:
 cdef extern from *:
     """
     #include "dispatch.h"
-    FOR_EACH_CPU static void gq_apply_proposals(void *, const void *, Py_ssize_t, uint32_t, const int32_t *,
-                                                uint32_t *, uint32_t *);
+    static ALWAYS_INLINE void gq_apply(void *, const void *, Py_ssize_t, uint32_t, const int32_t *, uint32_t *,
+                                       uint32_t *);
+    FOR_EACH_CPU static void apply_proposals(void *banks, const void *proposals, Py_ssize_t count, uint32_t left,
+                                             const int32_t *thresholds, uint32_t *exits, uint32_t *links) {
+        gq_apply(banks, proposals, count, left, thresholds, exits, links);
+    }
     """
+    void apply_proposals(void *, const void *, Py_ssize_t, uint32_t, const int32_t *, uint32_t *,
+                         uint32_t *) noexcept nogil
 
 
-cdef void apply_proposals "gq_apply_proposals"(void *banks, const void *proposals, Py_ssize_t count, uint32_t left,
-                                               const int32_t *thresholds, uint32_t *exits,
-                                               uint32_t *links) noexcept nogil:
+cdef inline void apply "gq_apply"(void *banks, const void *proposals, Py_ssize_t count, uint32_t left,
+                                  const int32_t *thresholds, uint32_t *exits, uint32_t *links) noexcept nogil:
     cdef int32_t fires[LANES]
     cdef uint32_t exited[LANES]
     cdef int32_t length, acts, change

@@ -12,8 +12,8 @@ from sampling cimport Stock, pick, next_bits, next_exponential, next_uniform
 
 
 cdef enum:
-    WORK_A_CALL = 200_000
     NOBODY = -1  # in place of a customer, when they are not followed or one is yet to be made
+    FROM_OUTSIDE = -2  # one yet to be made, who arrives from outside
 
 
 cdef struct Queue:
@@ -34,7 +34,6 @@ cdef class Stations(Kernel):
     cdef Rule *rules
     cdef bint follows_customers, reports_all, counts_links
     cdef bint service_changed  # set by a hook that changed who is served, and cleared by its `reschedule`
-    cdef int64_t work  # what is left for this call
     cdef Py_ssize_t chain_at, chain_from  # a chain of signals that a call left unfinished, if chain_at >= 0
     # Times count from `origin`, which moves up before `clock` grows too coarse for the shortest of them.
     cdef double origin, clock, longest_clock
@@ -60,24 +59,21 @@ cdef class Stations(Kernel):
             fastest = max(fastest, wiring.source_rate[i])
         self.longest_clock = 2.0**32 / fastest
 
-    def lengths(self):
-        cdef int64_t[::1] lengths = np.empty(self.queues, np.int64)
+    cdef void write_lengths(self, int64_t *lengths) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.queues):
             lengths[i] = self.state[i].length
-        return lengths.base
 
-    def advance(self, double until, double[::1] row):
-        self.work = WORK_A_CALL
-        with nogil:
-            if self.chain_at >= 0:
-                self.signal(self.chain_at, self.chain_from)
-            if self.chain_at < 0 and self.run(until):
-                self.clock = max(self.clock, until - self.origin)
-                self.collect(&row[0])
-                self.now = until
-            else:
-                self.now = min(self.origin + self.clock, nextafter(until, 0))
+    cdef bint advance_to(self, double until, double *row) noexcept nogil:
+        if self.chain_at >= 0:
+            self.signal(self.chain_at, self.chain_from)
+        if self.chain_at < 0 and self.run(until):
+            self.clock = max(self.clock, until - self.origin)
+            self.collect(row)
+            self.now = until
+            return True
+        self.now = min(self.origin + self.clock, nextafter(until, 0))
+        return False
 
     cdef bint run(self, double until) noexcept nogil:
         """Make events happen while there is work left, and tell whether all up to `until` have."""
@@ -160,7 +156,7 @@ cdef class Stations(Kernel):
     cdef inline void come_in(self, Move move) noexcept nogil:
         if move.port & 3 == CUSTOMER:
             self.arrivals += 1
-            self.join(move.port >> 2, self.queues, NOBODY)
+            self.join(move.port >> 2, self.queues, FROM_OUTSIDE)
         elif move.port & 3 == SIGNAL:
             self.signal(move.port >> 2, self.queues)
         else:

@@ -19,17 +19,15 @@ from neuron cimport load_of
 cdef extern from *:
     """
     #include "dispatch.h"
-    FOR_EACH_CPU static void gq_add_scaled(double *, double, const double *, Py_ssize_t);
+    FOR_EACH_CPU static void add_scaled(double *total, double scale, const double *row, Py_ssize_t size) {
+        for (Py_ssize_t k = 0; k < size; k++)
+            total[k] += scale * row[k];
+    }
     """
+    void add_scaled(double *total, double scale, const double *row, Py_ssize_t size) noexcept nogil
 
 
 cdef double TINY = 1e-290  # a load below this has too few digits for a relative error
-
-
-cdef void add_scaled "gq_add_scaled"(double *total, double scale, const double *row, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(size):
-        total[k] += scale * row[k]
 
 
 cdef inline void settle(double *unknown, double new, double *residual, bint update) noexcept nogil:

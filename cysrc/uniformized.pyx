@@ -80,26 +80,25 @@ cdef class UniformizedKernel(Kernel):
                 self.hops[i] = hop_of(wiring.moves[i])
         self.stations[n + CUSTOMER].length = self.stations[n + SIGNAL].length = <int64_t>1 << 62
 
-    def lengths(self):
-        cdef int64_t[::1] lengths = np.empty(self.queues, np.int64)
+    cdef void write_lengths(self, int64_t *lengths) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.queues):
             lengths[i] = self.stations[i].length
-        return lengths.base
 
-    def advance(self, double until, double[::1] row):
+    cdef bint advance_to(self, double until, double *row) noexcept nogil:
         cdef double rate = self.wiring.total_rate
-        cdef int64_t steps
-        if (until - self.now) * rate > MEAN_STEPS:
+        cdef bint too_far = (until - self.now) * rate > MEAN_STEPS
+        if too_far:
             until = self.now + MEAN_STEPS / rate
-        with nogil:
-            steps = random_poisson(self.rng, (until - self.now) * rate)
-            if self.observer is None:
-                self.run(steps)
-            else:
-                self.run_observed(steps, until)
-            self.collect(steps + 1, (until - self.now) / (steps + 1), &row[0])
+        cdef int64_t steps = random_poisson(self.rng, (until - self.now) * rate)
+        if self.observer is None:
+            self.run(steps)
+        else:
+            self.run_observed(steps, until)
+        self.collect(steps + 1, (until - self.now) / (steps + 1), row)
         self.now = until
+        self.work -= steps // (MEAN_STEPS // WORK_A_CALL)
+        return not too_far
 
     cdef void run(self, int64_t steps) noexcept nogil:
         cdef char *stations = <char *>self.stations

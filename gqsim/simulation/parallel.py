@@ -74,7 +74,7 @@ class Pool:
     def _spread(
         self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]
     ) -> Generator[Result, None, None]:
-        from concurrent.futures import ThreadPoolExecutor, wait
+        from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 
         token, pending = os.urandom(16), deque[Any]()
         watch = _WATCHES[token] = _Watch()
@@ -89,6 +89,8 @@ class Pool:
                         self.progress.update((done + sum(list(watch.shares.values()))) / len(tasks))
                         if wait([pending[0]], timeout=0.05).done:
                             break
+                        if any(future.cancelled() for future in pending):  # `wait` never hears of these
+                            raise CancelledError("The executor was shut down, or cancelled this run's tasks.")
                     watch.shares.pop(done, None)
                     yield pending.popleft().result()
             finally:

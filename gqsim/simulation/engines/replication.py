@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from gqsim.simulation.request import Request
 
 MOST_AT_ONE_TIME = 50_000_000
 
+Result = TypeVar("Result")
 Report = Callable[[float, int], None]
 """Told the time and the events so far, between chunks of work."""
 
@@ -68,17 +70,26 @@ class Replication:
         while kernel.now < until:
             if kernel.events >= last_event:
                 return False
-            self._advance(until, row)
+            self._call(kernel.advance, until, row)
         if observer is not None:
             observer.settle(until)
             row[self._own :], self._sums[self._own :] = self._sums[self._own :], 0
         return True
 
-    def _advance(self, until: float, row: np.ndarray) -> None:
+    def lengths_at(self, times: np.ndarray) -> np.ndarray:
+        """The state at each of the sorted `times`, the events at that time included: (times, queues)."""
+        times = np.ascontiguousarray(times, float)
+        lengths, reached = np.empty((len(times), len(self.request.initial)), np.int64), 0
+        while reached < len(times):
+            reached += self._call(self.kernel.advance_through, times[reached:], lengths[reached:])
+        return lengths
+
+    def _call(self, advance: Callable[..., Result], *arguments: object) -> Result:
+        """Have the kernel do one chunk of work; then report progress, and check the limits."""
         kernel, before = self.kernel, self.kernel.now
         try:
-            kernel.advance(until, row)
-        except MemoryError:
+            result = advance(*arguments)
+        except _engine.TooManyCustomers:
             raise checks.too_many_customers(self.request.net, kernel.lengths()) from None
         self.report(kernel.now, kernel.events)
         if kernel.now > before:
@@ -89,6 +100,7 @@ class Replication:
                 "zero, or too short to add to it. Give that law longer times."
             )
         self._check_logs()
+        return result
 
     def _check_logs(self) -> None:
         for option, log in self.logs.items():

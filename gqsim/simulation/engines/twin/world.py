@@ -56,8 +56,9 @@ class SimPyKernel:
     def wait(self, delay: float, rank: int) -> simpy.Event:
         return Alarm(self.env, delay, rank)
 
-    def newcomer(self) -> Customer:
-        return Customer(next(self.numbers), self.env.now)
+    def newcomer(self, *, from_outside: bool = False) -> Customer:
+        counts_end_to_end = from_outside or not self.net.arrival.any()
+        return Customer(next(self.numbers), self.env.now if counts_end_to_end else math.nan)
 
     def feed(self, link: int) -> ProcessGenerator:
         kind, target = self.links.kind[link], int(self.links.target[link])
@@ -67,7 +68,7 @@ class SimPyKernel:
             self.count(link)
             if kind == CUSTOMER:
                 self.arrivals += 1
-                self.join(self.newcomer(), target, self.outside)
+                self.join(self.newcomer(from_outside=True), target, self.outside)
             else:
                 (self.signal if kind == SIGNAL else self.reset)(target, self.outside)
 
@@ -157,7 +158,7 @@ class SimPyKernel:
                 self.ledger.stay(i, FATES.index(fate), stay)
 
     def note_departure(self, customer: Customer, fate: str) -> None:
-        if self.ledger and self.ledger.has_sums:
+        if self.ledger and self.ledger.has_sums and not math.isnan(customer.entered):
             self.ledger.stay(self.outside, FATES.index(fate), self.env.now - customer.entered)
 
     def record_those_present(self) -> None:
@@ -178,6 +179,14 @@ class SimPyKernel:
                 return
             self.env.step()
         self.now = min(self.env.now, np.nextafter(until, 0))
+
+    def advance_through(self, times: np.ndarray, lengths: np.ndarray) -> int:
+        self.advance(float(times[0]), np.zeros(4 * self.outside))
+        if self.env.peek() <= times[0]:
+            return 0
+        reached = int(np.searchsorted(times, self.env.peek()))  # nothing changes before the next event
+        lengths[:reached] = self.lengths()
+        return reached
 
     def lengths(self) -> np.ndarray:
         return np.array([len(queue.present) for queue in self.queues], np.int64)
