@@ -11,6 +11,8 @@ import numpy as np
 from gqsim.model.laws import Law
 from gqsim.model.links import Links
 from gqsim.model.names import Names
+from gqsim.model.options import DEFAULTS
+from gqsim.model.remarks import idle_options
 from gqsim.model.transitions import Transitions
 
 
@@ -46,3 +48,13 @@ class Compiled:
     @cached_property
     def transitions(self) -> Transitions:
         return Transitions(self)
+
+    @cached_property
+    def remarks(self) -> list[str]:
+        """Sentences to show under any result: where the model probably does not say what was meant."""
+        return idle_options(self)
+
+    def queues_using(self, key: str) -> np.ndarray:
+        if key in self.links:
+            return self.links[key].row_sums() > 0
+        return self.options[key] != DEFAULTS[key] if key in self.options else np.zeros(len(self), bool)

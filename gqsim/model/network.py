@@ -288,6 +288,10 @@ class Network(Table):
         routes = {key: _Routes(links, self._names) for key, links in self._links.items()}
         return {**self.columns(), **routes}
 
+    @property
+    def notes(self) -> list[str]:
+        return list(self.compiled.remarks)
+
 
 def breaks_rate_constraint(sent: np.ndarray, rate: np.ndarray) -> np.ndarray:
     """Whether each neuron's outgoing weights, which sum to `sent`, exceed its firing rate."""

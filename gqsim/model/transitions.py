@@ -90,6 +90,14 @@ class Transitions:
             if fed[self.target[fills & fed[self.source]]].all():
                 return fed, signalled
 
+    @cached_property
+    def ever_signalled(self) -> np.ndarray:
+        """Which queues a signal can reach from some start, empty or not."""
+        signals = self.kind == SIGNAL
+        reached = np.zeros(self.size + 1, bool)
+        reached[self.target[signals & ~self.triggered]] = True
+        return _engine.reach(self.first, self.target, signals & self.triggered, reached)[:-1]
+
     def closed(self) -> np.ndarray:
         """Which queues customers can neither enter nor leave."""
         fed, signalled = self._reach

@@ -24,7 +24,7 @@ def solve_loads(net: Network, *, arrival: Any = None, negative_arrival: Any = No
     """
     require_network(net)
     if net.compiled.laws:
-        require_product_form(net)
+        require_product_form(net.compiled)
     given = [_rows(net, "arrival", arrival), _rows(net, "negative_arrival", negative_arrival)]
     if len({len(rows) for rows in given} - {1}) > 1:
         raise ModelError(

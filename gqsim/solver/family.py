@@ -8,22 +8,31 @@ import numpy as np
 
 from gqsim.errors import NoProductFormError
 from gqsim.model.batches import batch_table
+from gqsim.model.compiled import Compiled
 from gqsim.model.links import Links
 from gqsim.model.network import Network
 
 
-def require_product_form(net: Network) -> None:
-    transitions = net.compiled.transitions
+def has_product_form(model: Compiled) -> bool:
+    try:
+        require_product_form(model)
+    except NoProductFormError:
+        return False
+    return True
+
+
+def require_product_form(net: Compiled) -> None:
+    transitions = net.transitions
     if (closed := transitions.closed()).any():
         raise NoProductFormError(
-            f"Customers can neither enter nor leave {net.compiled.names.listing(closed)}, so the steady state depends "
+            f"Customers can neither enter nor leave {net.names.listing(closed)}, so the steady state depends "
             "on how many are there. Add an arrival rate or a way out, or use simulate(net, initial=...)."
         )
-    for key, laws in net.compiled.laws.items():
+    for key, laws in net.laws.items():
         for i, law in laws.items():
             if transitions.fed[i]:
                 raise _refusal(net, i, f"its {key} times are {law!r}, not exponential")
-    if not net.compiled.options:
+    if not net.options:
         return
     hit, several = transitions.signalled, net.servers > 1
     reasons = {
@@ -40,16 +49,16 @@ def require_product_form(net: Network) -> None:
             raise _refusal(net, i, reason)
 
 
-def _refusal(net: Network, i: int, reason: str) -> NoProductFormError:
+def _refusal(net: Compiled, i: int, reason: str) -> NoProductFormError:
     return NoProductFormError(
-        f"There is no product form to solve, because of queue {net.compiled.names[i]!r}: {reason}. "
-        "Use simulate instead."
+        f"There is no product form to solve, because of queue {net.names[i]!r}: {reason}. Use simulate instead."
     )
 
 
-def gets_resets(net: Network) -> np.ndarray:
+def gets_resets(net: Network | Compiled) -> np.ndarray:
+    net = net.compiled if isinstance(net, Network) else net
     reached = net.reset_arrival > 0
-    if links := net.compiled.links.get("p_reset"):
+    if links := net.links.get("p_reset"):
         reached[links.target] = True
     return reached
 

@@ -62,7 +62,7 @@ def fixed_point(net: Network) -> tuple[Equations, State]:
 def equations_of(net: Network) -> Equations:
     """The traffic equations, if they have one solution and that is the steady state. A reset counts as a customer."""
     require_network(net)
-    require_product_form(net)
+    require_product_form(net.compiled)
     kinds = {"p_plus": CUSTOMER, "p_minus": SIGNAL, "p_reset": CUSTOMER}
     weights = [(kinds[key], links.times(net.service)) for key, links in net.compiled.links.items() if key in kinds]
     return Equations(weights, net.service, Family.of(net))
@@ -126,6 +126,7 @@ class Solution(Table):
 
     @property
     def notes(self) -> list[str]:
+        model = self.network.compiled
         if self.stable:
-            return []
-        return [f"Saturated, and growing without bound: {self.network.compiled.names.listing(self.saturated)}."]
+            return list(model.remarks)
+        return [f"Saturated, and growing without bound: {model.names.listing(self.saturated)}.", *model.remarks]
