@@ -140,7 +140,8 @@ def test_a_stack_is_a_g_network(brightness):
 
 def test_verification_passes_and_can_fail(seed):
     model, X = stack(), torch.rand(2, 2, 5, 4)
-    assert sum(not verify(model, X, seed + k, events=2e5) for k in range(40)) <= most_failures(40, 0.01)
+    outcomes = [verify(model, X, seed + k, events=2e5).outcome for k in range(40)]
+    assert outcomes.count("disagrees") <= most_failures(40, 0.01)
     other = copy.deepcopy(model)
     other[0][0].root.data *= 1.03
     assert not verify(model, X, seed, events=1e7, simulated=other)

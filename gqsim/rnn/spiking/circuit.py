@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,13 +14,16 @@ from gqsim.model.network import Network, breaks_rate_constraint
 from gqsim.model.transitions import CUSTOMER, SIGNAL
 from gqsim.solver.equations import Equations
 
+Weights: TypeAlias = np.ndarray | sparse.csr_array
+"""Spike rates, with a row for each sender."""
+
 
 @dataclass
 class Circuit:
     """`drive`, below, has a row for each case, and holds the loads that the first neurons are to have."""
 
-    w_plus: Any
-    w_minus: Any
+    w_plus: Weights
+    w_minus: Weights
     rate: np.ndarray
     bias: np.ndarray
     """Excitatory spikes from outside, apart from the data."""

@@ -1,200 +1,208 @@
-"""Check by simulation that a trained network is the G-network that its weights describe."""
+"""Check that a trained network is the G-network that its weights describe: exactly, and by simulation."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
 from gqsim.errors import ModelError, quote
-from gqsim.estimate import Estimate, PlusMinus, t_quantile
+from gqsim.estimate import Estimate, PlusMinus
 from gqsim.model.values import check_seed, whole
 from gqsim.progress import Progress
+from gqsim.rnn.spiking import checks, stages
+from gqsim.rnn.spiking.checks import RESOLUTION, SMALL_LOAD, Check, Checks
 from gqsim.rnn.spiking.circuit import Circuit
-from gqsim.simulation import Run, sweep
-from gqsim.simulation.parallel import blocks
-from gqsim.solver import Solution, solve
-from gqsim.solver.fluctuations import standard_errors
+from gqsim.rnn.spiking.stages import SteadyState, Tally, Wiring
+from gqsim.solver import solve
 from gqsim.tables import Columns, Table
-from gqsim.validation import FALSE_ALARMS, gaps, tolerances
-
-CHECKS = ("rate constraint", "busy fraction", "firing rate", "excitatory link", "inhibitory link")
-CONSTRAINT, BUSY, FIRING, LINK = range(4)
+from gqsim.verdict import FALSE_ALARMS, Verdict, tail_probability
 
 MOST_CHECKS = 20_000_000
-FEWEST_FIRINGS = 300
-"""A run shorter than this many of a neuron's firing times cannot tell its load to within about 0.2."""
+
+BUDGET = 1e9
+"""The events that one row may take, if none are given."""
+
+MARGIN = 1.01
+"""A run is this much longer than theory demands, lest rounding leave a neuron just short of tested."""
+
+MARGIN_WITH_LOOPS = 4.0
+"""There the tolerance rests on the run's own scatter. Student's t and that estimate's noise about double it."""
 
 
-@dataclass
-class Checks:
-    """Arrays with an entry for each check. `row` and `target` are -1 where they do not apply."""
+@dataclass(frozen=True)
+class Answers:
+    """What a model answers for each row, and how the simulated one reads answers: gain * last loads + offset."""
 
-    check: np.ndarray
-    row: np.ndarray
-    neuron: np.ndarray
-    target: np.ndarray
     expected: np.ndarray
-    mean: np.ndarray
-    stderr: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    gap: np.ndarray
+    gain: np.ndarray | float = 1.0
+    offset: np.ndarray | float = 0.0
 
-    @classmethod
-    def of(
-        cls,
-        check: object,
-        row: int,
-        neuron: object,
-        target: object,
-        expected: np.ndarray,
-        found: Estimate,
-        gap: np.ndarray,
-    ) -> Checks:
-        keys = [np.broadcast_to(np.asarray(key, np.int32), gap.shape) for key in (check, row, neuron, target)]
-        return cls(*[*keys, expected, found.mean, found.stderr, found.low, found.high, gap])
-
-    @classmethod
-    def joined(cls, parts: list[Checks]) -> Checks:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+    def checked(self, row: int, load: np.ndarray) -> Checks:
+        outputs = np.arange(len(load) - self.expected.shape[1], len(load))
+        found, size = self.gain * load[outputs] + self.offset, np.abs(self.gain) + np.abs(self.offset)
+        return checks.exact(Check.EXACT_ANSWER, row, outputs, self.expected[row], found, size)
 
 
 def verify(
-    circuit: Circuit, drive: np.ndarray, seed: int | None, events: float | None, actual: Circuit | None, progress: bool
+    circuit: Circuit,
+    drive: np.ndarray,
+    seed: int | None,
+    events: float | None,
+    actual: Circuit | None,
+    progress: bool,
+    answers: Answers | None = None,
 ) -> Verification:
-    """Test each row's simulation of `actual`, by default the circuit itself, against the circuit's theory."""
+    """Test the network of `actual`, by default the circuit itself, against the circuit's theory for each row."""
     seed, actual = check_seed(seed), actual or circuit
+    events = None if events is None else whole("events", events, 1000, 1e15)
     if actual.names != circuit.names:
         raise ModelError("The simulated model has other layers than this one. Give one of the same shape.")
-    parts = [_constraint(circuit)] + [_constraint(actual)] * (actual is not circuit)
-    if any(part.gap.any() for part in parts):
-        return Verification(Checks.joined(parts), circuit.names, seed, 0, np.zeros(0, bool))
+    circuits = [circuit] if actual is circuit else [circuit, actual]
+    parts = [checks.rate_constraint(each) for each in circuits]
+    if any(each.broken().any() for each in circuits):
+        return Verification(Checks.joined(parts), circuit.names, seed, 0)
 
-    links = circuit.links()
-    total = len(drive) * (2 * len(circuit.names) + links)
-    if total > MOST_CHECKS:
-        most = max(MOST_CHECKS * len(drive) // total, 1)
-        raise ModelError(
-            f"That is {total:,} checks, and the limit is {MOST_CHECKS:,}. Verify at most {most:,} rows at a time."
-        )
-    budget = max(2e6, 100 * links) if events is None else whole("events", events, 1000, 1e15)
-    seeds, spent, shortest = np.random.default_rng(seed), 0, np.inf
+    wiring = Wiring.of(*circuits)
+    count = _count_measurements(wiring, len(drive))
+    expected_weights, actual_weights = wiring.weights(circuit), wiring.weights(actual)
+    rng, spent = np.random.default_rng(seed), 0
     with Progress("verifying", progress) as bar:
-        for rows in blocks(len(drive), circuit.rows_at_once()):
-            nets = circuit.networks(drive[rows])
-            solutions = [solve(net) for net in nets]
-            horizon = budget / np.mean([(each.network.arrival + each.throughput).sum() for each in solutions])
-            simulated = nets if actual is circuit else actual.networks(drive[rows])
-            runs = sweep(simulated, horizon, seed=seeds, flows=True, progress=False)
-            for row, solution, run in zip(rows, solutions, runs, strict=True):
-                parts += _measurements(solution, run, row, total)
-            spent, shortest = spent + runs.events, min(shortest, horizon)
-            bar.update(rows.stop / len(drive))
-    return Verification(Checks.joined(parts), circuit.names, seed, spent, circuit.rate * shortest < FEWEST_FIRINGS)
+        for row, activations in enumerate(circuit.loads(drive)):
+            inputs = drive[row : row + 1]
+            net = actual.networks(inputs)[0]
+            theory = SteadyState(wiring, expected_weights, circuit.rate, circuit.arrivals(inputs)[0], activations)
+            simulated = SteadyState(wiring, actual_weights, net.service, net.arrival, solve(net).load)
+
+            # An answer can hang on the fifth decimal of a load, which no simulation sees and the equations do.
+            parts.append(checks.exact(Check.EXACT_LOAD, row, np.arange(len(net)), activations, simulated.load, 1.0))
+            if answers is not None:
+                parts.append(answers.checked(row, simulated.load))
+
+            measured, used = _simulate_row(theory, simulated, row, count, events, rng)
+            parts.append(measured)
+            spent += used
+            bar.update((row + 1) / len(drive))
+    return Verification(Checks.joined(parts), circuit.names, seed, spent)
 
 
-def _constraint(circuit: Circuit) -> Checks:
-    sent = circuit.sent()
-    found = Estimate(sent, np.zeros(len(sent)), sent, sent)
-    return Checks.of(
-        CONSTRAINT, -1, np.arange(len(sent)), -1, circuit.rate, found, np.where(circuit.broken(), np.inf, 0)
-    )
+def _count_measurements(wiring: Wiring, rows: int) -> int:
+    each = 2 * wiring.size + len(wiring.keys)
+    if rows * each > MOST_CHECKS:
+        remedy = f"at most {MOST_CHECKS // each:,} rows at a time" if each <= MOST_CHECKS else "a smaller model"
+        raise ModelError(f"That is {rows * each:,} checks, and the limit is {MOST_CHECKS:,}. Verify {remedy}.")
+    return rows * each
 
 
-def _measurements(solution: Solution, run: Run, row: int, total: int) -> list[Checks]:
-    net, n, time, dof = solution.network, len(solution.network), run._summary.observed, run._summary.averages.dof
+def _simulate_row(
+    theory: SteadyState, simulated: SteadyState, row: int, count: int, events: int | None, rng: np.random.Generator
+) -> tuple[Checks, int]:
+    """Run for `events`, or else afresh and for longer until the checks conclude. Also returns the events used."""
+    margin = np.full(theory.wiring.size, MARGIN_WITH_LOOPS if theory.wiring.has_loops else MARGIN)
+    attempt, spent = 0, 0
+    while True:
+        tail = tail_probability(count, attempt)
+        plan = stages.plan(simulated, margin * checks.time_needed(simulated, tail))
+        planned = max(sum(stage.events for stage in plan), 1.0)
+        allowed = min(planned, BUDGET - spent) if events is None else events
 
-    def judged(
-        check: object, neuron: object, target: object, expected: np.ndarray, found: Estimate, chance: np.ndarray
-    ) -> Checks:
-        gap = gaps(np.nan_to_num(np.abs(found.mean - expected)), tolerances(found.stderr, dof, chance, expected, total))
-        return Checks.of(check, row, neuron, target, expected, found, gap)
+        tally = Tally(theory.wiring)
+        for stage in plan:
+            tally.add_run(simulated, stage.stretched(allowed / planned), rng)
+        found = checks.measured(theory, tally, row, tail)
+        spent += tally.events
 
-    busy = judged(BUSY, np.arange(n), -1, solution.load, run.load, standard_errors(solution, time)[0][0])
-
-    # While a neuron is excited its spikes are a Poisson process, so their count is its own variance.
-    excited = np.where(run.load.mean > 0, run.load.mean * time, np.nan)
-    rate = run.throughput.mean * time / excited
-    stderr = np.sqrt(rate / excited)
-    reach = t_quantile(np.inf) * np.hypot(stderr, 1 / excited)
-    measured = Estimate(rate, stderr, np.maximum(rate - reach, 0), rate + reach + 2 / excited)
-    firing = judged(FIRING, np.arange(n), -1, net.service, measured, np.sqrt(net.service / excited))
-
-    # Line up the links of the theory and of the run, which may each have some that the other lacks.
-    assert run.flows is not None
-    keys, inner = [], []
-    for links in (net.compiled.transitions, run.network.compiled.transitions):
-        inner.append((links.source < n) & (links.target < n))
-        keys.append(((links.kind * np.int64(n) + links.source) * n + links.target)[inner[-1]])
-    every = np.union1d(*keys)
-    expected, parts = np.zeros(len(every)), np.zeros((4, len(every)))
-    theory, seen = net.compiled.transitions, run.flows.rate[inner[1]]
-    expected[np.searchsorted(every, keys[0])] = solution.load[theory.source[inner[0]]] * theory.rate[inner[0]]
-    parts[:, np.searchsorted(every, keys[1])] = seen.mean, seen.stderr, seen.low, seen.high
-    kind, source, target = np.unravel_index(every, (2, n, n))
-    return [busy, firing, judged(LINK + kind, source, target, expected, Estimate(*parts), np.sqrt(expected / time))]
+        shortfall = found.shortfall.max()
+        can_go_on = events is None and np.isfinite(shortfall) and spent + allowed < BUDGET
+        if found.evidence.outcome != "inconclusive" or not can_go_on:
+            return found, spent
+        margin *= 2 * shortfall**2
+        attempt += 1
 
 
-class Verification(Table):
-    """Measurements against theory for every row, neuron and link, and the verdict `agrees`.
+class Verification(Verdict, Table):
+    """A model against its network for every row, neuron and link. docs/verification.md has the method.
 
-    It prints the worst case of each kind of check, and `to_frame()` has them all. `broken` names the neurons
-    that break the rate constraint; such weights are no G-network, so nothing is simulated. `conclusive` is
-    false if nothing failed, but some neurons fire too slowly for the run to have tested them.
+    It prints the worst case of each kind of check, and `to_frame()` has them all.
+
+    Attributes
+    ----------
+    outcome : {"agrees", "disagrees", "inconclusive"}
+        "agrees" means that the network's equations give the model's activations to rounding, and that the
+        simulation would have shown any load to be off by a tenth. `agrees` and `bool()` are true for it alone.
+    broken : list of str
+        The neurons that break the rate constraint. Such weights are no G-network, so nothing is simulated.
+    seed, events : int
     """
 
-    def __init__(self, checks: Checks, names: list[str], seed: int, events: int, unseen: np.ndarray) -> None:
-        self._checks, self._names, self.seed, self.events = checks, np.array([*names, ""], object), seed, events
-        self.agrees = bool((checks.gap <= 1).all())
-        self._unseen = self._names[np.flatnonzero(unseen)].tolist()
-        self.conclusive = not (self.agrees and self._unseen)
-        broken = checks.neuron[(checks.check == CONSTRAINT) & (checks.gap > 1)]
-        self.broken: list[str] = self._names[np.unique(broken)].tolist()
+    def __init__(self, found: Checks, names: list[str], seed: int, events: int) -> None:
+        self._checks, self._names = found, np.array([*names, ""], object)
+        self.evidence, self.seed, self.events = found.evidence, seed, events
+        self.broken = self._neurons(self.evidence.disagrees & (found.check == Check.RATE_CONSTRAINT))
 
-    def __bool__(self) -> bool:
-        return self.agrees
+    def _neurons(self, chosen: np.ndarray) -> list[str]:
+        """Those that the chosen checks are about. A link counts with its target."""
+        found = self._checks
+        return self._names[np.unique(np.where(found.target < 0, found.neuron, found.target)[chosen])].tolist()
 
     def title(self) -> str:
         return f"Verification by simulation: {self.events:,} events, seed {self.seed}; the worst case of each check"
 
     def _keys(self, chosen: slice | list[int]) -> tuple[Columns, Estimate]:
-        checks = self._checks
+        found = self._checks
+        labels = np.array([check.name.lower().replace("_", " ") for check in Check], object)
         keys = {
-            "check": np.array(CHECKS, object)[checks.check[chosen]],
-            "row": checks.row[chosen],
-            "neuron": self._names[checks.neuron[chosen]],
-            "target": self._names[checks.target[chosen]],
-            "expected": checks.expected[chosen],
+            "check": labels[found.check[chosen]],
+            "row": found.row[chosen],
+            "neuron": self._names[found.neuron[chosen]],
+            "target": self._names[found.target[chosen]],
+            "expected": found.expected[chosen],
         }
-        return keys, Estimate(checks.mean, checks.stderr, checks.low, checks.high)[chosen]
+        return keys, Estimate(found.mean, found.stderr, found.low, found.high)[chosen]
 
     def columns(self) -> Columns:
         keys, found = self._keys(slice(None))
-        return {**keys, **found.named_columns("measured"), "gap": self._checks.gap, "agrees": self._checks.gap <= 1}
+        verdicts = {"gap": self.evidence.gap, "agrees": self.evidence.agrees, "outcome": self.evidence.outcomes}
+        return {**keys, **found.named_columns("measured"), **verdicts}
 
     def shown_columns(self) -> Columns:
-        checks = self._checks
-        kinds = [np.flatnonzero(checks.check == kind) for kind in np.unique(checks.check)]
-        worst = [int(cases[checks.gap[cases].argmax()]) for cases in kinds]
-        keys, found = self._keys(worst)
-        rows = ["all" if row < 0 else str(row) for row in keys["row"]]
+        check, evidence = self._checks.check, self.evidence
+        kinds = [np.flatnonzero(check == kind) for kind in np.unique(check)]
+        keys, found = self._keys([int(cases[evidence.gap[cases].argmax()]) for cases in kinds])
         counts = {
             "cases": [len(cases) for cases in kinds],
-            "failed": [np.sum(checks.gap[cases] > 1) for cases in kinds],
+            "failed": [evidence.disagrees[cases].sum() for cases in kinds],
         }
+        if evidence.untested.any():
+            counts["untested"] = [evidence.untested[cases].sum() for cases in kinds]
+        rows = ["all" if row < 0 else str(row) for row in keys["row"]]
         return {"check": keys["check"], **counts, **keys, "row": rows, "measured": PlusMinus(found)}
 
     @property
     def notes(self) -> list[str]:
+        evidence = self.evidence
+        over = f"over {len(evidence.gap):,} checks (false alarms: at most {FALSE_ALARMS:.0%})"
         if self.broken:
             return [
                 f"The rate constraint is BROKEN at {quote(self.broken)}: weights must be >= 0 and sum to <= the rate."
             ]
-        if not self.conclusive:
-            return [f"Inconclusive: no check fails, but the run was too short for {quote(self._unseen)}. Raise events."]
-        verdict = "agrees with" if self.agrees else "DISAGREES with"
+        if self.outcome == "agrees":
+            return [
+                f"Simulation agrees with the weights, {over}.",
+                f"It would have shown a load off by {2 * RESOLUTION:.0%} "
+                f"(by {2 * RESOLUTION * SMALL_LOAD:g}, for a load under {SMALL_LOAD:g}).",
+            ]
+        if self.outcome == "inconclusive":
+            untested, shortfall = quote(self._neurons(evidence.untested)), evidence.shortfall.max()
+            if np.isinf(shortfall):
+                return [f"Inconclusive: no check fails, but {untested} could not be measured. Give rates above 0."]
+            return [
+                f"Inconclusive: no check fails, but the run was too short to test {untested}. "
+                f"Give more events. By default a row gets as many as it needs, up to {BUDGET:,.0f}."
+            ]
+        if evidence.disagrees[self._checks.check >= Check.BUSY_FRACTION].any():
+            return [f"Simulation DISAGREES with the weights, {over}."]
         return [
-            f"Simulation {verdict} the weights, over {len(self._checks.gap):,} checks "
-            f"(false alarms: at most {FALSE_ALARMS:.0%})."
+            f"The network DISAGREES with the model at {quote(self._neurons(evidence.disagrees))}: "
+            "its equations show a difference that the simulation did not."
         ]
