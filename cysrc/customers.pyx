@@ -77,9 +77,10 @@ cdef class CustomerKernel(EventKernel):
             c = oldest(self.pool, self.rooms + i, PRESENT)
             while c != i:
                 customer = self.pool + c
-                self.ledger.record(customer.number, i, IS_PRESENT, self.origin + customer.arrived,
-                                   self.origin + customer.started, NAN,
-                                   customer.served + (self.rooms[i].clock if customer.in_service else 0))
+                self.ledger.record(customer.number, i, IS_PRESENT, self.time_of(customer.arrived),
+                                   self.time_of(customer.started), NAN,
+                                   (customer.served + (self.rooms[i].clock if customer.in_service else 0))
+                                   / self.ticks_per_unit)
                 c = customer.links[PRESENT].newer
 
     cdef inline void tick(self, Py_ssize_t i) noexcept nogil:
@@ -137,6 +138,8 @@ cdef class CustomerKernel(EventKernel):
             ousted = self.pool[newest(self.pool, room, WAITING)].links[PRESENT].newer
             stop_serving(self.pool, room, ousted)
             start_waiting(self.pool, room, ousted)
+            if self.least_clock and room.law >= 0:
+                self.pool[ousted].work = snap(self.pool[ousted].work, 2.0**-50 * self.clock)
         chain_in(self.pool, room, PRESENT, c)
         if room.heap.count < rule.servers or rule.discipline == SHARING:
             self.serve(i, c)
@@ -179,7 +182,12 @@ cdef class CustomerKernel(EventKernel):
             due = self.pool[room.heap.members[0]].work
             if self.rules[i].discipline == SHARING:
                 room.pace = min(1.0, <double>self.rules[i].servers / room.heap.count)
-                due = self.clock + max(due - room.clock, 0.0) / room.pace
+                due = max(due - room.clock, 0.0) / room.pace
+                if self.least_clock and room.law >= 0:
+                    due = snap(self.clock + snap(due, 2.0**-46 * self.clock), 2.0**-46 * self.clock)
+                    due = max(due, self.clock)
+                else:
+                    due += self.clock
         elif self.rules[i].discipline == SHARING:
             room.clock = 0
         schedule(self.calendar, i, due)
@@ -223,17 +231,17 @@ cdef class CustomerKernel(EventKernel):
             stop_waiting(self.pool, self.rooms + i, c)
         chain_out(self.pool, PRESENT, c)
         if self.keeps_sojourns:
-            self.ledger.stay(i, fate, self.clock - customer.arrived)
+            self.ledger.stay(i, fate, (self.clock - customer.arrived) / self.ticks_per_unit)
         if self.keeps_records:
             self.record(i, customer, fate)
 
     cdef void record(self, Py_ssize_t i, Customer *customer, Fate fate) noexcept nogil:
-        cdef double arrived = self.origin + customer.arrived, now = self.origin + self.clock
-        self.ledger.record(customer.number, i, fate, arrived, self.origin + customer.started, now,
-                           min(customer.served, now - arrived))  # they can differ by rounding alone
+        cdef double arrived = self.time_of(customer.arrived), now = self.time_of(self.clock)
+        self.ledger.record(customer.number, i, fate, arrived, self.time_of(customer.started), now,
+                           min(customer.served / self.ticks_per_unit, now - arrived))
 
     cdef void turn_away(self, Py_ssize_t i, int32_t c) noexcept nogil:
-        cdef double now = self.origin + self.clock
+        cdef double now = self.time_of(self.clock)
         if self.keeps_records:
             self.ledger.record(self.numbered if c < 0 else self.pool[c].number, i, WAS_LOST, now, NAN, now, 0)
         if c < 0:
@@ -243,26 +251,29 @@ cdef class CustomerKernel(EventKernel):
 
     cdef void depart(self, int32_t c, Fate fate) noexcept nogil:
         if self.keeps_sojourns and fate != WAS_LOST and not isnan(self.pool[c].entered):
-            self.ledger.stay(self.queues, fate, self.clock - self.pool[c].entered)
+            self.ledger.stay(self.queues, fate, (self.clock - self.pool[c].entered) / self.ticks_per_unit)
         self.pool[c].place, self.vacant = self.vacant, c
 
-    cdef void move_origin(self) noexcept nogil:
+    cdef void move_origin(self, double shift) noexcept nogil:
         cdef Py_ssize_t i
         cdef int32_t c
         cdef Customer *customer
-        if self.clock < self.longest_clock * (1 + self.size / 64):  # so that walking them all stays a small cost
+        cdef double own, limit = self.longest_clock * (1 + self.size / 64)  # so that walking them all stays cheap
+        if self.clock < (power_of_two(min(limit, EXACT_TICKS)) if self.least_clock else limit):
             return
         for i in range(self.queues):
             self.tick(i)
+            own = self.rooms[i].clock if self.rules[i].discipline == SHARING else shift
             c = oldest(self.pool, self.rooms + i, PRESENT)
             while c != i:
                 customer = self.pool + c
-                customer.entered -= self.clock
-                customer.arrived -= self.clock
-                customer.started -= self.clock
+                customer.entered -= shift
+                customer.arrived -= shift
+                customer.started -= shift
                 if customer.in_service:
-                    customer.work -= self.rooms[i].clock
-                    customer.served += self.rooms[i].clock
+                    customer.work -= own
+                    customer.served += own
                 c = customer.links[PRESENT].newer
-            self.rooms[i].clock = self.rooms[i].since = 0
-        EventKernel.move_origin(self)
+            self.rooms[i].clock -= own
+            self.rooms[i].since -= shift
+        EventKernel.move_origin(self, shift)

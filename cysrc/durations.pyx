@@ -21,8 +21,10 @@ cdef class Durations:
     cdef Buffer *buffers
     cdef list samplers, blocks, memory
     cdef object error
+    cdef double ticks_per_unit, longest_fixed
 
-    def __init__(self, list samplers):
+    def __init__(self, list samplers, double ticks_per_unit, double longest_fixed):
+        self.ticks_per_unit, self.longest_fixed = ticks_per_unit, longest_fixed
         self.samplers, self.blocks, self.memory = samplers, [()] * len(samplers), []
         self.buffers = <Buffer *>allocate(self.memory, len(samplers) * sizeof(Buffer))
 

@@ -18,7 +18,8 @@ cdef class EventKernel(Stations):
 
     def __init__(self, Wiring wiring, Rules rules, const int64_t[::1] initial, bit_generator, Observer observer,
                  Durations durations not None, const int32_t[::1] stream_laws):
-        Stations.__init__(self, wiring, rules, initial, bit_generator, observer)
+        Stations.__init__(self, wiring, rules, initial, bit_generator, observer, durations.ticks_per_unit,
+                          durations.longest_fixed)
         cdef Py_ssize_t i, n = self.queues, slots = n + stream_laws.shape[0]
         cdef Py_ssize_t leaves = <Py_ssize_t>1 << column_bits(slots) if slots > 1 else 1
         self.durations, self.stream_laws = durations, stream_laws
@@ -26,10 +27,10 @@ cdef class EventKernel(Stations):
         for i in range(2 * leaves):
             self.calendar.matches[i].due.value = INFINITY
             self.calendar.matches[i].slot = i % leaves
-        self.mean_gap = 1 / wiring.source_rate[n]
-        self.outside_due = self.mean_gap * next_exponential(&self.stock)
+        self.mean_gap = self.ticks_per_unit / wiring.source_rate[n]
+        self.outside_due = self.clock + self.mean_gap * next_exponential(&self.stock)
         for i in range(stream_laws.shape[0]):
-            schedule(self.calendar, n + i, durations.draw(stream_laws[i]))
+            schedule(self.calendar, n + i, self.clock + durations.draw(stream_laws[i]))
         for i in range(n):
             if initial[i]:
                 self.reschedule(i)
@@ -75,9 +76,9 @@ cdef class EventKernel(Stations):
             due = self.clock + queue.mean_service * next_exponential(&self.stock) / queue.busy
         schedule(self.calendar, i, due)
 
-    cdef void move_origin(self) noexcept nogil:
+    cdef void move_origin(self, double shift) noexcept nogil:
         cdef size_t node
         for node in range(1, 2 * self.calendar.leaves):
-            self.calendar.matches[node].due.value -= self.clock
-        self.outside_due -= self.clock
-        Stations.move_origin(self)
+            self.calendar.matches[node].due.value -= shift
+        self.outside_due -= shift
+        Stations.move_origin(self, shift)

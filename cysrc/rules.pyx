@@ -30,14 +30,20 @@ cdef class Rules:
 
     def __init__(self, const double[:] servers, const double[:] capacity, const double[:] refill,
                  const uint8_t[:] per_server, const uint8_t[:] protected, const uint8_t[:] discipline,
-                 const uint8_t[:] victim, const int64_t[::1] batch_first, const double[::1] batch_size, batch_chance):
+                 const uint8_t[:] victim, batches):
+        cdef const int32_t[::1] law = batches.law
+        cdef const int64_t[::1] batch_first = batches.first
+        cdef const double[::1] batch_size = batches.size
+        cdef Alias *tables = alias_tables(owner := [], batches.probability, batch_first[:batch_first.shape[0] - 1],
+                                          batch_first[1:], NULL)
         cdef Py_ssize_t i, n = servers.shape[0]
         cdef int64_t batch
-        self.memory, self.batch_size = [], batch_size
+        self.memory, self.batch_size = owner, batch_size
         self.rules = <Rule *>allocate(self.memory, n * sizeof(Rule))
         for i in range(n):
-            batch = whole(batch_size[batch_first[i]]) if batch_first[i + 1] == batch_first[i] + 1 else 0
+            batch = whole(batch_size[batch_first[law[i]]]) if batch_first[law[i] + 1] == batch_first[law[i]] + 1 else 0
             self.rules[i] = Rule(whole(servers[i]), whole(capacity[i]), batch, refill[i], per_server[i], protected[i],
                                  discipline[i], victim[i])
-        if batch_size.shape[0] > n:
-            self.batches = alias_tables(self.memory, batch_chance, batch_first[:n], batch_first[1:], NULL)
+        self.batches = <Alias *>allocate(self.memory, n * sizeof(Alias))
+        for i in range(n):
+            self.batches[i] = tables[law[i]]

@@ -2,7 +2,7 @@
 # and one of them also follows each customer, through the hooks at the end.
 
 cimport cython
-from libc.math cimport floor, log, nextafter
+from libc.math cimport fabs, floor, ilogb, ldexp, log, nextafter, rint
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 import numpy as np
@@ -27,6 +27,21 @@ cdef struct Queue:
     bint has_choice
 
 
+cdef double EXACT_TICKS = 2.0**52
+
+
+cdef inline double power_of_two(double x) noexcept nogil:
+    return ldexp(1, ilogb(x))
+
+
+cdef inline double snap(double ticks, double tolerance) noexcept nogil:
+    return rint(ticks) if fabs(ticks - rint(ticks)) <= tolerance else ticks
+
+
+cpdef double in_ticks(double time, double ticks_per_unit) noexcept nogil:
+    return snap(time * ticks_per_unit, 2.0**-49 * time * ticks_per_unit)
+
+
 cdef class Stations(Kernel):
     cdef Queue *state
     cdef Stock stock
@@ -37,9 +52,10 @@ cdef class Stations(Kernel):
     cdef Py_ssize_t chain_at, chain_from  # a chain of signals that a call left unfinished, if chain_at >= 0
     # Times count from `origin`, which moves up before `clock` grows too coarse for the shortest of them.
     cdef double origin, clock, longest_clock
+    cdef double ticks_per_unit, least_clock
 
     def __init__(self, Wiring wiring, Rules rules not None, const int64_t[::1] initial, bit_generator,
-                 Observer observer):
+                 Observer observer, double ticks_per_unit=1, double longest_fixed=0):
         Kernel.__init__(self, wiring, bit_generator, observer)
         wiring.prepare_routes()
         cdef Py_ssize_t i, n = self.queues
@@ -54,10 +70,20 @@ cdef class Stations(Kernel):
                 self.plan_route(i)
                 self.state[i].has_choice = wiring.first_special[i] > wiring.first[i] + 1
         for i in range(n):
-            self.state[i].length, self.state[i].mean_service = initial[i], 1 / wiring.source_rate[i]
+            self.state[i].length, self.state[i].mean_service = initial[i], ticks_per_unit / wiring.source_rate[i]
             self.state[i].busy = min(initial[i], self.rules[i].servers)
             fastest = max(fastest, wiring.source_rate[i])
-        self.longest_clock = 2.0**32 / fastest
+        self.ticks_per_unit, self.longest_clock = ticks_per_unit, 2.0**32 * ticks_per_unit / fastest
+        if longest_fixed:
+            self.longest_clock = power_of_two(min(self.longest_clock, EXACT_TICKS))
+            self.least_clock = min(power_of_two(2 * longest_fixed), self.longest_clock / 4)
+            self.clock, self.origin = self.least_clock, -self.least_clock
+            for i in range(n):
+                self.state[i].since = self.clock
+
+    @cython.final
+    cdef inline double time_of(self, double clock) noexcept nogil:
+        return (self.origin + clock) / self.ticks_per_unit
 
     cdef void write_lengths(self, int64_t *lengths) noexcept nogil:
         cdef Py_ssize_t i
@@ -65,14 +91,15 @@ cdef class Stations(Kernel):
             lengths[i] = self.state[i].length
 
     cdef bint advance_to(self, double until, double *row) noexcept nogil:
+        cdef double end = in_ticks(until, self.ticks_per_unit) if self.least_clock else until
         if self.chain_at >= 0:
             self.signal(self.chain_at, self.chain_from)
-        if self.chain_at < 0 and self.run(until):
-            self.clock = max(self.clock, until - self.origin)
+        if self.chain_at < 0 and self.run(end):
+            self.clock = max(self.clock, end - self.origin)
             self.collect(row)
             self.now = until
             return True
-        self.now = min(self.origin + self.clock, nextafter(until, 0))
+        self.now = min(self.time_of(self.clock), nextafter(until, 0))
         return False
 
     cdef bint run(self, double until) noexcept nogil:
@@ -85,14 +112,14 @@ cdef class Stations(Kernel):
         self.events += 1
         self.work -= 1
         if clock > self.longest_clock:
-            self.move_origin()
+            self.move_origin((floor(clock / self.least_clock) - 1) * self.least_clock if self.least_clock else clock)
 
-    cdef void move_origin(self) noexcept nogil:
+    cdef void move_origin(self, double shift) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.queues):
-            self.state[i].since -= self.clock
-        self.origin += self.clock
-        self.clock = 0
+            self.state[i].since -= shift
+        self.origin += shift
+        self.clock -= shift
         self.work -= self.queues // 16
 
     @cython.final
@@ -109,7 +136,7 @@ cdef class Stations(Kernel):
     @cython.final
     cdef inline void report(self, Py_ssize_t i, Happening kind, Py_ssize_t source) noexcept nogil:
         if self.reports_all or (kind == MISSED or kind == LOST) and self.observer is not None:
-            self.observer.see(self.origin + self.clock, i, self.state[i].length, kind, source)
+            self.observer.see(self.time_of(self.clock), i, self.state[i].length, kind, source)
 
     @cython.final
     cdef inline void plan_route(self, Py_ssize_t i) noexcept nogil:
@@ -242,6 +269,8 @@ cdef class Stations(Kernel):
         for i in range(self.queues):
             settle_sums(self.state + i, self.clock)
             self.state[i].sums[BUSY_TIME] *= 0 if self.rules[i].servers == UNLIMITED else 1.0 / self.rules[i].servers
+            self.state[i].sums[BUSY_TIME] /= self.ticks_per_unit
+            self.state[i].sums[LENGTH_TIME] /= self.ticks_per_unit
             for measure in range(4):
                 row[measure * self.queues + i] += self.state[i].sums[measure]
                 self.state[i].sums[measure] = 0

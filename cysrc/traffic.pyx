@@ -45,7 +45,8 @@ cdef class Traffic:
     cdef const int64_t[::1] first, batch_first
     cdef const int32_t[::1] source
     cdef const uint8_t[::1] kind
-    cdef const double[::1] weight, service, servers, moved, batch_size, batch_chance
+    cdef const double[::1] weight, service, servers, moved, batch_size, batch_chance, batch_tail
+    cdef const int32_t[::1] batch_law
     cdef int32_t[::1] order
     cdef bint basic
 
@@ -53,7 +54,8 @@ cdef class Traffic:
         self.first, self.source, self.kind, self.weight, self.service = first, source, kind, weight, service
         self.basic = rules is None
         if not self.basic:
-            self.servers, self.moved, self.batch_first, self.batch_size, self.batch_chance = rules
+            self.servers, self.moved, self.batch_law, self.batch_first = rules[:4]
+            self.batch_size, self.batch_chance, self.batch_tail = rules[4:]
         self.order = np.arange(len(service), dtype=np.int32)
 
     def sort_upstream_first(self):
@@ -75,22 +77,23 @@ cdef class Traffic:
             slope[0] = 1 / self.servers[i]
             return x / self.servers[i]
         cdef double share, size, terms, power, total = self.moved[i]
-        cdef double room = max(1 - x, 1e-100)
+        cdef double room = max(1 - x, 1e-100), log_x = log(x)
         cdef Py_ssize_t k
         slope[0] = self.moved[i]
-        for k in range(self.batch_first[i], self.batch_first[i + 1]):
+        for k in range(self.batch_first[self.batch_law[i]], self.batch_first[self.batch_law[i] + 1]):
             share, size = (1 - self.moved[i]) * self.batch_chance[k], self.batch_size[k]
-            if size == INFINITY:
+            if size == INFINITY or size * log_x < -50:
+                share = (1 - self.moved[i]) * self.batch_tail[k]
                 total += share / room
                 slope[0] += share / room ** 2
+                break
+            power = expm1(size * log_x)  # x^b - 1
+            terms = size if x == 1 or size == 1 else -power / room
+            total += share * terms
+            if size * room < 1e-6:
+                slope[0] += share * size * (size + 1) / 2
             else:
-                power = expm1(size * log(x))  # x^b - 1
-                terms = size if x == 1 or size == 1 else -power / room
-                total += share * terms
-                if size * room < 1e-6:
-                    slope[0] += share * size * (size + 1) / 2
-                else:
-                    slope[0] += share * (terms - size * (power + 1)) / room
+                slope[0] += share * (terms - size * (power + 1)) / room
         return x * total
 
     cdef double response(self, Py_ssize_t i, double plus, double minus) noexcept nogil:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim.errors import NoProductFormError
-from gqsim.model.batches import batch_table
+from gqsim.model.batches import BatchTable, batch_table
 from gqsim.model.compiled import Compiled
 from gqsim.model.links import Links
 from gqsim.model.network import Network
@@ -70,7 +70,7 @@ class Family:
     servers: np.ndarray
     moved: np.ndarray
     """The chance that a signal triggers rather than destroys."""
-    batches: tuple[np.ndarray, np.ndarray, np.ndarray]
+    batches: BatchTable
     triggers: list[tuple[int, Links]]
     """By what reaches the target."""
 

@@ -10,7 +10,8 @@ import numpy as np
 from gqsim import _engine
 from gqsim.errors import ModelError, suggest
 from gqsim.simulation import request as checks
-from gqsim.simulation.engines.rules import beyond_basic, samplers_of
+from gqsim.simulation.engines.durations import durations_of
+from gqsim.simulation.engines.rules import beyond_basic
 from gqsim.simulation.request import Request
 
 ENGINES = ("auto", "markov", "event", "simpy")
@@ -60,14 +61,14 @@ def make_kernel(
         from gqsim.simulation.engines.twin import SimPyKernel
 
         return SimPyKernel(net, request.initial, rng, observer)
-    samplers, streams, services = samplers_of(net, rng)
+    durations, streams, services = durations_of(net.compiled, rng)
     common = (
         net.compiled.transitions.wiring,
         request.rules,
         request.initial,
         bits,
         observer,
-        _engine.Durations(samplers),
+        durations,
         streams,
     )
     if request.follows_customers:

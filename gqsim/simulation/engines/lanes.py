@@ -9,23 +9,38 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim import _engine
+from gqsim.model.transitions import KINDS, Transitions
 from gqsim.simulation.engines.choice import STEP_COST, Choice, choose_engine, cost_alone
-from gqsim.simulation.engines.replication import Ending
+from gqsim.simulation.engines.replication import Ending, slice_ends
 from gqsim.simulation.engines.rules import beyond_basic
 from gqsim.simulation.parallel import Share
 from gqsim.simulation.request import Request
 
 LANES = 16
-DRAW_COST, BANK_COST = 0.7 * STEP_COST, 0.9 * STEP_COST
-"""Of drawing one shared step, and of applying it to sixteen variants."""
 
-MOST_SUMS = 2**25
-"""In the slices of one task."""
+DRAW_COST, BANK_COST = 0.7 * STEP_COST, 0.9 * STEP_COST
+"""Of drawing one shared step, and of applying it to one bank of sixteen variants."""
+
+GAIN_OF_MANY_BANKS = 3
+"""Several banks stay together only if that is this many times quicker than each variant alone; else halves may do
+better."""
+
+SMALL_ENVELOPE = 1024
+"""So few transitions cost next to nothing to lay out for each variant."""
+
+MOST_SUMS, MOST_BANKS = 2**25, 8
+"""In one task."""
+
+MOST_STEPS_A_CALL = 500_000
 
 
 def can_share(request: Request) -> bool:
     plain = request.width == request.layout["flows"].stop and not (request.trace or request.records)
-    return plain and not beyond_basic(request.net)
+    return plain and not beyond_basic(request.net) and _transitions(request).total_rate > 0
+
+
+def _transitions(request: Request) -> Transitions:
+    return request.net.compiled.transitions
 
 
 @dataclass
@@ -37,104 +52,117 @@ class Envelope:
     rate: np.ndarray
 
     @classmethod
-    def of(cls, requests: Sequence[Request]) -> Envelope:
-        keys = np.sort(requests[0].net.compiled.transitions.keys)
-        envelope = cls(len(requests[0].net), keys, np.zeros(len(keys)))
-        for request in requests:
-            links = request.net.compiled.transitions
-            if (places := envelope.places(request)) is None:
-                keys, rate = envelope.keys, envelope.rate
-                envelope.keys = np.union1d(keys, links.keys)
-                envelope.rate = np.zeros(len(envelope.keys))
-                envelope.rate[np.searchsorted(envelope.keys, keys)] = rate
-                places = envelope.places(request)
-            envelope.rate[places] = np.maximum(envelope.rate[places], links.rate)
+    def of(cls, variants: Sequence[Transitions]) -> Envelope:
+        first = variants[0]
+        unlike = [variant.keys for variant in variants if not np.array_equal(variant.keys, first.keys)]
+        keys = np.sort(np.concatenate([first.keys, *unlike]))
+        keys = keys[np.append(True, keys[1:] != keys[:-1])]
+        envelope = cls(first.size, keys, np.zeros(len(keys)))
+        for variant in variants:
+            places = envelope.places(variant)
+            envelope.rate[places] = np.maximum(envelope.rate[places], variant.rate)
         return envelope
 
-    def places(self, request: Request) -> np.ndarray | None:
-        """Where a variant's transitions are in the envelope; None if some are missing."""
-        keys = request.net.compiled.transitions.keys
-        places = np.searchsorted(self.keys, keys)
-        return places if places.max(initial=-1) < len(self.keys) and (self.keys[places] == keys).all() else None
+    def places(self, variant: Transitions) -> np.ndarray:
+        """Where a variant's transitions are in the envelope."""
+        return np.searchsorted(self.keys, variant.keys)
 
-    def links(self) -> tuple[np.ndarray, ...]:
-        source, kind, target = np.unravel_index(self.keys, (self.size + 1, 3, self.size + 1))
+    def links(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The source, the target and the kind of each transition."""
+        source, kind, target = np.unravel_index(self.keys, (self.size + 1, len(KINDS), self.size + 1))
         return source.astype(np.int32), target.astype(np.int32), kind.astype(np.uint8)
+
+    def wiring(self) -> _engine.Wiring:
+        source, target, kind = self.links()
+        first = np.searchsorted(source, np.arange(self.size + 2))
+        return _engine.Wiring(first, source, target, kind, np.zeros_like(kind), self.rate)
 
     def mean_steps(self) -> float:
         """For one call of the kernel. A sum of pieces is at most the steps times those that touch one queue."""
         source, target, _ = self.links()
         touching = np.bincount(source, self.rate, self.size + 1) + np.bincount(target, self.rate, self.size + 1)
-        return min(math.sqrt(2**30 * self.rate.sum() / touching[:-1].max()), 500_000)
+        return min(math.sqrt(2**30 * self.rate.sum() / touching[:-1].max()), MOST_STEPS_A_CALL)
+
+    def is_worth_sharing(self, variants: Sequence[Transitions], cost_apart: float) -> bool:
+        """Not if most steps would be wasted, nor if each variant would have to hold many others' transitions."""
+        mean_transitions = sum(len(variant.rate) for variant in variants) / len(variants)
+        if len(self.keys) > max(LANES * mean_transitions, SMALL_ENVELOPE):
+            return False
+        banks = math.ceil(len(variants) / LANES)
+        cost = self.rate.sum() * (DRAW_COST + BANK_COST * banks)
+        return cost * (1 if banks == 1 else GAIN_OF_MANY_BANKS) <= cost_apart
+
+    def thresholds(self, variants: Sequence[Transitions]) -> tuple[np.ndarray, np.ndarray]:
+        """Each transition's row, and the rows by bank: a lane takes a step if 31 random bits are at most its entry."""
+        thresholds = np.full((len(self.keys), LANES * math.ceil(len(variants) / LANES)), -1, np.int32)
+        for lane, variant in enumerate(variants):
+            places = self.places(variant)
+            thresholds[places, lane] = np.rint(variant.rate / self.rate[places] * 2**31) - 1
+        # Most transitions vary alike or not at all, so the distinct rows are few and stay in cache.
+        distinct, rows = np.unique(thresholds.view(f"V{thresholds.strides[0]}").ravel(), return_inverse=True)
+        by_bank = distinct.view(np.int32).reshape(len(distinct), -1, LANES).transpose(1, 0, 2)
+        return rows.astype(np.uint32), by_bank.copy()
 
 
 def group(requests: Sequence[Request], horizon: float) -> list[tuple[list[int], Envelope | Choice]]:
     """The positions of the variants that share an envelope, or of one that is to run alone, with its engine.
 
-    One envelope for all gives the best common random numbers. Where rates differ so much that most of its
-    steps would be wasted, the slower variants are split from the faster.
+    One envelope for all gives the best common random numbers. Where that is not worth its cost, the slower
+    variants are split from the faster.
     """
     by_size: dict[int, list[int]] = {}
     groups: list[tuple[list[int], Envelope | Choice]] = []
     for k, request in enumerate(requests):
-        if can_share(request) and request.net.compiled.transitions.total_rate > 0:
-            by_size.setdefault(len(request.net), []).append(k)
+        if can_share(request):
+            by_size.setdefault(_transitions(request).size, []).append(k)
         else:
             groups.append(([k], choose_engine("auto", request, horizon)))
     alone = {k: cost_alone(requests[k], horizon) for members in by_size.values() for k in members}
-    unsettled = [
-        sorted(members, key=lambda k: requests[k].net.compiled.transitions.total_rate) for members in by_size.values()
-    ]
+    unsettled = [sorted(members, key=lambda k: _transitions(requests[k]).total_rate) for members in by_size.values()]
     while unsettled:
         members = unsettled.pop()
         if len(members) == 1:
             groups.append((members, choose_engine("auto", requests[members[0]], horizon, alone[members[0]])))
             continue
-        envelope = Envelope.of([requests[k] for k in members])
-        cost = envelope.rate.sum() * (DRAW_COST + BANK_COST * math.ceil(len(members) / LANES))
-        if cost * (1 if len(members) <= LANES else 3) <= sum(alone[k] for k in members):
+        variants = [_transitions(requests[k]) for k in members]
+        envelope = Envelope.of(variants)
+        if envelope.is_worth_sharing(variants, sum(alone[k] for k in members)):
             groups.append((members, envelope))
         else:
-            unsettled += [members[: len(members) // 2], members[len(members) // 2 :]]
+            half = len(members) // 2
+            unsettled += [members[:half], members[half:]]
     return groups
 
 
 def lanes_a_task(variants: int, width: int, slices: int, workers: int) -> int:
     """As many as memory and the workers allow, since the variants of one task share the cost of drawing."""
-    banks = min(math.ceil(variants / LANES / workers), max(MOST_SUMS // (LANES * width * slices), 1), 8)
-    return LANES * banks
+    banks_that_fit = max(MOST_SUMS // (LANES * width * slices), 1)
+    return LANES * min(math.ceil(variants / LANES / workers), banks_that_fit, MOST_BANKS)
 
 
 def run_lanes(
     requests: Sequence[Request], envelope: Envelope, seed: int, start: float, end: float, count: int, report: Share
 ) -> list[tuple[np.ndarray, Ending]]:
     """Each variant's slices and ending. They depend on the envelope, and not on the other variants here."""
-    n, flows = envelope.size, requests[0].flows
-    places = [envelope.places(request) for request in requests]
-    thresholds = np.full((len(envelope.keys), LANES * math.ceil(len(requests) / LANES)), -1, np.int32)
-    for lane, (request, own) in enumerate(zip(requests, places, strict=True)):
-        thresholds[own, lane] = np.rint(request.net.compiled.transitions.rate / envelope.rate[own] * 2**31) - 1
-    # Most transitions vary alike or not at all, so the distinct rows are few and stay in cache.
-    distinct, rows = np.unique(thresholds.view(f"V{thresholds.strides[0]}").ravel(), return_inverse=True)
-    by_bank = distinct.view(np.int32).reshape(len(distinct), -1, LANES).transpose(1, 0, 2).copy()
-
-    source, target, kind = envelope.links()
-    wiring = _engine.Wiring(np.searchsorted(source, np.arange(n + 2)), source, target, kind, 0 * kind, envelope.rate)
+    variants, flows = [_transitions(request) for request in requests], requests[0].flows
+    rows, thresholds = envelope.thresholds(variants)
     bits = np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(0,)))
     initial = [request.initial for request in requests]
-    kernel = _engine.LaneKernel(wiring, rows.astype(np.uint32), by_bank, initial, bits, envelope.mean_steps(), flows)
+    kernel = _engine.LaneKernel(envelope.wiring(), rows, thresholds, initial, bits, envelope.mean_steps(), flows)
 
-    sums, span = np.zeros((len(requests), count + 1, 4 * n + flows * len(source))), (end - start) / count
-    for k in range(count + 1):
-        until = end if k == count else start + k * span
+    own = 4 * envelope.size  # the sums for each queue, which the counts of the envelope's links follow
+    sums = np.zeros((len(variants), 1 + count, own + (len(envelope.keys) if flows else 0)))
+    for k, until in enumerate([start, *slice_ends(start, end, count)]):
         while kernel.now < until:
             kernel.advance(until, sums[:, k])
             report(kernel.now / end)
-    sums /= span
+    sums /= (end - start) / count
 
     results = []
-    for lane, own in enumerate(places):
-        slices = np.hstack([sums[lane, 1:, : 4 * n], sums[lane, 1:, 4 * n :][:, own]]) if flows else sums[lane, 1:]
+    for lane, variant in enumerate(variants):
+        slices = sums[lane, 1:]
+        if flows:
+            slices = np.hstack([slices[:, :own], slices[:, own + envelope.places(variant)]])
         events, arrivals, exits, kills = kernel.counts[lane].tolist()
         results.append((slices, Ending(end, kernel.lengths[lane], events, arrivals, exits, kills, 0, {})))
     return results

@@ -36,6 +36,12 @@ class Ending:
     """The trace and the records, if they were asked for."""
 
 
+def slice_ends(start: float, end: float, count: int) -> list[float]:
+    """Of `count` equal slices. The last is `end` itself, with no rounding."""
+    span = (end - start) / count
+    return [*(start + k * span for k in range(1, count)), end]
+
+
 class Replication:
     logs: dict[str, _engine.Log]
     observer: _engine.Observer | None
@@ -114,10 +120,10 @@ class Replication:
     def slices(self, start: float, end: float, count: int) -> np.ndarray:
         """Sums per unit of time, a row for each of `count` slices from `start` to `end`."""
         self.skip_to(start)
-        rows, span = np.zeros((count, self.request.width)), (end - start) / count
-        for k, row in enumerate(rows, 1):
-            self.fill(row, end if k == count else start + k * span)
-        rows /= span
+        rows = np.zeros((count, self.request.width))
+        for row, until in zip(rows, slice_ends(start, end, count), strict=True):
+            self.fill(row, until)
+        rows /= (end - start) / count
         return rows
 
     def is_still(self) -> bool:

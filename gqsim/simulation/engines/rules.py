@@ -9,9 +9,9 @@ import numpy as np
 from gqsim import _engine
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.model.batches import batch_table
-from gqsim.model.laws import Law, Sampler, Trace
 from gqsim.model.network import Network
 from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS
+from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.solver import solve
 from gqsim.solver.family import gets_resets
 
@@ -24,8 +24,7 @@ def beyond_basic(net: Network) -> bool:
 
 def last_traced_arrival(net: Network) -> float:
     """When the first trace of arrivals, of either sign, runs out; infinite if none does."""
-    streams = (law for key in ("arrival", "negative_arrival") for law in net.compiled.laws.get(key, {}).values())
-    return min((law.durations.sum() for law in streams if isinstance(law, Trace) and not law.repeat), default=np.inf)
+    return end_of_first_trace(net.compiled)
 
 
 def rules_of(net: Network) -> _engine.Rules:
@@ -42,7 +41,7 @@ def rules_of(net: Network) -> _engine.Rules:
         codes("discipline", DISCIPLINES),
         codes("victim", VICTIMS),
     )
-    return _engine.Rules(net.servers, net.capacity, refill_ratios(net), *flags, *batch_table(net.batch))
+    return _engine.Rules(net.servers, net.capacity, refill_ratios(net), *flags, batch_table(net.batch))
 
 
 def refill_ratios(net: Network) -> np.ndarray:
@@ -63,41 +62,3 @@ def refill_ratios(net: Network) -> np.ndarray:
             i, "it is saturated, so a reset would refill it without end. Lower its arrivals or resets."
         )
     return solution.load * reset
-
-
-def sampler_for(net: Network, key: str, i: int, rng: np.random.Generator) -> Sampler:
-    sample = net.compiled.laws[key][i].sampler(rng)
-
-    def checked(count: int) -> np.ndarray:
-        block = np.asarray(sample(count), float)
-        if not (block >= 0).all():
-            raise net.compiled.names.error(i, f"its {key} law gave {block[~(block >= 0)][0]}. Give a law on [0, inf).")
-        if key == "service" and not len(block):
-            raise net.compiled.names.error(
-                i, "its trace of service times ran out. Give more, or Trace(..., repeat=True)."
-            )
-        return block
-
-    return checked
-
-
-def samplers_of(net: Network, rng: np.random.Generator) -> tuple[list[Sampler], np.ndarray, np.ndarray]:
-    """The samplers, with the position among them of each stream's and of each queue's (-1 for exponential service).
-
-    Queues with one law draw from one sampler, unless it is a trace.
-    """
-    samplers: list[Sampler] = []
-    shared: dict[Law, int] = {}
-
-    def position(key: str, i: int) -> int:
-        law = net.compiled.laws[key][i]
-        found = len(samplers) if isinstance(law, Trace) else shared.setdefault(law, len(samplers))
-        if found == len(samplers):
-            samplers.append(sampler_for(net, key, i, rng))
-        return found
-
-    streams = [position(key, i) for key in ("arrival", "negative_arrival") for i in net.compiled.laws.get(key, ())]
-    services = np.full(len(net), -1, np.int32)
-    for i in net.compiled.laws.get("service", ()):
-        services[i] = position("service", i)
-    return samplers, np.array(streams, np.int32), services

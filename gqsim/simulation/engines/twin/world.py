@@ -4,89 +4,84 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from typing import TypeVar
 
 import numpy as np
-import simpy
-from simpy.events import EventPriority, ProcessGenerator
+from simpy.events import ProcessGenerator
 
 from gqsim._engine import FATES, HAPPENINGS, Observer
 from gqsim.errors import ModelError
 from gqsim.model.network import Network
 from gqsim.model.transitions import CUSTOMER, RESET, SIGNAL
-from gqsim.simulation.engines.rules import refill_ratios, sampler_for
-from gqsim.simulation.engines.twin.queue import Customer, Queue
+from gqsim.simulation.engines.rules import refill_ratios
+from gqsim.simulation.engines.twin.clock import Clock
+from gqsim.simulation.engines.twin.station import Customer, Station
 
+Outcome = TypeVar("Outcome")
 
-class Alarm(simpy.Event):
-    """A timeout that goes off before others at the same time if its rank is lower."""
+STREAM_OF = {CUSTOMER: "arrival", SIGNAL: "negative_arrival", RESET: "reset_arrival"}
 
-    def __init__(self, env: simpy.Environment, delay: float, rank: int) -> None:
-        super().__init__(env)
-        self._ok, self._value = True, None
-        env.schedule(self, EventPriority(1 + rank), delay)
+STEPS_A_CALL = 10_000
+
+MOST_MEANS = 1e13
+"""Past so many of the shortest mean service time, a float's rounding is a thousandth of that time."""
 
 
 class SimPyKernel:
     """The outside is numbered after the queues."""
 
     def __init__(self, net: Network, initial: np.ndarray, rng: np.random.Generator, observer: Observer | None) -> None:
-        self.net, self.links, self.outside = net, net.compiled.transitions, len(net)
-        self.env, self.rng, self.observer = simpy.Environment(), rng, observer
+        self.model = model = net.compiled
+        self.links, self.outside = model.transitions, len(model)
+        self.env, self.rng, self.observer = Clock(model, rng), rng, observer
         self.ledger = observer.ledger if observer else None
         self.now, self.numbers, self.refill = 0.0, itertools.count(), refill_ratios(net)
+        self.is_open = bool(model.arrival.any())
         self.events = self.arrivals = self.exits = self.kills = self.losses = 0
-        self.queues = [Queue(self, i) for i in range(len(net))]
+        self.queues = [Station(self, i) for i in range(len(model))]
         for queue, length in zip(self.queues, initial, strict=True):
             for _ in range(length):
                 queue.add(self.newcomer())
         for link in range(self.links.first[self.outside], len(self.links.rate)):
             self.env.process(self.feed(link))
 
-    def durations(self, key: str, i: int) -> Iterator[float]:
-        if i in self.net.compiled.laws.get(key, ()):
-            sample = sampler_for(self.net, key, i, self.rng)
-            while len(block := sample(100)):
-                yield from block.tolist()
-        else:
-            rate = float(getattr(self.net, key)[i])
-            while True:
-                yield self.rng.exponential(1 / rate) if rate else math.inf
-
-    def wait(self, delay: float, rank: int) -> simpy.Event:
-        return Alarm(self.env, delay, rank)
-
     def newcomer(self, *, from_outside: bool = False) -> Customer:
-        counts_end_to_end = from_outside or not self.net.arrival.any()
-        return Customer(next(self.numbers), self.env.now if counts_end_to_end else math.nan)
+        counts_end_to_end = from_outside or not self.is_open
+        return Customer(next(self.numbers), self.env.now if counts_end_to_end else None)
 
     def feed(self, link: int) -> ProcessGenerator:
+        """One stream from outside."""
         kind, target = self.links.kind[link], int(self.links.target[link])
-        for gap in self.durations(("arrival", "negative_arrival", "reset_arrival")[kind], target):
-            yield self.wait(gap, rank=self.outside + link)
+        for gap in self.env.durations(STREAM_OF[kind], target):
+            yield self.env.wait(gap, rank=self.outside + link)
             self.events += 1
             self.count(link)
             if kind == CUSTOMER:
                 self.arrivals += 1
                 self.join(self.newcomer(from_outside=True), target, self.outside)
+            elif kind == SIGNAL:
+                self.signal(target, self.outside)
             else:
-                (self.signal if kind == SIGNAL else self.reset)(target, self.outside)
+                self.reset(target, self.outside)
 
     def choose(self, source: int, *, triggered: bool) -> tuple[int, int]:
         """The kind and the target of a link out of `source`, drawn by its rate."""
         own = range(self.links.first[source], self.links.first[source + 1])
-        odds = {link: self.links.rate[link] for link in own if self.links.special[link] == triggered}
-        if not odds:
+        weights = {link: self.links.rate[link] for link in own if self.links.special[link] == triggered}
+        if not weights:
             return CUSTOMER, self.outside
-        self.count(link := self.draw(odds))
+        link = self.draw(weights)
+        self.count(link)
         return self.links.kind[link], int(self.links.target[link])
 
-    def draw(self, odds: Mapping[int, float]) -> int:
-        left = self.rng.random() * sum(odds.values())
-        for choice, weight in odds.items():
-            if (left := left - weight) < 0:
-                return choice
-        return choice
+    def draw(self, weights: Mapping[Outcome, float]) -> Outcome:
+        left = self.rng.random() * sum(weights.values())
+        for outcome, weight in weights.items():
+            left -= weight
+            if left < 0:
+                return outcome
+        return outcome  # short by rounding alone
 
     def send_on(self, customer: Customer, source: int) -> None:
         kind, target = self.choose(source, triggered=False)
@@ -95,8 +90,10 @@ class SimPyKernel:
             return
         self.exits += 1
         self.note_departure(customer, "served")
-        if kind in (SIGNAL, RESET):
-            (self.signal if kind == SIGNAL else self.reset)(target, source)
+        if kind == SIGNAL:
+            self.signal(target, source)
+        elif kind == RESET:
+            self.reset(target, source)
 
     def join(self, customer: Customer, target: int, source: int) -> None:
         queue = self.queues[target]
@@ -109,9 +106,11 @@ class SimPyKernel:
             self.see(queue, "loss", source)
 
     def signal(self, target: int, source: int) -> None:
+        """One signal, and the chain of them that it sets off."""
         while True:
             queue = self.queues[target]
-            misses = self.net.signal_hit[target] == "per_server" and self.rng.random() >= queue.busy / queue.servers
+            per_server = self.model.signal_hit[target] == "per_server"
+            misses = per_server and self.rng.random() >= queue.busy / queue.servers
             if misses or not queue.exposed():
                 self.see(queue, "miss", source)
                 return
@@ -121,9 +120,10 @@ class SimPyKernel:
                 self.see(queue, "move", source)
                 self.join(victim, onward, target)
                 return
-            batch = 1 if kind == SIGNAL else self.net.batch[target]
+            batch = 1 if kind == SIGNAL else self.model.batch[target]
             size = self.draw(batch) if isinstance(batch, Mapping) else batch
-            for victim in queue.take_victims(min(len(queue.exposed()), 10**18 if size == "all" else size), "killed"):
+            exposed = len(queue.exposed())
+            for victim in queue.take_victims(exposed if size == "all" else min(size, exposed), "killed"):
                 self.kills += 1
                 self.note_departure(victim, "killed")
             self.see(queue, "kill", source)
@@ -145,20 +145,24 @@ class SimPyKernel:
         if self.observer:
             self.observer.count(link)
 
-    def see(self, queue: Queue, kind: str, source: int) -> None:
+    def see(self, queue: Station, kind: str, source: int) -> None:
         if self.observer:
             self.observer.see(self.env.now, queue.index, len(queue.present), HAPPENINGS.index(kind), source)
 
     def note_visit(self, customer: Customer, i: int, fate: str) -> None:
-        if self.ledger:
-            end, stay = (math.nan, math.inf) if fate == "present" else (self.env.now, self.env.now - customer.arrived)
-            times = customer.arrived, customer.started, end, min(customer.served, stay)
-            self.ledger.record(customer.number, i, FATES.index(fate), *times)
-            if self.ledger.has_sums and fate not in ("lost", "present"):
-                self.ledger.stay(i, FATES.index(fate), stay)
+        if self.ledger is None:
+            return
+        arrived, now = float(customer.arrived), float(self.env.now)
+        if fate == "present":
+            end, served = math.nan, customer.served
+        else:
+            end, served = now, min(customer.served, now - arrived)  # they can differ by rounding alone
+        self.ledger.record(customer.number, i, FATES.index(fate), arrived, customer.started, end, served)
+        if self.ledger.has_sums and fate not in ("lost", "present"):
+            self.ledger.stay(i, FATES.index(fate), self.env.now - customer.arrived)
 
     def note_departure(self, customer: Customer, fate: str) -> None:
-        if self.ledger and self.ledger.has_sums and not math.isnan(customer.entered):
+        if self.ledger and self.ledger.has_sums and customer.entered is not None:
             self.ledger.stay(self.outside, FATES.index(fate), self.env.now - customer.entered)
 
     def record_those_present(self) -> None:
@@ -167,26 +171,35 @@ class SimPyKernel:
                 self.note_visit(customer, queue.index, "present")
 
     def advance(self, until: float, row: np.ndarray) -> None:
-        if until * (fastest := self.net.service.max()) > 1e13:
+        if self.run_towards(until):
+            end = self.env.time_meant_by(until)
+            sums = np.ravel([queue.collect(end) for queue in self.queues], order="F")
+            row[: len(sums)] += sums
+
+    def advance_through(self, times: np.ndarray, lengths: np.ndarray) -> int:
+        if not self.run_towards(float(times[0])):
+            return 0
+        # Nothing changes before the next event, but a time just short of it may be meant to tie with it.
+        reached = max(int(np.searchsorted(times, float(self.env.peek()) * (1 - 1e-12))), 1)
+        lengths[:reached] = self.lengths()
+        return reached
+
+    def run_towards(self, until: float) -> bool:
+        """Make some events happen, and tell whether all up to `until` have."""
+        fastest = self.model.service.max()
+        if until * fastest > MOST_MEANS:
             raise ModelError(
                 f"At time {until:.3g}, SimPy's clock is too coarse for a rate of {fastest:.3g}. "
                 'Use engine="event", or a shorter horizon.'
             )
-        for _ in range(10_000):
-            if self.env.peek() > until:
-                row[: 4 * self.outside] += np.ravel([queue.collect(until) for queue in self.queues], order="F")
+        end = self.env.time_meant_by(until)
+        for _ in range(STEPS_A_CALL):
+            if self.env.peek() > end:
                 self.now = until
-                return
+                return True
             self.env.step()
-        self.now = min(self.env.now, np.nextafter(until, 0))
-
-    def advance_through(self, times: np.ndarray, lengths: np.ndarray) -> int:
-        self.advance(float(times[0]), np.zeros(4 * self.outside))
-        if self.env.peek() <= times[0]:
-            return 0
-        reached = int(np.searchsorted(times, self.env.peek()))  # nothing changes before the next event
-        lengths[:reached] = self.lengths()
-        return reached
+        self.now = min(float(self.env.now), math.nextafter(until, 0))
+        return False
 
     def lengths(self) -> np.ndarray:
         return np.array([len(queue.present) for queue in self.queues], np.int64)

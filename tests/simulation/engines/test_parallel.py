@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -80,6 +80,14 @@ def test_ctrl_c_stops_every_thread(endless):
             with pytest.raises(KeyboardInterrupt):
                 endless(**how)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("gqsim")]
+
+
+@pytest.mark.parametrize("replications", [6, 600])
+def test_a_run_ends_if_its_executor_cancels_its_tasks(replications):
+    with ThreadPoolExecutor(1) as executor:
+        threading.Timer(0.2, lambda: executor.shutdown(cancel_futures=True)).start()
+        with pytest.raises(CancelledError, match="shut down"):
+            gq.simulate(NET, 1e11, replications=replications, executor=executor)
 
 
 def test_errors_come_back_from_workers(processes):
