@@ -5,21 +5,33 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gqsim.errors import ModelError
 from gqsim.model.network import Network, require_network
 
 MOST_TERMS = 100_000
 
-Polynomial = dict[tuple[int, ...], float]
+KNOWN_COLUMNS = frozenset(
+    {"queue", "arrival", "negative_arrival", "service", "p_plus", "p_minus", "p_exit"}
+    | {"discipline", "victim", "signal_hit"}  # with one exponential server, these change no load
+)
+
+EXCITATION, DRAIN = range(2)
+"""The two sides of a load's quotient."""
+
+Powers = tuple[int, ...]
+Polynomial = dict[Powers, float]
 """Coefficients by the variables' powers."""
 
 
-def activation(excitation: Any, inhibition: Any = 0.0, rate: Any = 1.0, *, clip: bool = True) -> Any:
-    """min(u / (r + v), 1): the chance that a neuron is excited, given the spike rates u and v that reach it.
+def activation(
+    excitation: ArrayLike, inhibition: ArrayLike = 0.0, rate: ArrayLike = 1.0, *, clip: bool = True
+) -> np.ndarray | float:
+    """min(u / (r + v), 1): the probability that a neuron is excited, given the spike rates u and v that reach it.
 
     With `clip=False` it is the bare quotient, which is no probability once the neuron saturates.
 
@@ -28,9 +40,9 @@ def activation(excitation: Any, inhibition: Any = 0.0, rate: Any = 1.0, *, clip:
     """
     u, v, r = (np.asarray(value, float) for value in (excitation, inhibition, rate))
     for name, value in (("excitation", u), ("inhibition", v), ("rate", r)):
-        if not np.all((value >= 0) & (value < np.inf)):
-            bad = value[~((value >= 0) & (value < np.inf))].flat[0]
-            raise ModelError(f"{name} holds {bad}. These are spike rates: give finite numbers, zero or more.")
+        bad = value[~((value >= 0) & (value < np.inf))]
+        if bad.size:
+            raise ModelError(f"{name} holds {bad[0]}. These are spike rates: give finite numbers, zero or more.")
     with np.errstate(divide="ignore", invalid="ignore"):
         quotient = np.where(u > 0, u / (r + v), 0.0)
     return (np.minimum(quotient, 1) if clip else quotient)[()]
@@ -44,7 +56,7 @@ class RationalFunction:
     numerator: Polynomial
     denominator: Polynomial
 
-    def __call__(self, *rates: Any) -> Any:
+    def __call__(self, *rates: ArrayLike) -> np.ndarray | float:
         if len(rates) != len(self.variables):
             raise TypeError(f"Give {len(self.variables)} rates, one for each of {', '.join(self.variables)}.")
         values = [np.asarray(rate, float) for rate in rates]
@@ -55,8 +67,8 @@ class RationalFunction:
         return top / bottom
 
     def __repr__(self) -> str:
-        def term(powers: tuple[int, ...], coefficient: float) -> str:
-            factors = [name + f"^{k}" * (k > 1) for name, k in zip(self.variables, powers, strict=True) if k]
+        def term(powers: Powers, coefficient: float) -> str:
+            factors = [name if k == 1 else f"{name}^{k}" for name, k in zip(self.variables, powers, strict=True) if k]
             return " ".join(factors if factors and coefficient == 1 else [f"{coefficient:.4g}", *factors])
 
         def text(part: Polynomial) -> str:
@@ -70,6 +82,8 @@ def rational_function(net: Network, output: str | int | None = None) -> Rational
     """The load of a three-layer network's `output` (by default the last neuron), while no neuron saturates.
 
     Inputs are the neurons that no link reaches. Each neuron of the hidden layer adds one to the degree.
+    `discipline`, `victim` and `signal_hit` change no load. Any other option, and any law that is not exponential,
+    is refused by name.
 
     >>> net = Network.from_weights(names=["x", "h", "y"], rate=[2, 1, 1],
     ...                            w_plus={"x": {"h": 1}, "h": {"y": 1}}, w_minus={"x": {"h": 1}})
@@ -77,47 +91,86 @@ def rational_function(net: Network, output: str | int | None = None) -> Rational
     (0.5 x) / (1 + 0.5 x)
     """
     require_network(net)
+    _require_random_neurons(net)
     out = len(net) - 1 if output is None else net.index(output)
-    incoming: dict[int, list[tuple[int, int, float]]] = defaultdict(list)
-    for kind, key in enumerate(("p_plus", "p_minus")):
-        links = net.compiled.links[key].times(net.service)
-        for source, target, weight in zip(
-            links.source.tolist(), links.target.tolist(), links.value.tolist(), strict=True
-        ):
-            incoming[target].append((source, kind, weight))
-    inputs = [i for i in range(len(net)) if i not in incoming]
-    senders = sorted({source for source, _, _ in incoming[out]})
-    if (terms := math.comb(len(senders) + len(inputs), len(inputs))) > MOST_TERMS:
+    layers = _Layers(net)
+    senders = sorted({link.source for link in layers.incoming.get(out, [])})
+    terms = math.comb(len(senders) + len(layers.inputs), len(layers.inputs))
+    if terms > MOST_TERMS:
         raise ModelError(
             f"The polynomials could have {terms:.3g} terms, and the limit is {MOST_TERMS:,}. Use fewer neurons."
         )
 
-    drain, one = (net.service + net.negative_arrival).tolist(), (0,) * len(inputs)
-    unit = {i: tuple(int(i == j) for j in inputs) for i in inputs}
-
-    def quotient(i: int) -> list[Polynomial]:
-        if i in unit:
-            return [{unit[i]: 1.0}, {one: drain[i]}]
-        parts = [{one: float(net.arrival[i])}, {one: drain[i]}]
-        for source, kind, weight in incoming[i]:
-            if source not in unit:
-                problem = f"it hears from {net.names[source]!r}, which is no input. Give a network of three layers."
-                raise net.compiled.names.error(i, problem)
-            parts[kind][unit[source]] = weight / drain[source] if weight else 0.0
-        return parts
-
     # Bring the output's excitation and drain over the product of its senders' denominators, one at a time.
-    sides, common = quotient(out) if out in unit else [{one: float(net.arrival[out])}, {one: drain[out]}], {one: 1.0}
+    sides, common = layers.unconnected(out), {layers.constant: 1.0}
     for sender in senders:
-        top, bottom = quotient(sender)
+        top, bottom = layers.quotient(sender)
         sides, share = [_product(side, bottom) for side in sides], _product(common, top)
-        for source, kind, weight in incoming[out]:
-            for powers, coefficient in share.items() if source == sender else ():
-                sides[kind][powers] = sides[kind].get(powers, 0) + weight * coefficient
+        for link in layers.incoming[out]:
+            if link.source == sender:
+                for powers, coefficient in share.items():
+                    sides[link.side][powers] = sides[link.side].get(powers, 0) + link.weight * coefficient
         common = _product(common, bottom)
-    unity = sides[1].get(one) or 1.0
+    unity = sides[DRAIN].get(layers.constant) or 1.0
     numerator, denominator = ({powers: c / unity for powers, c in side.items() if c} for side in sides)
-    return RationalFunction(tuple(net.names[i] for i in inputs), numerator, denominator)
+    return RationalFunction(tuple(net.names[i] for i in layers.inputs), numerator, denominator)
+
+
+def _require_random_neurons(net: Network) -> None:
+    """Refuse every keyword in use that is not known to leave the loads a plain quotient."""
+    model = net.compiled
+    remedy = "A rational function is written out for plain random neurons only. Use solve or simulate."
+    for key in net.columns():
+        if model.laws.get(key):
+            queue, law = next(iter(model.laws[key].items()))
+            raise model.names.error(queue, f"its {key} times are {law!r}, not exponential. {remedy}")
+        if key not in KNOWN_COLUMNS:
+            using = net.reset_arrival > 0 if key == "reset_arrival" else model.queues_using(key)
+            where = f" at {model.names.listing(using)}" if using.any() else ""
+            raise ModelError(f"The network uses {key}{where}. {remedy}")
+
+
+class _Link(NamedTuple):
+    source: int
+    side: int
+    """EXCITATION or DRAIN."""
+    weight: float
+
+
+class _Layers:
+    """A network's inputs, and the loads of the neurons that hear only those, as [excitation, drain]."""
+
+    def __init__(self, net: Network) -> None:
+        self.net, self.drain = net, (net.service + net.negative_arrival).tolist()
+        self.incoming: dict[int, list[_Link]] = {}
+        for side, key in ((EXCITATION, "p_plus"), (DRAIN, "p_minus")):
+            links = net.compiled.links[key].times(net.service)
+            for source, target, weight in zip(links.source, links.target, links.value, strict=True):
+                if weight > 0:
+                    self.incoming.setdefault(int(target), []).append(_Link(int(source), side, float(weight)))
+        self.inputs = [i for i in range(len(net)) if i not in self.incoming]
+        self.constant = (0,) * len(self.inputs)
+
+    def variable(self, neuron: int) -> Powers:
+        return tuple(int(i == neuron) for i in self.inputs)
+
+    def unconnected(self, neuron: int) -> list[Polynomial]:
+        """The load, but for the links into the neuron."""
+        drain = {self.constant: self.drain[neuron]}
+        if neuron in self.incoming:
+            return [{self.constant: float(self.net.arrival[neuron])}, drain]
+        return [{self.variable(neuron): 1.0}, drain]
+
+    def quotient(self, neuron: int) -> list[Polynomial]:
+        sides = self.unconnected(neuron)
+        for source, side, weight in self.incoming.get(neuron, []):
+            if source in self.incoming:
+                problem = (
+                    f"it hears from {self.net.names[source]!r}, which is no input. Give a network of three layers."
+                )
+                raise self.net.compiled.names.error(neuron, problem)
+            sides[side][self.variable(source)] = weight / self.drain[source]
+        return sides
 
 
 def _product(left: Polynomial, right: Polynomial) -> Polynomial:
