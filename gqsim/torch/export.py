@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
@@ -22,7 +22,7 @@ from gqsim.torch.layers import RandomConv2d, RandomLinear, require_rates
 MOST_LINKS = 20_000_000
 
 
-def to_network(model: nn.Module, x: Any) -> Network:
+def to_network(model: nn.Module, x: Tensor | ArrayLike) -> Network:
     """The G-network for one input, without a batch dimension. Its last loads are the model's outputs, flattened.
 
     The model is a random layer, or an `nn.Sequential` of `RandomLinear`, `RandomConv2d` and `nn.Flatten`.
@@ -38,20 +38,36 @@ def to_network(model: nn.Module, x: Any) -> Network:
 
 def verify(
     model: nn.Module,
-    X: Any,
+    X: Tensor | ArrayLike,
     seed: int | None = None,
     *,
     events: float | None = None,
     simulated: nn.Module | None = None,
     progress: bool = True,
 ) -> verification.Verification:
-    """Simulate the model for each input in a batch, as `RNNRegressor.verify` does."""
+    """Test the model's network for each input in a batch, as `RNNRegressor.verify` does.
+
+    Its exact answers are held to the model's own forward pass, in double precision and without dropout.
+    """
     batch = _as_batch(X)
     actual = None if simulated is None else _circuit(simulated, batch)
-    return verification.verify(_circuit(model, batch), _drive(batch), seed, events, actual, progress)
+    circuit = _circuit(model, batch)
+    answers = verification.Answers(_forward(model, batch))
+    return verification.verify(circuit, _drive(batch), seed, events, actual, progress, answers)
 
 
-def _as_batch(X: Any) -> Tensor:
+def _in_double(model: nn.Module) -> nn.Module:
+    return copy.deepcopy(model).cpu().double().eval()
+
+
+@torch.no_grad()
+def _forward(model: nn.Module, batch: Tensor) -> np.ndarray:
+    """The model's outputs, flattened. It sees one input at a time, as its network does."""
+    model = _in_double(model)
+    return np.array([model(one).flatten().numpy() for one in batch.split(1)])
+
+
+def _as_batch(X: Tensor | ArrayLike) -> Tensor:
     batch = torch.as_tensor(X).detach().cpu().double()
     if batch.dim() < 2 or not batch.numel() or not batch.isfinite().all():
         raise ModelError(f"The inputs have shape {tuple(batch.shape)}. Give a batch of finite rates.")
@@ -84,13 +100,14 @@ def _layers(model: nn.Module) -> Iterator[nn.Module]:
 def _circuit(model: nn.Module, batch: Tensor) -> Circuit:
     require_rates(model, batch)
     blocks, below, links = [], batch[:1], 0
-    for layer in _layers(copy.deepcopy(model).cpu().double()):
+    for layer in _layers(_in_double(model)):
         try:
             above = layer(below)
         except RuntimeError as error:
             raise ModelError(f"One input of shape {tuple(batch.shape[1:])} does not fit the model: {error}") from None
         if isinstance(layer, RandomLinear | RandomConv2d):
-            if (links := links + 2 * above.numel() * layer.root[0, 0].numel()) > MOST_LINKS:
+            links += 2 * above.numel() * layer.root[0, 0].numel()
+            if links > MOST_LINKS:
                 raise ModelError(
                     f"The network would have over {MOST_LINKS:,} links. Export a smaller model, or fewer layers."
                 )
@@ -110,14 +127,18 @@ def _linear(layer: RandomLinear, below: Tensor) -> Block:
 
 def _convolution(layer: RandomConv2d, below: Tensor) -> Block:
     """Each position gets its own neurons. Convolving the pixels' numbers with one-hot kernels shows whom they hear."""
-    taps, channels = layer.root[0, 0].numel(), layer.out_channels
+    taps, channels, groups = layer.root[0, 0].numel(), layer.out_channels, layer.groups
     numbers = torch.arange(1, below.numel() + 1, dtype=torch.double).reshape(below.shape)
-    one_hot = torch.eye(taps, dtype=torch.double).reshape(taps, *layer.root.shape[2:])
-    heard = functional.conv2d(numbers, one_hot, **layer.geometry).reshape(taps, -1).round().long().numpy()
-    (tap, position), positions = np.nonzero(heard), heard.shape[1]
-    ends = (np.arange(channels)[:, None] * positions + position).ravel(), np.tile(heard[tap, position] - 1, channels)
+    one_hot = torch.eye(taps, dtype=torch.double).reshape(taps, *layer.root.shape[2:]).repeat(groups, 1, 1, 1)
+    heard = functional.conv2d(numbers, one_hot, groups=groups, **layer.geometry).reshape(groups, taps, -1)
+
+    # By output channel, tap and position: the number of the pixel that is heard, or 0 for padding.
+    pixel = np.repeat(heard.round().long().numpy(), channels // groups, axis=0)
+    channel, tap, position = np.nonzero(pixel)
+    positions = pixel.shape[2]
+    ends = channel * positions + position, pixel[channel, tap, position] - 1
     shape = channels * positions, below.numel()
     plus, minus = (
-        sparse.csr_array((w.flatten(1).numpy()[:, tap].ravel(), ends), shape) for w in (layer.w_plus, layer.w_minus)
+        sparse.csr_array((w.flatten(1).numpy()[channel, tap], ends), shape) for w in (layer.w_plus, layer.w_minus)
     )
     return Block(plus, minus, np.repeat(layer.arrival.numpy(), positions), np.ones(shape[0]))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from numbers import Integral
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,10 @@ from torch.nn import functional
 
 from gqsim.errors import ModelError
 from gqsim.model.values import whole
+
+Device: TypeAlias = torch.device | str | int | None
+Pair: TypeAlias = int | tuple[int, int]
+"""For the height and the width, or one number for both."""
 
 EXCITATION, INHIBITION = 1.5, 6.0
 """What a neuron's weights of each kind sum to at the start. Loads then stay near 0.15 at any depth.
@@ -53,7 +57,7 @@ class RandomNeurons(nn.Module):
         The bias: excitatory spikes from outside.
     """
 
-    def __init__(self, shape: tuple[int, ...], bias: bool, device: Any, dtype: Any) -> None:
+    def __init__(self, shape: tuple[int, ...], bias: bool, device: Device, dtype: torch.dtype | None) -> None:
         super().__init__()
         shape = tuple(whole("A layer's size", size, 1, 2**31) for size in shape)
         self.root = nn.Parameter(torch.empty(2, *shape, device=device, dtype=dtype))
@@ -101,7 +105,12 @@ class RandomLinear(RandomNeurons):
     """
 
     def __init__(
-        self, in_features: int, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Device = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__((out_features, in_features), bias, device, dtype)
         self.in_features, self.out_features = in_features, out_features
@@ -115,32 +124,52 @@ class RandomLinear(RandomNeurons):
 
 
 class RandomConv2d(RandomNeurons):
-    """`RandomLinear` slid over an image, with the arguments of `nn.Conv2d`. Padding is silence."""
+    """`RandomLinear` slid over an image, with the arguments of `nn.Conv2d`. Padding is silence.
+
+    With `groups`, the channels are split into so many groups, and each output hears the inputs of its own alone.
+    """
+
+    groups = 1  # modules that were pickled before it was an argument lack it
 
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
-        *,
+        kernel_size: Pair,
+        stride: Pair = 1,
+        padding: Pair | str = 0,
+        dilation: Pair = 1,
+        groups: int = 1,
         bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
+        *,
+        device: Device = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
-        size = (kernel_size, kernel_size) if isinstance(kernel_size, Integral) else tuple(kernel_size)
-        super().__init__((out_channels, in_channels, *size), bias, device, dtype)
-        self.in_channels, self.out_channels, self.kernel_size = in_channels, out_channels, size
-        self.geometry = {"stride": stride, "padding": padding, "dilation": dilation}
+        groups = whole("groups", groups, 1, 2**31)
+        for name, channels in (("in_channels", in_channels), ("out_channels", out_channels)):
+            if whole(name, channels, 1, 2**31) % groups:
+                raise ModelError(
+                    f"{name} is {channels}, which {groups} groups cannot share. Give a multiple of groups."
+                )
+        size = tuple(kernel_size) if isinstance(kernel_size, Iterable) else (kernel_size, kernel_size)
+        super().__init__((out_channels, in_channels // groups, *size), bias, device, dtype)
+        self.in_channels, self.out_channels, self.kernel_size, self.groups = in_channels, out_channels, size, groups
+        self.geometry: dict[str, Any] = {"stride": stride, "padding": padding, "dilation": dilation}
 
     def forward(self, rates: Tensor) -> Tensor:
         rates = require_rates(self, rates)
-        return activate(functional.conv2d(rates, *self.stacked(), **self.geometry), -3)
+        if self.groups == 1:
+            return activate(functional.conv2d(rates, *self.stacked(), **self.geometry), -3)
+        # A group's channels must lie together, so order them by group, and within it all the u before all the v.
+        weight, bias = (
+            part.unflatten(0, (2, self.groups, -1)).transpose(0, 1).flatten(0, 2) for part in self.stacked()
+        )
+        drive = functional.conv2d(rates, weight, bias, groups=self.groups, **self.geometry)
+        return activate(drive.unflatten(-3, (self.groups, -1)), -3).flatten(-4, -3)
 
     def extra_repr(self) -> str:
-        return f"{self.in_channels}, {self.out_channels}, {self.kernel_size}, {self.geometry}"
+        options = [f"{key}={value!r}" for key, value in {**self.geometry, "groups": self.groups}.items()]
+        return ", ".join([f"{self.in_channels}, {self.out_channels}, {self.kernel_size}", *options])
 
 
 class ToRates(nn.Module):

@@ -1,6 +1,7 @@
 import copy
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +20,8 @@ LAYERS = {
     "linear": (lambda **how: RandomLinear(3, 4, **how), (5, 3)),
     "no bias": (lambda **how: RandomLinear(3, 1, bias=False, **how), (2, 2, 3)),
     "convolution": (lambda **how: RandomConv2d(2, 3, (2, 3), stride=2, padding=1, **how), (2, 2, 4, 4)),
+    "groups": (lambda **how: RandomConv2d(4, 6, 2, groups=2, **how), (1, 4, 3, 3)),
+    "two layers": (lambda **how: RandomRecurrent(3, 2, 2, **how), (3, 3)),
     "recurrent": (lambda **how: RandomRecurrent(3, 2, **how), (4, 2, 3)),
     "gated, both ways": (
         lambda **how: RandomRecurrent(3, 2, gated=True, bidirectional=True, batch_first=True, **how),
@@ -92,6 +95,7 @@ def test_a_series_can_be_continued_from_its_state(gated):
     assert torch.allclose(torch.cat([first, layer(series[5:], state)[0]]), layer(series)[0], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_deep_stack_trains_from_its_initialisation():
     X, y = load_digits(return_X_y=True)
     X, y = torch.tensor(X / 16, dtype=torch.float), torch.tensor(y)
@@ -138,13 +142,66 @@ def test_a_stack_is_a_g_network(brightness):
     assert_allclose(gq.solve(net).load[40:], expected, rtol=1e-9)
 
 
-def test_verification_passes_and_can_fail(seed):
-    model, X = stack(), torch.rand(2, 2, 5, 4)
-    outcomes = [verify(model, X, seed + k, events=2e5).outcome for k in range(40)]
-    assert outcomes.count("disagrees") <= most_failures(40, 0.01)
+@pytest.mark.parametrize(("inputs", "channels", "groups"), [(4, 6, 2), (3, 3, 3), (3, 6, 3), (2, 3, 1)])
+def test_groups_are_those_of_pytorchs_convolution_in_the_layer_and_in_its_network(inputs, channels, groups):
+    arguments = (inputs, channels, (2, 3), (2, 1), 1, 1, groups)
+    layer, x = RandomConv2d(*arguments, dtype=torch.double), torch.rand(2, inputs, 4, 3, dtype=torch.double)
+    excitation, inhibition = nn.Conv2d(*arguments), nn.Conv2d(*arguments, False)
+    assert layer.w_plus.shape == excitation.weight.shape
+    with torch.no_grad():
+        layer.bias_root.uniform_(0, 0.3)
+        excitation.weight.data, excitation.bias.data, inhibition.weight.data = (
+            layer.w_plus,
+            layer.arrival,
+            layer.w_minus,
+        )
+        expected = (excitation(x) / (1 + inhibition(x))).clamp(max=1)
+        assert_allclose(layer(x), expected)
+        assert_allclose(layer(x[0]), expected[0])
+    assert_allclose(gq.solve(to_network(layer, x[0])).load[x[0].numel() :], expected[0].ravel())
+
+
+@pytest.mark.parametrize("arguments", [(4, 6, 1, 1, 0, 1, 3), (3, 4, 1, 1, 0, 1, 3), (2, 2, 1, 1, 0, 1, 0)])
+def test_groups_must_share_the_channels_evenly(arguments):
+    with pytest.raises(gq.ModelError, match="groups"):
+        RandomConv2d(*arguments)
+
+
+def test_modules_and_state_dicts_saved_by_the_first_release_give_the_same_outputs():
+    saved = torch.load(Path(__file__).parent / "first_release.pt", weights_only=False)
+    fresh = {
+        "convolution": RandomConv2d(2, 2, 2, padding=1),
+        "recurrent": RandomRecurrent(2, 2, gated=True, bidirectional=True),
+    }
+    for name, (module, x, expected) in saved.items():
+        fresh[name].load_state_dict(module.state_dict())
+        assert repr(module) == repr(fresh[name])
+        torch.testing.assert_close([outputs(module(x)), outputs(fresh[name](x))], [expected, expected])
+    module, x, expected = saved["convolution"]
+    assert_allclose(gq.solve(to_network(module, x[0])).load[8:], expected.ravel(), rtol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("brightness", [1, 40])
+def test_verification_rarely_raises_a_false_alarm(brightness, seed):
+    model, X = stack(), brightness * torch.rand(1, 2, 5, 4)
+    outcomes = [verify(model, X, seed + k, events=2e5).outcome for k in range(30)]
+    assert outcomes.count("disagrees") <= most_failures(30, 0.01)
+
+
+def test_verification_holds_the_network_to_the_forward_pass(seed):
+    model, X = stack().train(), torch.rand(2, 2, 5, 4)
+
+    def answers(**how):
+        frame = verify(model, X, seed, events=1000, **how).to_frame()
+        return set(frame.outcome[frame.check == "exact answer"])
+
+    assert answers() == {"agrees"}
     other = copy.deepcopy(model)
-    other[0][0].root.data *= 1.03
-    assert not verify(model, X, seed, events=1e7, simulated=other)
+    other[-1].bias_root.data *= 1.001
+    assert answers(simulated=other) == {"disagrees"}
+    model.register_forward_hook(lambda module, inputs, output: output / 2)
+    assert answers() == {"disagrees"}
 
 
 def test_what_cannot_be_exported_is_named():
@@ -157,6 +214,7 @@ def test_what_cannot_be_exported_is_named():
             to_network(model, x)
 
 
+@pytest.mark.slow
 def test_everything_else_works_without_pytorch():
     script = """
 import sys
@@ -183,7 +241,11 @@ def test_a_negative_rate_is_never_hidden():
         RandomRecurrent(3, 4, bidirectional=True)(torch.rand(5, 3, 3), torch.rand(3, 2, 4))
 
 
-def test_a_stack_too_deep_for_the_run_is_not_called_verified():
-    report = verify(nn.Sequential(*(RandomLinear(8, 8) for _ in range(8))), torch.rand(2, 8), events=1e5)
-    assert not (report.agrees and report.conclusive)
+@pytest.mark.slow
+def test_a_deep_stack_is_verified_by_default_but_not_by_a_short_run(seed):
+    convolutions = RandomConv2d(2, 4, 2, groups=2), RandomConv2d(4, 4, 2, groups=4), nn.Flatten()
+    model, X = nn.Sequential(*convolutions, *(RandomLinear(4, 4) for _ in range(8))), torch.rand(1, 2, 3, 3)
+    assert any(verify(model, X, seed + k) for k in range(4))  # four false alarms have a probability under 1e-8
+    report = verify(model, X, seed, events=1e5)
+    assert not report.agrees
     assert "agrees with" not in str(report)
