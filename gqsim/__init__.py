@@ -13,7 +13,7 @@ check_engine()
 
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.estimate import Estimate
-from gqsim.model import Deterministic, Network, Trace, example, tandem
+from gqsim.model import Compiled, Deterministic, Network, Trace, example, tandem
 from gqsim.simulation import Run, Sweep, Transient, simulate, sweep, transient
 from gqsim.solver import Sensitivity, Solution, sensitivity, solve, solve_loads
 from gqsim.validation import Comparison, compare, validate
@@ -22,6 +22,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Comparison",
+    "Compiled",
     "Deterministic",
     "Estimate",
     "ModelError",

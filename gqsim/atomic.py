@@ -9,7 +9,8 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """Without `overwrite`, a file that exists raises FileExistsError and stays as it is."""
     target = Path(path).resolve()  # write through a symbolic link, not over it
     draft = target.with_name(f".gqsim-{os.urandom(8).hex()}.tmp")
     try:
@@ -19,6 +20,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if not overwrite:
+            target.touch(exist_ok=False)  # claims the name, which only one writer can
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error

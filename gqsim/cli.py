@@ -4,36 +4,49 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 
 import gqsim
 from gqsim.errors import ModelError, quote, suggest
-from gqsim.model import EXAMPLES, Network, example_text
+from gqsim.model import EXAMPLES, Given, Network, example_text, write_example
 from gqsim.simulation.engines.choice import ENGINES
 from gqsim.tables import Table
 
-DISAGREES, BAD_INPUT, INTERRUPTED = 1, 2, 130
+STATUS_OF_OUTCOME = {"agrees": 0, "disagrees": 1, "inconclusive": 3}
+BAD_INPUT, UNEXPECTED, INTERRUPTED = 2, 70, 130
+"""Click's status for bad usage, EX_SOFTWARE of sysexits.h, and the shell's for Ctrl-C."""
 
 
 class Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
+    """Gives each way of failing its status. Python's own would be 1, which here says that theory is wrong."""
+
+    def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except (click.ClickException, click.exceptions.Exit):
             raise
-        except (ModelError, ArithmeticError, MemoryError, OSError) as error:
-            message = f"{error.filename or 'output'}: {error.strerror}." if isinstance(error, OSError) else str(error)
-            click.echo(f"Error: {message or 'out of memory.'}", err=True)
+        except BrokenPipeError:
+            discard_output()
+            ctx.exit(0)
+        except OSError as error:
+            click.echo(f"Error: {error.filename or 'output'}: {error.strerror}.", err=True)
+            ctx.exit(BAD_INPUT)
+        except (ModelError, ArithmeticError, MemoryError) as error:
+            click.echo(f"Error: {str(error) or 'out of memory.'}", err=True)
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
+        except Exception:
+            click.echo(f"{traceback.format_exc()}Error: this is a fault in gqsim. Please report it.", err=True)
+            ctx.exit(UNEXPECTED)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,7 +56,8 @@ def main() -> None:
 
     MODEL is a .toml or .json file, or an example: queue, tandem or recurrent.
 
-    The exit status is 0, or 1 if simulation and theory disagree, or 2 for bad input.
+    The exit status is 0, or 2 for bad input. validate gives 1 if simulation and theory disagree,
+    and 3 if the run is inconclusive.
     """
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -92,9 +106,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @main.command()
 @model_options
-@click.option("--seed", type=int, hidden=True)  # accepted, so that one set of flags serves all three commands
-@click.option("--horizon", type=float, hidden=True)
-def solve(model: str, as_json: bool, **_: Any) -> None:
+def solve(model: str, as_json: bool) -> None:
     """Print the exact steady state."""
     solution = gqsim.solve(load(model))
     show(solution, as_json, stable=solution.stable, residual=solution.residual)
@@ -103,7 +115,7 @@ def solve(model: str, as_json: bool, **_: Any) -> None:
 @main.command()
 @model_options
 @run_options
-def simulate(model: str, as_json: bool, **options: Any) -> None:
+def simulate(model: str, as_json: bool, **options: Given) -> None:
     """Estimate the steady state by simulation."""
     run = gqsim.simulate(load(model), **options)
     if not options["sojourn"]:
@@ -118,41 +130,75 @@ def simulate(model: str, as_json: bool, **options: Any) -> None:
 @main.command()
 @model_options
 @run_options
-def validate(model: str, as_json: bool, **options: Any) -> None:
+def validate(model: str, as_json: bool, **options: Given) -> None:
     """Print theory beside simulation, and a verdict."""
     comparison = gqsim.validate(load(model), **options)
-    show(comparison, as_json, agrees=comparison.agrees, conclusive=comparison.conclusive, **facts(comparison.run))
+    outcome = "agrees" if comparison.agrees else "disagrees"
+    if not comparison.conclusive:
+        outcome = "inconclusive"
+    verdict = {"outcome": outcome, "agrees": comparison.agrees, "conclusive": comparison.conclusive}
+    show(comparison, as_json, **verdict, **facts(comparison.run))
     if options["sojourn"] and not as_json:
         show(comparison.run.sojourns, False)
-    if not comparison.agrees:
-        sys.exit(DISAGREES)
+    sys.exit(STATUS_OF_OUTCOME[outcome])
 
 
 @main.command()
 @click.argument("name")
-def example(name: str) -> None:
-    """Print a model file to start from: queue, tandem or recurrent."""
-    click.echo(example_text(name), nl=False)
+@click.option("-o", "--output", metavar="FILE", help="Write this .toml or .json file instead of printing.")
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+def example(name: str, output: str | None, force: bool) -> None:
+    """Print or write a model file to start from: queue, tandem or recurrent."""
+    if output is None:
+        emit(example_text(name).rstrip("\n"))
+        return
+    try:
+        write_example(name, output, overwrite=force)
+    except FileExistsError:
+        raise ModelError(f"{output} exists. Give another name, or --force to replace it.") from None
 
 
-def facts(run: gqsim.Run) -> dict[str, Any]:
+def facts(run: gqsim.Run) -> dict[str, object]:
     keys = ("seed", "engine", "horizon", "warmup", "replications", "events", "stable", "converged")
     return {key: getattr(run, key) for key in keys}
 
 
-def show(result: Table, as_json: bool, **headline: Any) -> None:
+def show(result: Table, as_json: bool, **headline: object) -> None:
     if not as_json:
-        click.echo(result.to_text(all_rows=not sys.stdout.isatty()))
+        emit(result.to_text(all_rows=not sys.stdout.isatty()))
         return
-    lines = ",\n".join(f"  {json.dumps(row)}" for row in rows_of(result))
-    click.echo(f'{json.dumps({**headline, "notes": result.notes})[:-1]}, "rows": [\n{lines}\n]}}')
+    lines = ",\n".join(f"  {to_json(row)}" for row in rows_of(result))
+    emit(f'{to_json({**headline, "notes": result.notes})[:-1]}, "rows": [\n{lines}\n]}}')
 
 
-def rows_of(result: Table) -> list[dict[str, Any]]:
-    """JSON has no infinity, so the length of a queue that grows without bound is null."""
-
-    def finite(value: Any) -> Any:
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
+def rows_of(result: Table) -> list[dict[str, object]]:
     columns = {name: np.asarray(column).tolist() for name, column in result.columns().items()}
-    return [dict(zip(columns, map(finite, row), strict=True)) for row in zip(*columns.values(), strict=True)]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def to_json(data: object) -> str:
+    return json.dumps(finite(data), allow_nan=False)
+
+
+def finite(data: object) -> object:
+    """JSON has neither infinity nor NaN, so the length of a queue that grows without bound is null."""
+    if isinstance(data, np.generic | np.ndarray):
+        data = data.tolist()
+    if isinstance(data, dict):
+        return {key: finite(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [finite(value) for value in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
+
+
+def emit(text: str) -> None:
+    """Print. A reader that has seen enough, as `head` does, is no error, and leaves the exit status as it is."""
+    try:
+        click.echo(text)
+    except BrokenPipeError:
+        discard_output()
+
+
+def discard_output() -> None:
+    """Python flushes once more as it exits, which would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -21,7 +21,12 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Choose from {quote(known, most=20)}."
 
 
-def quote(words: Sequence[str], most: int = 6) -> str:
+def quote(words: Sequence[object], most: int = 6) -> str:
     """'a', 'b' and 3 more."""
     shown = ", ".join(repr(word) for word in words[:most])
     return shown if len(words) <= most else f"{shown} and {len(words) - most:,} more"
+
+
+def plural(count: int, noun: str) -> str:
+    """1 queue, 2 queues."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

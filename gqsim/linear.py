@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+    from scipy.sparse.linalg import LinearOperator
 
 LARGEST_DENSE = 600
 
@@ -19,7 +23,7 @@ class LinearSolver:
 
     def __init__(self, size: int, row: np.ndarray, column: np.ndarray) -> None:
         self.size, self.row, self.column = size, row, column
-        self._preconditioner: Any = None
+        self._preconditioner: LinearOperator | None = None
 
     def solve(self, diagonal: np.ndarray, coupling: np.ndarray, b: np.ndarray) -> np.ndarray | None:
         """The solution, or None if the matrix is singular."""
@@ -38,7 +42,7 @@ class LinearSolver:
             return None
         return x if np.isfinite(x).all() else None
 
-    def _iterate(self, matrix: Any, b: np.ndarray) -> np.ndarray:
+    def _iterate(self, matrix: sparray, b: np.ndarray) -> np.ndarray:
         from scipy.sparse.linalg import LinearOperator, bicgstab, gmres, splu
 
         scale, before = np.abs(b).max() or 1.0, self._preconditioner
@@ -50,7 +54,7 @@ class LinearSolver:
         return x * scale
 
 
-def _strong_part(matrix: Any) -> Any:
+def _strong_part(matrix: sparray) -> sparray:
     """The diagonal and the larger entries; failing that, each row's largest, whose graph never fills in."""
     from scipy import sparse
     from scipy.sparse.csgraph import reverse_cuthill_mckee

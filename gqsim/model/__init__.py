@@ -1,8 +1,85 @@
-"""The model: what a G-network is, how it is checked, and how it is stored."""
+"""The model: what a G-network is, how it is checked, and how it is stored.
 
-from gqsim.model.builders import EXAMPLES, example, example_text, tandem
+`fields` declares each keyword. `Network` checks what the user said into a `Compiled`, which is all that other
+packages read, and `choose` holds its features against what each `Backend` declares.
+"""
+
+from gqsim.model.backends import Backend, choose
+from gqsim.model.builders import EXAMPLES, example, example_text, tandem, write_example
 from gqsim.model.compiled import Compiled
-from gqsim.model.laws import Deterministic, Trace
-from gqsim.model.network import Network
+from gqsim.model.fields import BASIC, FIELDS
+from gqsim.model.laws import Deterministic, Distribution, Law, Sampler, Trace
+from gqsim.model.links import Links, Matrix
+from gqsim.model.names import Names, QueueKey
+from gqsim.model.network import Network, require_network
+from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS, BatchLaw
+from gqsim.model.transitions import CUSTOMER, KINDS, RESET, SIGNAL, Transitions
+from gqsim.model.values import (
+    Given,
+    as_float,
+    by_position,
+    check_seed,
+    counts,
+    goes_by_label,
+    is_dict,
+    is_list,
+    is_number,
+    named_flags,
+    numbers,
+    plain_array,
+    rate_rows,
+    rates,
+    show,
+    whole,
+)
+from gqsim.model.weights import breaks_rate_constraint
 
-__all__ = ["EXAMPLES", "Compiled", "Deterministic", "Network", "Trace", "example", "example_text", "tandem"]
+__all__ = [
+    "BASIC",
+    "CUSTOMER",
+    "DISCIPLINES",
+    "EXAMPLES",
+    "FIELDS",
+    "KINDS",
+    "RESET",
+    "SIGNAL",
+    "SIGNAL_HITS",
+    "VICTIMS",
+    "Backend",
+    "BatchLaw",
+    "Compiled",
+    "Deterministic",
+    "Distribution",
+    "Given",
+    "Law",
+    "Links",
+    "Matrix",
+    "Names",
+    "Network",
+    "QueueKey",
+    "Sampler",
+    "Trace",
+    "Transitions",
+    "as_float",
+    "breaks_rate_constraint",
+    "by_position",
+    "check_seed",
+    "choose",
+    "counts",
+    "example",
+    "example_text",
+    "goes_by_label",
+    "is_dict",
+    "is_list",
+    "is_number",
+    "named_flags",
+    "numbers",
+    "plain_array",
+    "rate_rows",
+    "rates",
+    "require_network",
+    "show",
+    "tandem",
+    "whole",
+    "write_example",
+]

@@ -1,12 +1,13 @@
 """Ready-made networks."""
 
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
+from gqsim.atomic import replacing
 from gqsim.errors import ModelError, suggest
-from gqsim.model.files import parse_toml
+from gqsim.model.files import format_json, is_json, parse_toml
 from gqsim.model.network import Network
-from gqsim.model.values import is_list, is_number, show
+from gqsim.model.values import Given, is_list, is_number, show
 
 EXAMPLES = ("queue", "tandem", "recurrent")
 
@@ -23,7 +24,16 @@ def example(name: str) -> Network:
     return Network.from_dict(parse_toml(example_text(name)))
 
 
-def tandem(arrival: float, service: Any, p: float) -> Network:
+def write_example(name: str, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    """Write an example as a .toml file, with its comments, or as a .json file."""
+    text = example_text(name)
+    if is_json(path):
+        text = format_json(parse_toml(text))
+    with replacing(path, overwrite=overwrite) as file:
+        file.write(text.encode())
+
+
+def tandem(arrival: float, service: Given, p: float) -> Network:
     """Queues in a row: each one's output joins the next with probability `p`, and else reaches it as a signal.
 
     `service` lists the queues' rates; a single number makes two queues. Customers arrive at the first.

@@ -2,83 +2,119 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 from gqsim.errors import ModelError, suggest
-from gqsim.model import options
+from gqsim.model.fields import FIELDS
+from gqsim.model.forms import Argument, Field, Routing
 from gqsim.model.laws import Law
 from gqsim.model.links import Links
-from gqsim.model.values import ByQueue, is_number, show
+from gqsim.model.names import Names
+from gqsim.model.options import BatchLaw
+from gqsim.model.values import ByQueue, Given, is_number, show
 
 FORMAT = 1
 
-TIMINGS = ("arrival", "negative_arrival", "service")
-MATRICES = ("p_plus", "p_minus", "p_reset", "trigger_plus", "trigger_minus")
-KEYS = (*TIMINGS, "reset_arrival", *MATRICES, *options.DEFAULTS)
-"""What a queue's table may hold: `Network`'s keywords."""
+Document: TypeAlias = dict[str, Any]
+"""Nested dicts, lists, strings and numbers."""
 
-DEFAULTS = {"arrival": 0.0, "negative_arrival": 0.0, "reset_arrival": 0.0, **options.DEFAULTS}
-"""Values that are not written."""
+MOST_REPEATED = 100_000
+"""A long law is written once, under "shared", if writing it for each queue would repeat more numbers than this."""
+SHORTEST_SHARED = 10
 
+_TOP_KEYS = ("format", "queue", "shared")
 _LAYOUT = "Give each queue a table of its own, such as [queue.web] followed by service = 2.0."
 
 
-def to_arguments(data: Any) -> dict[str, Any]:
+def to_arguments(data: object) -> dict[str, Given]:
     """`Network`'s keyword arguments."""
     if not isinstance(data, Mapping):
         raise ModelError(f"The model is {show(data)}, not a table. {_LAYOUT}")
+    _check_top(data)
+    arguments: dict[str, ByQueue] = {}
+    for name, table in data["queue"].items():
+        if not isinstance(table, Mapping):
+            raise ModelError(f"Queue {name!r} is {show(table)}, not a table. {_LAYOUT}")
+        for key, value in table.items():
+            if key not in FIELDS:
+                remedy = suggest(key, FIELDS)
+                if isinstance(value, Mapping) and "service" in value:
+                    remedy = f'A name with a dot needs quotes: [queue."{name}.{key}"].'
+                raise ModelError(f"Queue {name!r}: unknown key {key!r}. {remedy}")
+            if isinstance(value, dict) and value.keys() == {"shared"} and not isinstance(FIELDS[key], Routing):
+                value = _shared_law(data.get("shared", {}), value["shared"], f"Queue {name!r}, {key}")
+            if key not in arguments:
+                arguments[key] = ByQueue()
+            arguments[key][name] = value
+    return {**arguments, "names": list(data["queue"])}
+
+
+def _check_top(data: Mapping[str, object]) -> None:
     version = data.get("format", FORMAT)
     if not is_number(version) or version != FORMAT:
         remedy = "Upgrade gqsim to read it." if is_number(version) and version > FORMAT else "Write format = 1."
         raise ModelError(f"format is {show(version)}, and this gqsim reads format {FORMAT}. {remedy}")
     for key, value in data.items():
-        if key not in ("format", "queue"):
-            misplaced = key in KEYS or (isinstance(value, Mapping) and any(k in KEYS for k in value))
-            remedy = _LAYOUT if misplaced else suggest(key, ["format", "queue"])
+        if key not in _TOP_KEYS:
+            misplaced = key in FIELDS or (isinstance(value, Mapping) and any(k in FIELDS for k in value))
+            remedy = _LAYOUT if misplaced else suggest(key, _TOP_KEYS)
             raise ModelError(f"Unknown key {key!r} at the top of the model. {remedy}")
-    queues = data.get("queue")
-    if not isinstance(queues, Mapping) or not queues:
+    if not isinstance(data.get("queue"), Mapping) or not data["queue"]:
         raise ModelError(f"The model has no named queues. {_LAYOUT}")
-
-    arguments: dict[str, Any] = {key: ByQueue() for key in KEYS}
-    for name, table in queues.items():
-        if not isinstance(table, Mapping):
-            raise ModelError(f"Queue {name!r} is {show(table)}, not a table. {_LAYOUT}")
-        for key, value in table.items():
-            if key not in arguments:
-                remedy = suggest(key, KEYS)
-                if isinstance(value, Mapping) and "service" in value:
-                    remedy = f'A name with a dot needs quotes: [queue."{name}.{key}"].'
-                raise ModelError(f"Queue {name!r}: unknown key {key!r}. {remedy}")
-            arguments[key][name] = value
-    return {key: values for key, values in arguments.items() if values} | {"names": list(queues)}
+    if not isinstance(data.get("shared", {}), Mapping):
+        raise ModelError(f"shared is {show(data['shared'])}. Give a table of laws by name: [shared].")
 
 
-def from_arguments(arguments: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    queues: dict[str, dict[str, Any]] = {name: {} for name in names}
-    for key, values in arguments.items():
-        for name, value in by_queue(values, names).items():
-            if key not in DEFAULTS or value != DEFAULTS[key]:
-                queues[name][key] = _plain(key, value)
-    return {"format": FORMAT, "queue": queues}
+def _shared_law(shared: Mapping[str, object], label: object, where: str) -> object:
+    if not isinstance(label, str) or label not in shared:
+        remedy = suggest(label, shared) if shared else "Give it in a table named [shared]."
+        raise ModelError(f"{where}: there is no shared law named {label!r}. {remedy}")
+    return shared[label]
 
 
-def _plain(key: str, value: Any) -> Any:
-    if isinstance(value, Law):
-        return value.to_dict()
-    if isinstance(value, options.BatchLaw):
-        return {str(size): chance for size, chance in value.items()}
-    if key in ("servers", "capacity"):
-        return int(value) if value < float("inf") else "inf"  # JSON has no infinity
-    return value
+def from_arguments(arguments: Mapping[str, Argument], names: Names) -> Document:
+    queues: dict[str, Document] = {name: {} for name in names.all}
+    shared: Document = {}
+    for key, argument in arguments.items():
+        field, by_queue = FIELDS[key], entries(argument)
+        labels = _share(field, by_queue, shared)
+        for i, entry in by_queue.items():
+            if isinstance(argument, Links):
+                queues[names[i]][key] = {names[j]: probability for j, probability in entry.items()}
+            elif id(entry) in labels:
+                queues[names[i]][key] = {"shared": labels[id(entry)]}
+            elif entry != field.default:
+                queues[names[i]][key] = _plain(field, entry, i, names)
+    return {"format": FORMAT, "queue": queues} | ({"shared": shared} if shared else {})
 
 
-def by_queue(values: Any, names: Sequence[str]) -> dict[str, Any]:
-    """A per-queue array as a dict by name, or a matrix as a dict of its non-empty rows."""
-    if not isinstance(values, Links):
-        return dict(zip(names, values.tolist(), strict=True))
-    rows: dict[str, dict[str, float]] = {}
-    for i, j, value in zip(values.source.tolist(), values.target.tolist(), values.value.tolist(), strict=True):
-        rows.setdefault(names[i], {})[names[j]] = value
+def _plain(field: Field, entry: object, queue: int, names: Names) -> object:
+    try:
+        return field.plain(entry)
+    except ModelError as error:
+        raise names.error(queue, f"{field.name}: {error}") from None
+
+
+def _share(field: Field, by_queue: Mapping[int, object], shared: Document) -> dict[int, str]:
+    """Put the long laws that many queues have in `shared`, and give their labels by identity."""
+    laws = {id(entry): entry for entry in by_queue.values() if isinstance(entry, Law | BatchLaw)}
+    users = Counter(map(id, by_queue.values()) if laws else ())
+    labels: dict[int, str] = {}
+    for identity, law in laws.items():
+        size = law.size if isinstance(law, Law) else len(law)
+        if size >= SHORTEST_SHARED and size * (users[identity] - 1) > MOST_REPEATED:
+            labels[identity] = f"{field.name}{len(labels) + 1}"
+            shared[labels[identity]] = field.plain(law)
+    return labels
+
+
+def entries(argument: Argument) -> dict[int, Given]:
+    """By position: each queue's value, or the rows of a matrix that are not empty."""
+    if not isinstance(argument, Links):
+        return dict(enumerate(argument.tolist()))
+    rows: dict[int, dict[int, float]] = {}
+    for i, j, value in zip(argument.source.tolist(), argument.target.tolist(), argument.value.tolist(), strict=True):
+        rows.setdefault(i, {})[j] = value
     return rows

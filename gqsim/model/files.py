@@ -7,16 +7,16 @@ import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from gqsim.atomic import replacing
 from gqsim.errors import ModelError
+from gqsim.model.document import Document
 
 LARGEST_FILE = 2**30
 
 
-def read(path: str | PathLike[str]) -> Any:
-    parse = _parse_json if _is_json(path) else parse_toml
+def read(path: str | PathLike[str]) -> Document:
+    parse = _parse_json if is_json(path) else parse_toml
     if Path(path).stat().st_size > LARGEST_FILE:
         raise ModelError(f"{path} is larger than 1 GiB. Build a model of that size from sparse arrays.")
     try:
@@ -29,13 +29,19 @@ def read(path: str | PathLike[str]) -> Any:
         raise ModelError(f"{path}: {error}") from None
 
 
-def write(path: str | PathLike[str], data: Mapping[str, Any]) -> None:
-    text = json.dumps(data, indent=2, ensure_ascii=False) + "\n" if _is_json(path) else _format_toml(data)
+def write(path: str | PathLike[str], data: Document) -> None:
+    content = (format_json(data) if is_json(path) else _format_toml(data)).encode()
+    if len(content) > LARGEST_FILE:
+        raise ModelError(f"{path} would be larger than 1 GiB, and could not be read again. Use pickle.")
     with replacing(path) as file:
-        file.write(text.encode())
+        file.write(content)
 
 
-def _is_json(path: str | PathLike[str]) -> bool:
+def format_json(data: Document) -> str:
+    return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+
+
+def is_json(path: str | PathLike[str]) -> bool:
     suffix = Path(path).suffix.lower()
     if suffix not in (".toml", ".json"):
         raise ModelError(f"Cannot tell the format of {path}. End the file's name with .toml or .json.")
@@ -45,7 +51,7 @@ def _is_json(path: str | PathLike[str]) -> bool:
 _STRING_COMMENT_OR_WORD = re.compile(r""""(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*|(?P<word>[\w\u0300-\u036f-]+)""")
 
 
-def parse_toml(text: str) -> Any:
+def parse_toml(text: str) -> Document:
     import tomllib
 
     def quote_accented(match: re.Match[str]) -> str:
@@ -60,8 +66,8 @@ def parse_toml(text: str) -> Any:
         raise _syntax_error("TOML", str(error), line) from None
 
 
-def _parse_json(text: str) -> Any:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _parse_json(text: str) -> Document:
+    def without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
         table = {}
         for key, value in pairs:
             if key in table:
@@ -76,26 +82,17 @@ def _parse_json(text: str) -> Any:
         raise _syntax_error("JSON", str(error), line) from None
 
 
-_TYPING_SLIPS = {
-    r"\d,\d": "Write decimals with a point, as in 0.5.",
-    r"[=:]\s*\.\d": "Put a digit before the point, as in 0.5.",
-    r"\d\s*[/%]": "Write it as one decimal number, as in 0.5.",
-    r"[“”‘’]": 'Use straight quotes (").',
-    r"\xa0": "It holds a no-break space: type the spaces again.",
-    r"^\s*\[[^\"']*\w \w": 'A name with spaces needs quotes, as in [queue."web server"].',
-}
-
-
 def _syntax_error(language: str, problem: str, line: str) -> ValueError:
-    remedy = next((fix for slip, fix in _TYPING_SLIPS.items() if re.search(slip, line)), "")
-    return ValueError(f"not valid {language}: {problem}, at {line.strip()[:100]!r}. {remedy}".rstrip())
+    return ValueError(f"not valid {language}: {problem}, at {line.strip()[:100]!r}.")
 
 
-def _format_toml(data: Mapping[str, Any]) -> str:
+def _format_toml(data: Document) -> str:
     """A table a queue and a line a key, as a person would type it."""
     lines = [f"format = {data['format']}"]
     for name, table in data["queue"].items():
         lines += ["", f"[queue.{_key(name)}]", *(f"{key} = {_value(value)}" for key, value in table.items())]
+    if "shared" in data:
+        lines += ["", "[shared]", *(f"{label} = {_value(law)}" for label, law in data["shared"].items())]
     return "\n".join(lines) + "\n"
 
 
@@ -103,7 +100,7 @@ def _key(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
 
 
-def _value(value: Any) -> str:
+def _value(value: object) -> str:
     if isinstance(value, Mapping):
         return "{ " + ", ".join(f"{_key(key)} = {_value(entry)}" for key, entry in value.items()) + " }"
     if isinstance(value, list):

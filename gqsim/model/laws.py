@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import cache, cached_property, lru_cache
-from typing import Any
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gqsim.errors import ModelError, suggest
-from gqsim.model.names import Names
-from gqsim.model.values import ByQueue, as_float, frozen, is_number, per_queue, rates, show
+from gqsim.errors import ModelError
+from gqsim.model import scipy_laws
+from gqsim.model.scipy_laws import SciPyLaw
+from gqsim.model.values import IN_A_UNIT, as_float, frozen, is_clock_time, is_number, plain_array, show
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+LONGEST = 1e100
+
+ZERO_BUT_FOR_ROUNDING = 1e-12
+"""A duration no further below zero than this share of a typical one is zero."""
 
 Sampler = Callable[[int], np.ndarray]
 """Gives about as many durations as asked for, and none once it has run out."""
@@ -23,6 +32,7 @@ class Law:
     repeat = True
     """Whether it goes on for ever."""
     has_variance = True
+    is_exponential = False
 
     @property
     def typical(self) -> float:
@@ -32,32 +42,61 @@ class Law:
     def sampler(self, rng: np.random.Generator) -> Sampler:
         raise NotImplementedError
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
+        """The table that stands for it in a file."""
         raise NotImplementedError
 
-    @cached_property
-    def _key(self) -> Any:
+    @property
+    def size(self) -> int:
+        """About how many numbers that table holds."""
+        return 1
+
+    def identity(self) -> Hashable:
+        """What equal laws of one class have in common."""
         return repr(self.to_dict())
 
+    @cached_property
+    def _identity(self) -> Hashable:
+        return self.identity()
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self._identity)
+
     def __eq__(self, other: object) -> bool:
-        return self is other or (type(other) is type(self) and self._key == other._key)
+        return self is other or (type(other) is type(self) and self._identity == other._identity)
 
     def __hash__(self) -> int:
-        return hash(self._key)
+        return self._hash
+
+    def __getstate__(self) -> dict[str, object]:
+        return _without_caches(vars(self))
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(_without_caches(state))
+        for value in state.values():
+            if isinstance(value, np.ndarray):
+                frozen(value)
+
+
+def _without_caches(state: dict[str, object]) -> dict[str, object]:
+    """A law's underscore attributes are worked out on demand, and may hold only within one process."""
+    return {key: value for key, value in state.items() if not key.startswith("_")}
 
 
 class Deterministic(Law):
     """Every duration is `value`."""
 
     def __init__(self, value: float) -> None:
-        if not (is_number(value) and 0 <= as_float(value) < 1e100):
-            raise ModelError(f"The fixed duration is {show(value)}. Give a finite time, zero or more.")
+        if not (is_number(value) and 0 <= as_float(value) < LONGEST):
+            remedy = IN_A_UNIT if is_clock_time(value) else "Give a finite time, zero or more."
+            raise ModelError(f"The fixed duration is {show(value)}. {remedy}")
         self.mean = float(value)
 
     def sampler(self, rng: np.random.Generator) -> Sampler:
         return lambda count: np.full(count, self.mean)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"distribution": "deterministic", "value": self.mean}
 
     def __repr__(self) -> str:
@@ -71,16 +110,10 @@ class Trace(Law):
     `repeat=True` it starts again instead.
     """
 
-    def __init__(self, durations: Any, *, repeat: bool = False) -> None:
-        given = np.asarray(durations, object if isinstance(durations, list | tuple) else None)
-        if given.ndim != 1 or not len(given) or not (given.dtype.kind in "fiu" or all(map(is_number, given))):
-            raise ModelError(f"The trace is {show(durations)}. Give a flat list of at least one number.")
-        self.durations, self.repeat = frozen(given.astype(float)), repeat
-        if not (good := (self.durations >= 0) & (self.durations < 1e100)).all():
-            k = good.argmin()
-            raise ModelError(f"Entry {k} of the trace is {self.durations[k]}. Give finite durations, zero or more.")
+    def __init__(self, durations: ArrayLike, *, repeat: bool = False) -> None:
         if not isinstance(repeat, bool):
             raise ModelError(f"repeat is {show(repeat)}. Give true or false.")
+        self.durations, self.repeat = frozen(_durations(durations)), repeat
         self.mean = float(self.durations.mean())
 
     def sampler(self, rng: np.random.Generator) -> Sampler:
@@ -89,24 +122,48 @@ class Trace(Law):
         once = iter([self.durations])
         return lambda _: next(once, np.empty(0))
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"distribution": "trace", "durations": self.durations.tolist()} | (
-            {"repeat": True} if self.repeat else {}
-        )
+    def to_dict(self) -> dict[str, object]:
+        repeat = {"repeat": True} if self.repeat else {}
+        return {"distribution": "trace", "durations": self.durations.tolist(), **repeat}
 
-    @cached_property
-    def _key(self) -> Any:
+    @property
+    def size(self) -> int:
+        return len(self.durations)
+
+    def identity(self) -> Hashable:
         return self.durations.tobytes(), self.repeat
 
     def __repr__(self) -> str:
-        return f"Trace({len(self.durations):,} durations{', repeated' * self.repeat})"
+        return f"Trace({len(self.durations):,} durations{', repeated' if self.repeat else ''})"
+
+
+def _durations(given: object) -> np.ndarray:
+    entries = np.array(given, object) if isinstance(given, list | tuple) else plain_array("The trace", given)
+    if entries.ndim != 1 or not len(entries):
+        raise ModelError(f"The trace is {show(given)}. Give a flat list of at least one number.")
+    if entries.dtype.kind not in "fiu" and not all(map(is_number, entries)):
+        remedy = IN_A_UNIT if any(map(is_clock_time, entries)) else "Give a flat list of at least one number."
+        raise ModelError(f"The trace is {show(given)}. {remedy}")
+    durations = np.array(list(map(as_float, entries))) if entries.dtype == object else entries.astype(float)
+    good = np.abs(durations) < LONGEST
+    if good.all() and durations.min() < 0:
+        good = durations >= -ZERO_BUT_FOR_ROUNDING * np.median(np.abs(durations))
+    if not good.all():
+        k = good.argmin()
+        raise ModelError(f"Entry {k} of the trace is {durations[k]}. Give finite durations, zero or more.")
+    return np.maximum(durations, 0.0, out=durations)
 
 
 class Distribution(Law):
-    """A frozen `scipy.stats` distribution."""
+    """One of SciPy's: a frozen distribution or a random variable. `frozen` is the user's own object."""
 
-    def __init__(self, frozen: Any) -> None:
-        self.frozen, self.name = frozen, getattr(getattr(frozen, "dist", frozen), "name", "distribution")
+    def __init__(self, frozen: SciPyLaw) -> None:
+        self.frozen = frozen
+        self.name = getattr(scipy_laws.family_of(frozen), "name", None) or getattr(frozen, "__name__", "distribution")
+        if not hasattr(frozen, "support"):
+            raise ModelError(f"{show(frozen)} is not a law of one number. Give one such as gamma(2, scale=0.5).")
+        if any(map(is_clock_time, [*getattr(frozen, "args", ()), *getattr(frozen, "kwds", {}).values()])):
+            raise ModelError(f"{self.name} has a date or a span of time for a parameter. {IN_A_UNIT}")
         try:
             with np.errstate(all="ignore"):
                 low, mean = frozen.support()[0], frozen.mean()
@@ -116,130 +173,52 @@ class Distribution(Law):
             ) from None
         if np.ndim(low) or np.isnan(low):
             raise ModelError(f"{self!r} has parameters that are not valid. Give one valid number for each.")
-        if low < 0:
+        if low < 0 and not (np.isfinite(low) and -low <= ZERO_BUT_FOR_ROUNDING * frozen.median()):
             raise ModelError(f"{self!r} can be as low as {low:g}. Give a law on [0, inf), such as gamma or lognorm.")
         self.mean = float(mean) if mean >= 0 else np.inf
 
     @cached_property
     def typical(self) -> float:
-        return super().typical if self.mean < np.inf else float(self.frozen.median()) or 1.0
-
-    @cached_property
-    def _parameters(self) -> dict[str, Any]:
-        shapes = (getattr(getattr(self.frozen, "dist", None), "shapes", None) or "").replace(",", " ").split()
-        by_position = dict(zip([*shapes, "loc", "scale"], getattr(self.frozen, "args", ()), strict=False))
-        given = by_position | getattr(self.frozen, "kwds", {})
-        return {key: np.asarray(given[key]).tolist() for key in [*shapes, "loc", "scale"] if key in given}
-
-    @cached_property
-    def _is_named(self) -> bool:
-        from scipy import stats
-
-        return type(getattr(self.frozen, "dist", None)) is type(getattr(stats, self.name, self))
+        if self.mean < np.inf:
+            return self.mean or 1.0
+        return float(self.frozen.median()) or 1.0
 
     @cached_property
     def has_variance(self) -> bool:  # type: ignore[override]
         with np.errstate(all="ignore"):
-            return bool(np.isfinite(self.frozen.var()))
-
-    @property
-    def is_exponential(self) -> bool:
-        return self._is_named and self.name == "expon" and not self._parameters.get("loc")
-
-    def sampler(self, rng: np.random.Generator) -> Sampler:
-        return lambda count: self.frozen.rvs(size=count, random_state=rng)
-
-    def to_dict(self) -> dict[str, Any]:
-        if not self._is_named:
-            raise ModelError(f"{self!r} is not one of scipy.stats' named laws, so a file cannot hold it. Use pickle.")
-        return {"distribution": self.name, **self._parameters}
+            return bool(np.isfinite(self.frozen.variance() if hasattr(self.frozen, "variance") else self.frozen.var()))
 
     @cached_property
-    def _key(self) -> Any:
-        return (self.name, *self._parameters.items()) if self._is_named else id(self.frozen)
+    def _named_form(self) -> tuple[str, scipy_laws.Parameters] | None:
+        return scipy_laws.named_form(self.frozen)
+
+    @property
+    def is_exponential(self) -> bool:  # type: ignore[override]
+        return self.name == "expon" and self._named_form is not None and not self._named_form[1].get("loc")
+
+    @cached_property
+    def _dips_below_zero(self) -> bool:
+        return bool(self.frozen.support()[0] < 0)
+
+    def sampler(self, rng: np.random.Generator) -> Sampler:
+        if self._dips_below_zero:
+            return lambda count: np.maximum(scipy_laws.draw(self.frozen, count, rng), 0.0)
+        return lambda count: scipy_laws.draw(self.frozen, count, rng)
+
+    def to_dict(self) -> dict[str, object]:
+        if self._named_form is None:
+            raise ModelError(
+                f"{self!r} is not one of scipy.stats' named laws, so a file cannot hold it. "
+                "Give one of those, such as gamma(2, scale=0.5), or a Trace of samples; or build this model in Python."
+            )
+        name, parameters = self._named_form
+        return {"distribution": name, **parameters}
+
+    def identity(self) -> Hashable:
+        return scipy_laws.identity(self.frozen, self.mean)
 
     def __repr__(self) -> str:
-        return f"{self.name}({', '.join(f'{key}={show(value)}' for key, value in self._parameters.items())})"
-
-
-def is_law(value: Any) -> bool:
-    """Whether `value` is one law, in any of the forms that `as_law` reads."""
-    if isinstance(value, Mapping):
-        return not isinstance(value, ByQueue) and isinstance(value.get("distribution"), str)
-    return isinstance(value, Law) or hasattr(value, "rvs")
-
-
-def as_law(value: Any) -> Law:
-    if isinstance(value, Law):
-        return value
-    if not isinstance(value, Mapping):
-        return Distribution(value)
-    name, arguments = value["distribution"], {key: item for key, item in value.items() if key != "distribution"}
-    name = name.strip().lower()
-    if name == "deterministic":
-        _check_arguments(name, arguments, ["value"], [])
-        return Deterministic(**arguments)
-    if name == "trace":
-        _check_arguments(name, arguments, ["durations"], ["repeat"])
-        return Trace(**arguments)
-    return _named(name, arguments)
-
-
-def _named(name: str, arguments: dict[str, Any]) -> Law:
-    known = _scipys_laws()
-    if name == "exponential":
-        raise ModelError("There is no distribution 'exponential'. Give the rate itself, as a plain number.")
-    if name not in known:
-        raise ModelError(f"There is no distribution {name!r}. {suggest(name, ['deterministic', 'trace', *known])}")
-    optional = ["loc", "scale"] if hasattr(known[name], "pdf") else ["loc"]
-    _check_arguments(name, arguments, (known[name].shapes or "").replace(",", " ").split(), optional)
-    for key, item in arguments.items():
-        if not is_number(item):
-            raise ModelError(f"{name}'s {key} is {show(item)}. Give a number.")
-    return _frozen(name, **arguments)
-
-
-@cache
-def _scipys_laws() -> dict[str, Any]:
-    from scipy import stats
-
-    return {key: law for key, law in vars(stats).items() if isinstance(law, stats.rv_continuous | stats.rv_discrete)}
-
-
-@lru_cache(maxsize=256)  # freezing is slow, and a file often repeats one law
-def _frozen(name: str, /, **arguments: float) -> Law:
-    return Distribution(_scipys_laws()[name](**arguments))
-
-
-def _check_arguments(name: str, given: Mapping[str, Any], needed: list[str], optional: list[str]) -> None:
-    if not set(needed) <= set(given) <= {*needed, *optional}:
-        takes = ", ".join([*needed, *(f"optionally {key}" for key in optional)])
-        raise ModelError(f"{name} was given {', '.join(map(str, given)) or 'nothing'}. It takes {takes}.")
-
-
-def timings(key: str, value: Any, names: Names, default: float | None) -> tuple[np.ndarray, dict[int, Law]]:
-    """Each queue's rate, which for a law is one over its typical duration; and the laws by position."""
-    if is_number(value) or getattr(getattr(value, "dtype", None), "kind", "O") != "O":
-        return rates(key, value, names, default), {}
-    entries = [value] * names.size if is_law(value) else list(per_queue(key, value, names, default))
-    laws, parsed = {}, {}
-    for i, entry in enumerate(entries):
-        if type(entry) is float or not is_law(entry):
-            continue
-        if id(entry) not in parsed:
-            try:
-                parsed[id(entry)] = entry, as_law(entry)
-            except ModelError as error:
-                raise names.error(i, f"{key}: {error}") from None
-        law = parsed[id(entry)][1]
-        entries[i] = 1 / law.typical
-        if not getattr(law, "is_exponential", False):
-            laws[i] = law
-        if key != "service" and is_instant(law):
-            raise names.error(i, f"{key} is {law!r}, which is endless arrivals in no time. Give durations above zero.")
-    return rates(key, entries, names, default), laws
-
-
-def is_instant(law: Law) -> bool:
-    """Whether it gives zeros for ever."""
-    return law.mean == 0 and law.repeat
+        if scipy_laws.is_random_variable(self.frozen):
+            return " ".join(str(self.frozen).split())
+        parameters = scipy_laws.parameters(self.frozen)
+        return f"{self.name}({', '.join(f'{key}={show(value)}' for key, value in parameters.items())})"

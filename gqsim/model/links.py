@@ -4,16 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from gqsim.errors import ModelError
+from gqsim.model import labels
 from gqsim.model.names import Names
-from gqsim.model.values import as_float, ask_for_a_number, frozen, is_list, is_number, show
+from gqsim.model.values import (
+    Given,
+    as_float,
+    ask_for_a_number,
+    by_position,
+    frozen,
+    is_dict,
+    is_frame,
+    is_list,
+    is_number,
+    is_series,
+    is_sparse,
+    per_queue,
+    plain_array,
+    show,
+)
 
-ROUNDING = 1e-12
-"""A row of probabilities this close to 1 sums to 1."""
+Matrix: TypeAlias = Any
+"""A NumPy array or a SciPy sparse array, which have no type in common."""
+
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Sources, targets and values."""
+
+ZERO_BUT_FOR_ROUNDING = 1e-15
+"""An entry no further below zero than this share of its row is zero, as 1 - 0.9 - 0.1 is."""
 
 LARGEST_DENSE = 500
 """A matrix given by name, or not at all, reads back as a sparse array above this many queues."""
@@ -28,34 +50,30 @@ class Links:
     target: np.ndarray
     value: np.ndarray
     sparse: bool
-    coarse: bool = False
+    single: bool = False
     """Whether it was given in single precision."""
+    row_unit: np.ndarray | None = None
+    """If it was given as weights, the rate by which each row has been divided."""
 
     @classmethod
-    def parse(cls, key: str, matrix: Any, names: Names) -> Links:
-        """Read a nested list, a dense or sparse array, or a dict of dicts by name."""
-        if hasattr(matrix, "tocoo"):
-            _check_shape(key, matrix.shape, names)
-            entries, sparse = _sparse_entries(matrix), True
-        elif isinstance(matrix, Mapping):
+    def parse(cls, key: str, matrix: Given, names: Names) -> Links:
+        """Read a nested list, a dense or sparse array, a data frame, or a dict of dicts by name."""
+        if isinstance(matrix, Links):
+            return matrix if matrix.size == names.size else cls.parse(key, matrix.matrix(), names)
+        if matrix is None or (is_number(matrix) and matrix == 0):
+            return cls(names.size, _NO_QUEUES, _NO_QUEUES, _NO_VALUES, names.size > LARGEST_DENSE)
+        if is_sparse(matrix):
+            entries, sparse = _sparse_entries(key, matrix, names), True
+        elif is_dict(matrix):
             entries, sparse = _named_entries(key, matrix, names), names.size > LARGEST_DENSE
-        elif matrix is None or (is_number(matrix) and matrix == 0):
-            entries, sparse = _named_entries(key, {}, names), names.size > LARGEST_DENSE
+        elif is_frame(matrix):
+            entries, sparse = _frame_entries(key, matrix, names), False
         else:
             entries, sparse = _dense_entries(key, matrix, names), False
-        source, target, value = entries
-        good = (value >= 0) & (value < np.inf)
-        if not good.all():
-            k = good.argmin()
-            remedy = "Give a finite number, zero or more"
-            if value[k] < 0:
-                stem = key.partition("_")[0]
-                remedy += f": the sign of a link comes from its matrix, {stem}_plus or {stem}_minus"
-            raise names.error(source[k], f"{key} to {names[target[k]]!r} is {value[k]}. {remedy}.")
-        kept = slice(None) if value.all() else value > 0
-        source, target = (frozen(ends[kept].astype(np.int32)) for ends in (source, target))
+        source, target, value = _positive(key, entries, names)
+        single = _is_single(matrix)
         return cls(
-            names.size, source, target, frozen(value[kept]), sparse, getattr(matrix, "dtype", None) == np.float32
+            names.size, frozen(source.astype(np.int32)), frozen(target.astype(np.int32)), frozen(value), sparse, single
         )
 
     @classmethod
@@ -75,9 +93,9 @@ class Links:
 
     def times(self, factor: np.ndarray) -> Links:
         """Each row multiplied by its entry of `factor`."""
-        return replace(self, value=frozen(self.value * factor[self.source]))
+        return Links(self.size, self.source, self.target, frozen(self.value * factor[self.source]), self.sparse)
 
-    def matrix(self) -> Any:
+    def matrix(self) -> Matrix:
         """A read-only array, dense or sparse as it was given."""
         if self.sparse:
             from scipy.sparse import csr_array
@@ -94,28 +112,31 @@ class Links:
         )
 
 
-def unrounded(parts: dict[str, Links], whole: np.ndarray | float = 1.0) -> dict[str, Links]:
-    """`parts`, with the rows that single precision alone keeps from summing to `whole` made to do so."""
-    if not any(links.coarse for links in parts.values()):
-        return parts
-    total = np.sum([links.row_sums() for links in parts.values()], axis=0)
-    excess = np.divide(total, whole, out=np.ones(len(total)), where=np.abs(total - whole) < 1e-6 * whole)
-    return {key: replace(links.over(excess), coarse=False) for key, links in parts.items()}
+_NO_QUEUES, _NO_VALUES = frozen(np.empty(0, np.int32)), frozen(np.empty(0))
 
 
-def leftover(parts: Mapping[str, Links], names: Names) -> np.ndarray:
-    """What the rows of `parts` together leave of 1; an error if they exceed it."""
-    total = np.sum([links.row_sums() for links in parts.values()], axis=0)
-    if total.max() > 1 + ROUNDING:
-        i = (total > 1 + ROUNDING).argmax()
-        used = " + ".join(key for key, links in parts.items() if i in links.source)
-        raise names.error(
-            i, f"{used} sums to {total[i]:.13g}. These are probabilities: lower them to a sum of at most 1."
-        )
-    return frozen(np.where(total < 1 - ROUNDING, 1 - total, 0.0))
+def _is_single(matrix: Given) -> bool:
+    if is_frame(matrix):
+        return any(dtype == np.float32 for dtype in matrix.dtypes)
+    return getattr(matrix, "dtype", None) == np.float32
 
 
-Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+def _positive(key: str, entries: Entries, names: Names) -> Entries:
+    """The entries above zero; an error for one that is below, or is not finite."""
+    source, target, value = entries
+    kept = (value > 0) & (value < np.inf)
+    if np.count_nonzero(kept) == len(kept):
+        return entries
+    row_total = np.bincount(source[kept], value[kept], names.size)
+    good = (value >= -ZERO_BUT_FOR_ROUNDING * row_total[source]) & (value < np.inf)
+    if not good.all():
+        k = good.argmin()
+        remedy = "Give a finite number, zero or more"
+        if value[k] < 0:
+            stem = key.partition("_")[0]
+            remedy += f": the sign of a link comes from its matrix, {stem}_plus or {stem}_minus"
+        raise names.error(source[k], f"{key} to {names[target[k]]!r} is {value[k]}. {remedy}.")
+    return source[kept], target[kept], value[kept]
 
 
 def _check_shape(key: str, shape: tuple[int, ...], names: Names) -> None:
@@ -127,36 +148,55 @@ def _check_shape(key: str, shape: tuple[int, ...], names: Names) -> None:
         )
 
 
-def _sparse_entries(matrix: Any) -> Entries:
+def _sparse_entries(key: str, matrix: Matrix, names: Names) -> Entries:
+    _check_shape(key, matrix.shape, names)
+    if matrix.dtype.kind not in "fiub":
+        raise ModelError(f"{key} holds entries of type {matrix.dtype}. Give real numbers.")
     rows = matrix.tocsr().astype(float)
     rows.sum_duplicates()
     return np.repeat(np.arange(rows.shape[0], dtype=np.int32), np.diff(rows.indptr)), rows.indices, rows.data
 
 
-def _named_entries(key: str, matrix: Mapping[Any, Any], names: Names) -> Entries:
+def _named_entries(key: str, matrix: Mapping[object, Given], names: Names) -> Entries:
     sources, targets, values = [], [], []
-    for source, row in matrix.items():
-        i = names.index(source, f"{key}: ")
-        if not isinstance(row, Mapping):
+    for i, row in by_position(key, matrix, names).items():
+        if not (is_dict(row) or is_series(row)):
             raise names.error(i, f"{key} is {show(row)}. Give a number for each target, by its name.")
-        where = f"Queue {names[i]!r}, {key}: "
-        for target, value in row.items():
-            j = names.index(target, where)
+        for j, value in by_position(f"Queue {names[i]!r}, {key}", row, names).items():
             sources.append(i)
             targets.append(j)
             values.append(_entry(key, value, i, j, names))
-    source, target = np.array(sources, np.int64), np.array(targets, np.int64)
+    return _in_row_order(np.array(sources, np.int64), np.array(targets, np.int64), np.array(values, float), names)
+
+
+def _in_row_order(source: np.ndarray, target: np.ndarray, value: np.ndarray, names: Names) -> Entries:
     order = np.argsort(source * names.size + target, kind="stable")
-    return source[order], target[order], np.array(values, float)[order]
+    return source[order], target[order], value[order]
 
 
-def _dense_entries(key: str, matrix: Any, names: Names) -> Entries:
-    if hasattr(matrix, "columns") and all(isinstance(label, str) for label in [*matrix.index, *matrix.columns]):
-        return _named_entries(key, matrix.to_dict("index"), names)
+def _frame_entries(key: str, frame: Given, names: Names) -> Entries:
+    if labels.is_default(frame.index) or labels.is_default(frame.columns):
+        _check_shape(key, frame.shape, names)
+    sources, targets = (np.array(side, np.int64) for side in labels.frame_positions(key, frame, names))
+    cells = plain_array(key, frame)
+    if cells.dtype.kind not in "fiub":
+        checked = [
+            _entry(key, value, int(sources[i]), int(targets[j]), names) for (i, j), value in np.ndenumerate(cells)
+        ]
+        cells = np.reshape(checked, cells.shape)
+    row, column = np.nonzero(cells)
+    return _in_row_order(sources[row], targets[column], cells[row, column].astype(float), names)
+
+
+def _dense_entries(key: str, matrix: Given, names: Names) -> Entries:
     if not is_list(matrix) and names.size == 1:
         matrix = [[matrix]]
+    if isinstance(matrix, list | tuple) and len(matrix) == names.size and is_series(matrix[0]):
+        matrix = [per_queue(key, row, names) for row in matrix]
     try:
-        dense = np.asarray(matrix)
+        dense = plain_array(key, matrix)
+    except ModelError:
+        raise
     except ValueError:
         i = next((i for i, row in enumerate(matrix) if not is_list(row) or len(row) != names.size), 0)
         problem = f"its row of {key} is {show(matrix[i])}. Give a number for each of the {names.size} queues."
@@ -169,7 +209,7 @@ def _dense_entries(key: str, matrix: Any, names: Names) -> Entries:
     return source, target, dense[source, target].astype(float)
 
 
-def _entry(key: str, value: Any, source: int, target: int, names: Names) -> float:
+def _entry(key: str, value: object, source: int, target: int, names: Names) -> float:
     if not is_number(value):
         problem = f"{key} to {names[target]!r} is {show(value)}. {ask_for_a_number(value)}"
         raise names.error(source, problem)

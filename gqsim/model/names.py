@@ -3,27 +3,37 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from functools import cached_property
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
 from gqsim.errors import ModelError, quote, suggest
 
-Queue = str | int
+QueueKey = str | int
 """A queue, by name or by position."""
+Queue = QueueKey
+
+
+def is_integer(value: object) -> TypeGuard[int]:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool | np.timedelta64)
 
 
 class Names:
     """Unique labels, "q0", "q1", ... unless given, with look-up in both directions."""
+
+    row_labels: dict[Hashable, int] | None = None
+    """If the names came from a pandas series that was sorted or filtered, the position of each of its labels."""
 
     def __init__(self, size: int, given: tuple[str, ...] | None = None) -> None:
         self.size = size
         self.given = given
 
     @classmethod
-    def parse(cls, names: Any) -> Names:
+    def parse(cls, names: object) -> Names:
+        if isinstance(names, Names):
+            return names
         if isinstance(names, str):
             names = [names]
         if not isinstance(names, Iterable) or isinstance(names, Set | Mapping):
@@ -36,7 +46,14 @@ class Names:
         if len(parsed._positions) < len(given):
             twice = next(name for i, name in enumerate(given) if parsed.index(name) != i)
             raise ModelError(f"Two queues are named {twice!r}. Give each queue its own name.")
+        index = getattr(names, "index", None)
+        if index is not None and not callable(index) and index.dtype.kind in "iu" and index.is_unique:
+            parsed._remember_labels(index.tolist())
         return parsed
+
+    def _remember_labels(self, labels: list[int]) -> None:
+        if labels != list(range(self.size)):
+            self.row_labels = {label: i for i, label in enumerate(labels)}
 
     @cached_property
     def all(self) -> tuple[str, ...]:
@@ -50,9 +67,12 @@ class Names:
     def __getitem__(self, i: int | np.integer) -> str:
         return self.given[i] if self.given else f"q{i}"
 
-    def index(self, queue: Any, where: str = "") -> int:
+    def __contains__(self, name: str) -> bool:
+        return unicodedata.normalize("NFC", name) in self._positions
+
+    def index(self, queue: object, where: str = "") -> int:
         """The position of a queue; `where` tells an error's reader what mentioned it."""
-        if isinstance(queue, int | np.integer) and not isinstance(queue, bool):
+        if is_integer(queue):
             if not 0 <= queue < self.size:
                 raise ModelError(f"{where}There is no queue {queue}. Count from 0 to {self.size - 1}.")
             return int(queue)

@@ -2,41 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from os import PathLike
-from typing import Any
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from gqsim.errors import ModelError, suggest
-from gqsim.model import document, files, laws, options
-from gqsim.model.compiled import Compiled
+from gqsim.errors import ModelError, plural, suggest
+from gqsim.model import document, files, weights
+from gqsim.model.compiled import Compiled, PerQueue, compile_network
+from gqsim.model.fields import FIELDS
+from gqsim.model.forms import Argument, Routing, Timing
 from gqsim.model.laws import Law
-from gqsim.model.links import ROUNDING, Links, leftover, unrounded
-from gqsim.model.names import Names, Queue
-from gqsim.model.values import ByQueue, is_list, rates, show
+from gqsim.model.links import Links, Matrix
+from gqsim.model.names import Names, QueueKey
+from gqsim.model.scipy_laws import SciPyLaw
+from gqsim.model.values import ByQueue, Given, by_position, is_dict, is_list, rates, show
+from gqsim.model.weights import breaks_rate_constraint as breaks_rate_constraint
 from gqsim.tables import Columns, Table
 
+
+class SupportsArray(Protocol):
+    """A NumPy array, a SciPy sparse array, or a pandas series or data frame."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+class SciPyDistribution(Protocol):
+    def support(self) -> tuple[float, float]: ...
+
+
+T = TypeVar("T")
+Each: TypeAlias = T | Sequence[T] | Mapping[Given, T] | SupportsArray
+"""One value for all queues, a list or an array, or a dict by name."""
+Times: TypeAlias = Each[float | Law | SciPyDistribution | Mapping[str, object]]
+Routes: TypeAlias = float | Sequence[Sequence[float]] | Mapping[Given, Mapping[Given, float]] | SupportsArray | Links
+
 MOST_QUEUES = 20_000_000
+MOST_TARGETS_SHOWN = 3
 
 
-BASIC = ("arrival", "negative_arrival", "service", "p_plus", "p_minus")
-
-
-def _matrix(key: str) -> Any:
-    def read(net: Network) -> Any:
-        return (net._links.get(key) or Links.parse(key, None, net._names)).matrix()
-
-    return property(read)
-
-
-def _option(key: str) -> Any:
-    default: np.ndarray = np.array(options.DEFAULTS[key], options.dtype_of(key))
-    return property(lambda net: net._options[key] if key in net._options else np.broadcast_to(default, len(net)))
-
-
-class Network(Table):
+class Network(PerQueue, Table):
     """A G-network: queues that exchange customers, and signals that remove customers.
 
     A per-queue argument is a list, a dict by name, or one value for every queue. A matrix is a nested
@@ -47,17 +55,17 @@ class Network(Table):
     arrival, negative_arrival
         Rates at which customers, and signals, come from outside.
     service
-        Service rates. In place of any of these three rates, a frozen `scipy.stats` distribution, a
+        Service rates. In place of any of these three rates, a `scipy.stats` distribution, a
         `Deterministic` or a `Trace` gives the durations themselves; the attribute then holds 1 / mean.
     p_plus, p_minus
-        The chance that a customer served at i joins j, and that it reaches j as a signal. What the two
-        rows leave of 1 is the chance of leaving the network.
+        The probability that a customer served at i joins j, and that it reaches j as a signal. What the two
+        rows leave of 1 is that of leaving the network.
     names
         Labels for the queues; "q0", "q1", ... by default.
     batch
         Customers that a signal removes: a number (1), {size: probability}, or "all".
     trigger_plus, trigger_minus
-        The chance that a signal at i moves one customer to j, and that it sends one on to j as a signal.
+        The probability that a signal at i moves one customer to j, and that it sends one on to j as a signal.
     reset_arrival, p_reset
         Rates from outside, and routing, of signals that refill an empty queue.
     servers, capacity
@@ -76,109 +84,83 @@ class Network(Table):
     array([2., 4.])
     """
 
-    arrival: np.ndarray
-    negative_arrival: np.ndarray
-    service: np.ndarray
-    reset_arrival: np.ndarray
-    p_exit: np.ndarray
-    """The chance that a served customer leaves the network."""
+    compiled: Compiled
+    """The same network as flat arrays, which is what engines, exact methods and plots read."""
 
-    p_plus, p_minus, p_reset, trigger_plus, trigger_minus = map(_matrix, document.MATRICES)
-    batch, servers, capacity, signal_hit, discipline, victim, protect_service = map(_option, options.DEFAULTS)
-
-    _names: Names
-    _p_kill: np.ndarray | None
-    """The chance that a signal destroys rather than triggers; None if there are no triggers."""
-    _links: dict[str, Links]
-    """Always p_plus and p_minus; the other matrices only if they have entries."""
-    _laws: dict[str, dict[int, Law]]
-    """By key and queue, only where times are not exponential."""
-    _options: dict[str, np.ndarray]
-    """Only those that differ from their defaults somewhere."""
+    p_plus: Matrix
+    p_minus: Matrix
+    p_reset: Matrix
+    trigger_plus: Matrix
+    trigger_minus: Matrix
 
     def __init__(
         self,
         *,
-        arrival: Any = 0.0,
-        negative_arrival: Any = 0.0,
-        service: Any = None,
-        p_plus: Any = None,
-        p_minus: Any = None,
+        arrival: Times = 0.0,
+        negative_arrival: Times = 0.0,
+        service: Times | None = None,
+        p_plus: Routes | None = None,
+        p_minus: Routes | None = None,
         names: Iterable[str] | None = None,
-        batch: Any = None,
-        trigger_plus: Any = None,
-        trigger_minus: Any = None,
-        reset_arrival: Any = 0.0,
-        p_reset: Any = None,
-        servers: Any = None,
-        signal_hit: Any = None,
-        capacity: Any = None,
-        discipline: Any = None,
-        victim: Any = None,
-        protect_service: Any = None,
-        **unknown: Any,
+        batch: Each[int | str | Mapping[Given, float]] | None = None,
+        trigger_plus: Routes | None = None,
+        trigger_minus: Routes | None = None,
+        reset_arrival: Each[float] = 0.0,
+        p_reset: Routes | None = None,
+        servers: Each[float] | None = None,
+        signal_hit: Each[str] | None = None,
+        capacity: Each[float] | None = None,
+        discipline: Each[str] | None = None,
+        victim: Each[str] | None = None,
+        protect_service: Each[bool] | None = None,
+        **unknown: object,
     ) -> None:
-        for key in unknown:
-            raise ModelError(f"A network has no {key!r}. {suggest(key, [*document.KEYS, 'names'])}")
-        given = {key: value for key, value in locals().items() if key in document.KEYS}
-        labels = _labels(names, given)
-        timings = {key: laws.timings(key, given[key], labels, document.DEFAULTS.get(key)) for key in document.TIMINGS}
-        matrices = {
-            key: _links(key, given[key], labels) for key in document.MATRICES if given[key] is not None or key in BASIC
+        given = {
+            "arrival": arrival,
+            "negative_arrival": negative_arrival,
+            "service": service,
+            "p_plus": p_plus,
+            "p_minus": p_minus,
+            "batch": batch,
+            "trigger_plus": trigger_plus,
+            "trigger_minus": trigger_minus,
+            "reset_arrival": reset_arrival,
+            "p_reset": p_reset,
+            "servers": servers,
+            "signal_hit": signal_hit,
+            "capacity": capacity,
+            "discipline": discipline,
+            "victim": victim,
+            "protect_service": protect_service,
+            **unknown,
         }
-        matrices = {key: links for key, links in matrices.items() if len(links.value) or key in BASIC}
-        routes = unrounded({key: links for key, links in matrices.items() if key.startswith("p_")})
-        triggers = unrounded({key: links for key, links in matrices.items() if key not in routes})
-        vars(self).update(
-            {key: rate for key, (rate, _) in timings.items()},
-            reset_arrival=rates("reset_arrival", reset_arrival, labels),
-            p_exit=leftover(routes, labels),
-            _p_kill=leftover(triggers, labels) if triggers else None,
-            _names=labels,
-            _links=routes | triggers,
-            _laws={key: found for key, (_, found) in timings.items() if found},
-            _options=options.parse_options({key: given[key] for key in options.DEFAULTS}, labels),
-        )
-        instant = [i for i, law in self._laws.get("service", {}).items() if laws.is_instant(law)]
-        if instant and (loop := self.compiled.transitions.on_a_loop(instant)).any():
-            raise ModelError(
-                f"Service takes no time at {labels.listing(loop)}, and customers can circle there, so the clock "
-                "could stop. Give one of them a service time above zero."
-            )
+        if misspelt := [key for key in unknown if key not in FIELDS]:
+            raise ModelError(f"A network has no {misspelt[0]!r}. {suggest(misspelt[0], [*FIELDS, 'names'])}")
+        vars(self)["compiled"] = compile_network(given, _queues(names, given))
 
     @classmethod
     def from_weights(
         cls,
         *,
-        w_plus: Any = None,
-        w_minus: Any = None,
-        rate: Any,
-        arrival: Any = 0.0,
-        negative_arrival: Any = 0.0,
+        w_plus: Routes | None = None,
+        w_minus: Routes | None = None,
+        rate: Each[float],
+        arrival: Times = 0.0,
+        negative_arrival: Times = 0.0,
         names: Iterable[str] | None = None,
     ) -> Network:
         """The network of random neurons that fire at `rate` and send spikes at the rates `w_plus`, `w_minus`.
 
         Each neuron must keep the rate constraint, Σ_j (w_plus[i, j] + w_minus[i, j]) <= rate[i].
         """
-        outside = {"arrival": arrival, "negative_arrival": negative_arrival}
-        labels = _labels(names, {"rate": rate, **outside, "w_plus": w_plus, "w_minus": w_minus})
-        firing = rates("rate", rate, labels, default=None)
-        weights = {"w_plus": Links.parse("w_plus", w_plus, labels), "w_minus": Links.parse("w_minus", w_minus, labels)}
-        plus, minus = unrounded(weights, firing).values()
-        sent = plus.row_sums() + minus.row_sums()
-        broken = breaks_rate_constraint(sent, firing)
-        if broken.any():
-            i = broken.argmax()
-            others = f" The constraint is broken at {labels.listing(broken)}." if broken.sum() > 1 else ""
-            raise ModelError(
-                f"Neuron {labels[i]!r} breaks the rate constraint: its weights sum to {sent[i]:.13g}, above its "
-                f"rate of {firing[i]:.13g}. Raise the rate to that sum, or lower the weights.{others}"
-            )
-        return cls(service=firing, p_plus=plus.over(firing), p_minus=minus.over(firing), names=labels.given, **outside)
+        given: dict[str, Given] = {"arrival": arrival, "negative_arrival": negative_arrival}
+        queues = _queues(names, {"rate": rate, **given, "w_plus": w_plus, "w_minus": w_minus})
+        firing = rates("rate", rate, queues, default=None)
+        given |= {"service": firing, "names": queues, **weights.routing_of(w_plus, w_minus, firing, queues)}
+        return cls(**given)
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Network:
+    def from_dict(cls, data: Mapping[str, object]) -> Network:
         """The network that `to_dict` described."""
         return cls(**document.to_arguments(data))
 
@@ -191,101 +173,97 @@ class Network(Table):
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> document.Document:
         """Plain data in the shape of a model file: {"format": 1, "queue": {name: {key: value}}}."""
-        return document.from_arguments(self._arguments(), self.names)
+        return document.from_arguments(self.compiled.arguments(), self.compiled.names)
 
     def to_file(self, path: str | PathLike[str]) -> None:
         """Write a .toml or .json model file. A failed write leaves an existing file as it was."""
         files.write(path, self.to_dict())
 
-    def replace(self, **changes: Any) -> Network:
+    def replace(self, **changes: object) -> Network:
         """A copy with some arguments changed. A dict by name changes only the queues that it names."""
-        arguments = self._arguments()
+        names = self.compiled.names
+        arguments: dict[str, Given] = {"names": names, **self.compiled.arguments()}
         for key, change in changes.items():
-            if _goes_by_queue(key, change) and key in arguments:
-                current = document.by_queue(arguments[key], self.names)
-                changed = {self._names.index(queue, f"{key}: "): value for queue, value in change.items()}
-                change = ByQueue({self.index(name): value for name, value in current.items()} | changed)
+            if key in FIELDS and key in arguments and FIELDS[key].goes_by_queue(change):
+                change = ByQueue(document.entries(arguments[key]) | by_position(key, change, names))
             arguments[key] = change
-        return Network(**{"names": self._names.given} | arguments)
+        if not names.given and "names" not in changes:
+            arguments["names"] = None  # longer lists may then make a larger network
+        return Network(**arguments)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self._names.all
+        return self.compiled.names.all
 
-    def index(self, queue: Queue) -> int:
+    def index(self, queue: QueueKey) -> int:
         """The position of a queue in every per-queue array."""
-        return self._names.index(queue)
+        return self.compiled.names.index(queue)
 
-    def law(self, key: str, queue: Queue) -> Any:
+    def law(self, key: str, queue: QueueKey) -> Law | SciPyLaw | None:
         """The law of a queue's "arrival", "negative_arrival" or "service" times; None if it is exponential."""
-        if key not in document.TIMINGS:
-            raise ModelError(f"{key!r} has no law of durations. {suggest(key, document.TIMINGS)}")
-        law = self._laws.get(key, {}).get(self.index(queue))
+        timed = [name for name, field in FIELDS.items() if isinstance(field, Timing)]
+        if key not in timed:
+            raise ModelError(f"{key!r} has no law of durations. {suggest(key, timed)}")
+        law = self.compiled.laws.get(key, {}).get(self.index(queue))
         return getattr(law, "frozen", law)
 
     @property
-    def w_plus(self) -> Any:
-        """The excitatory weights: service[i] * p_plus[i, j]."""
-        return self._links["p_plus"].times(self.service).matrix()
+    def p_exit(self) -> np.ndarray:
+        """The probability that a served customer leaves the network."""
+        return self.compiled.p_exit
 
     @property
-    def w_minus(self) -> Any:
+    def w_plus(self) -> Matrix:
+        """The excitatory weights: service[i] * p_plus[i, j]."""
+        return self.compiled.links["p_plus"].times(self.service).matrix()
+
+    @property
+    def w_minus(self) -> Matrix:
         """The inhibitory weights: service[i] * p_minus[i, j]."""
-        return self._links["p_minus"].times(self.service).matrix()
-
-    @cached_property
-    def compiled(self) -> Compiled:
-        """The same network as flat arrays, which is what engines and exact methods read."""
-        arrays = {key: getattr(self, key) for key in (*document.TIMINGS, "reset_arrival", "p_exit", *options.DEFAULTS)}
-        return Compiled(
-            names=self._names, p_kill=self._p_kill, links=self._links, laws=self._laws, options=self._options, **arrays
-        )
-
-    def _arguments(self) -> dict[str, Any]:
-        """The basic arguments, and those others that are in use."""
-        found: dict[str, Any] = {key: getattr(self, key) for key in document.TIMINGS}
-        for key, by_position in self._laws.items():
-            found[key] = found[key].astype(object)
-            found[key][list(by_position)] = list(by_position.values())
-        resets = {"reset_arrival": self.reset_arrival} if self.reset_arrival.any() else {}
-        return found | resets | self._links | self._options
+        return self.compiled.links["p_minus"].times(self.service).matrix()
 
     def __len__(self) -> int:
-        return self._names.size
+        return self.compiled.names.size
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Network):
             return NotImplemented
-        ours, theirs = self._arguments(), other._arguments()
-        same_shape = ours.keys() == theirs.keys() and self.names == other.names
-        return same_shape and all(np.all(value == theirs[key]) for key, value in ours.items())
+        ours, theirs = self.compiled.arguments(as_typed=False), other.compiled.arguments(as_typed=False)
+        if ours.keys() != theirs.keys() or self.names != other.names:
+            return False
+        return all(_equal(value, theirs[key]) for key, value in ours.items())
 
     def __hash__(self) -> int:
         return hash(self.names)
 
-    def __setattr__(self, key: str, value: Any) -> None:
+    def __setattr__(self, key: str, value: object) -> None:
         raise AttributeError(f"A Network cannot be changed. Make a new one with replace({key}=...).")
 
     def __delattr__(self, key: str) -> None:
         self.__setattr__(key, None)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        matrices = {key: links.matrix() for key, links in self._links.items() if len(links.value)}
-        vectors = {key: value for key, value in self._arguments().items() if key not in self._links}
-        return _rebuild, ({**vectors, **matrices, "names": self._names.given},)
+    def __reduce__(self) -> tuple[object, ...]:
+        arguments: dict[str, object] = {"names": self.compiled.names.given}
+        for key, value in self.compiled.arguments().items():
+            if not isinstance(value, Links):
+                arguments[key] = value
+            elif len(value.value):
+                arguments[key] = value.matrix()
+        return _rebuild, (arguments,)
 
     def title(self) -> str:
-        links = sum(len(links.value) for links in self._links.values())
-        return f"Network: {len(self):,} queue{'s' * (len(self) != 1)}, {links:,} link{'s' * (links != 1)}"
+        links = sum(len(links.value) for links in self.compiled.links.values())
+        return f"Network: {plural(len(self), 'queue')}, {plural(links, 'link')}"
 
     def columns(self) -> Columns:
-        columns = {key: v.row_sums() if isinstance(v, Links) else v for key, v in self._arguments().items()}
+        arguments = self.compiled.arguments(as_typed=False)
+        columns = {key: value.row_sums() if isinstance(value, Links) else value for key, value in arguments.items()}
         return {"queue": self.names, **columns, "p_exit": self.p_exit}
 
     def shown_columns(self) -> Columns:
-        routes = {key: _Routes(links, self._names) for key, links in self._links.items()}
+        routes = {key: _RouteColumn(links, self.compiled.names) for key, links in self.compiled.links.items()}
         return {**self.columns(), **routes}
 
     @property
@@ -293,12 +271,21 @@ class Network(Table):
         return list(self.compiled.remarks)
 
 
-def breaks_rate_constraint(sent: np.ndarray, rate: np.ndarray) -> np.ndarray:
-    """Whether each neuron's outgoing weights, which sum to `sent`, exceed its firing rate."""
-    return ~(sent <= rate * (1 + ROUNDING / 2))
+def _attribute(key: str) -> property:
+    """A keyword as it reads back."""
+
+    def matrix(net: Network) -> Matrix:
+        return Links.parse(key, net.compiled.links.get(key), net.compiled.names).matrix()
+
+    field = FIELDS[key]
+    return property(matrix if isinstance(field, Routing) else attrgetter(f"compiled.{key}"), doc=field.meaning)
 
 
-def require_network(net: Any) -> None:
+for _key in FIELDS:
+    setattr(Network, _key, _attribute(_key))
+
+
+def require_network(net: object) -> None:
     if hasattr(net, "to_network"):
         raise TypeError(
             f"Expected a Network, not a {type(net).__name__}. Fit it, and give its to_network(x) for one input."
@@ -310,7 +297,7 @@ def require_network(net: Any) -> None:
         )
 
 
-class _Routes:
+class _RouteColumn:
     """A column that spells out each queue's links, only for the rows that are printed."""
 
     def __init__(self, links: Links, names: Names) -> None:
@@ -319,37 +306,40 @@ class _Routes:
     def __getitem__(self, queue: int) -> str:
         row = slice(*np.searchsorted(self.links.source, np.array([queue, queue + 1], np.int32)))
         targets, values = self.links.target[row], self.links.value[row]
-        if len(targets) > 3:
+        if len(targets) > MOST_TARGETS_SHOWN:
             return f"{values.sum():.4g} over {len(targets):,} queues"
         return ", ".join(f"{self.names[j]}: {p:.4g}" for j, p in zip(targets, values, strict=True))
 
 
-def _rebuild(arguments: dict[str, Any]) -> Network:
+def _rebuild(arguments: dict[str, Given]) -> Network:
     """Pickles name this function, so it keeps its name and place."""
     return Network(**arguments)
 
 
-def _goes_by_queue(key: str, value: Any) -> bool:
-    """Whether `value` is a dict by queue, and not one law for them all."""
-    return isinstance(value, Mapping) and not (options.is_batch_law(value) if key == "batch" else laws.is_law(value))
+def _equal(ours: Argument, theirs: Argument) -> bool:
+    if isinstance(ours, Links) or isinstance(theirs, Links) or ours.dtype != object:
+        return bool(np.all(ours == theirs))
+    # Compare each pair of objects once, however many queues share it.
+    pairs = {(id(a), id(b)): (a, b) for a, b in zip(ours.tolist(), theirs.tolist(), strict=True)}
+    return all(a == b for a, b in pairs.values())
 
 
-def _labels(names: Any, arguments: Mapping[str, Any]) -> Names:
+def _queues(names: object, arguments: Mapping[str, Given]) -> Names:
     """The queues: those named, or as many as the first list or matrix has."""
     if names is not None:
-        labels = Names.parse(names)
+        queues = Names.parse(names)
     else:
-        first = next((value for value in arguments.values() if is_list(value)), [None])
-        labels = Names(first.shape[0] if hasattr(first, "shape") else len(first))
+        first = next((value for value in arguments.values() if value is not None and is_list(value)), [None])
+        queues = Names(first.shape[0] if hasattr(first, "shape") else len(first))
         for key, value in arguments.items():
-            if _goes_by_queue(key, value) and {k for k in value if isinstance(k, str)} - set(labels.all):
+            if value is not None and is_dict(value) and _names_other_queues(key, value, queues):
                 raise ModelError(f"{key} gives queues by name. List all the queues in names=[...] too.")
-    if not 0 < labels.size <= MOST_QUEUES:
-        raise ModelError(f"The network has {labels.size:,} queues. Give it from 1 to {MOST_QUEUES:,}.")
-    return labels
+    if not 0 < queues.size <= MOST_QUEUES:
+        raise ModelError(f"The network has {queues.size:,} queues. Give it from 1 to {MOST_QUEUES:,}.")
+    return queues
 
 
-def _links(key: str, matrix: Any, names: Names) -> Links:
-    if isinstance(matrix, Links):
-        return matrix if matrix.size == names.size else Links.parse(key, matrix.matrix(), names)
-    return Links.parse(key, matrix, names)
+def _names_other_queues(key: str, value: Mapping[object, object], queues: Names) -> bool:
+    if key in FIELDS and not FIELDS[key].goes_by_queue(value):
+        return False
+    return any(isinstance(name, str) and name not in queues for name in value)

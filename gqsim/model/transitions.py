@@ -103,11 +103,19 @@ class Transitions:
         fed, signalled = self._reach
         if fed.all():
             return ~self.fed
+        return ~self._can_leave(signalled, ways_out=fed)
+
+    def trapped(self) -> np.ndarray:
+        """Which queues a customer can never leave the network from, however many others there are."""
+        return ~self._can_leave(np.append(self.ever_signalled, False), ways_out=np.arange(self.size + 1) == self.size)
+
+    def _can_leave(self, signalled: np.ndarray, ways_out: np.ndarray) -> np.ndarray:
+        """From which queues a customer can get to one of `ways_out`, be destroyed, or turn into a signal."""
         happens = ~self.triggered | signalled[self.source]
-        leaks = fed | signalled
-        leaks[self.source[self.triggered]] = fed[self.source[self.triggered]]  # there, the links say what signals do
+        leaks, with_triggers = ways_out | signalled, self.source[self.triggered]
+        leaks[with_triggers] = ways_out[with_triggers]  # there, the links say what signals do
         leaks[self.source[happens & (self.kind != CUSTOMER)]] = True
-        return ~self._reach_backwards(happens & (self.kind == CUSTOMER), leaks)[:-1]
+        return self._reach_backwards(happens & (self.kind == CUSTOMER), leaks)[:-1]
 
     def _reach_backwards(self, usable: np.ndarray, start: np.ndarray) -> np.ndarray:
         first, _, source, kind, _ = _engine.merge_by_source(
@@ -131,18 +139,18 @@ class Transitions:
         n = self.size
         inner = (self.kind == CUSTOMER) & (self.source < n) & (self.target < n) & ~self.special
         source = self.source[inner]
-        chance = self.rate[inner] / self.service[source]
-        return source, self.target[inner], chance, np.bincount(source, chance, n)
+        probability = self.rate[inner] / self.service[source]
+        return source, self.target[inner], probability, np.bincount(source, probability, n)
 
     def visits_ahead(self, served: np.ndarray) -> np.ndarray:
-        """About how many visits a customer makes from each queue on, if each is served with chance `served`.
+        """About how many visits a customer makes from each queue on, if each is served with probability `served`.
 
         This bounds how much visits bunch, and how long the network remembers a customer.
         """
-        source, target, chance, staying = self._onward
+        source, target, probability, staying = self._onward
         staying = staying * served
         if (most := staying.max()) <= 0.9:
             return 1 + staying / (1 - most)
         ones = np.ones(self.size)
-        visits = LinearSolver(self.size, source, target).solve(ones, chance * served[source] * (1 - 1e-9), ones)
+        visits = LinearSolver(self.size, source, target).solve(ones, probability * served[source] * (1 - 1e-9), ones)
         return ones if visits is None else np.maximum(visits, 1)

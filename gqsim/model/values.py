@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import datetime
 import os
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model.names import Names
+from gqsim.model import labels
+from gqsim.model.names import Names, is_integer
+
+Given: TypeAlias = Any
+"""What a user gave, before it is checked: a number, a list, an array, a dict, a pandas object or a law."""
 
 LARGEST_RATE = 1e100
 SMALLEST_RATE = 1e-100
@@ -20,30 +25,81 @@ SMALLEST_RATE = 1e-100
 LARGEST_COUNT = 10**15
 
 
-class ByQueue(dict[Any, Any]):
+IN_A_UNIT = (
+    "A model has no unit of time of its own, so give plain numbers in the unit of its rates: "
+    'divide spans of time by that unit, as in spans / np.timedelta64(1, "s").'
+)
+
+
+class ByQueue(dict[Given, Given]):
     """A dict that is known to go by queue, whatever its keys look like."""
 
 
-def is_number(value: Any) -> bool:
-    return type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
+def is_number(value: object) -> TypeGuard[float]:
+    if type(value) in (float, int):
+        return True
+    return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
 
 
-def is_list(value: Any) -> bool:
-    """Whether `value` holds a sequence of entries: a list, a tuple, an array, a pandas column."""
-    if isinstance(value, str | bytes | Mapping | set):
+def is_clock_time(value: object) -> bool:
+    """Whether `value` is a date or a span of time, or an array of them. NumPy would read it as clock ticks."""
+    if isinstance(value, datetime.timedelta | datetime.date | datetime.time):
+        return True
+    return getattr(getattr(value, "dtype", None), "kind", None) in ("m", "M")
+
+
+def is_sparse(value: object) -> bool:
+    return hasattr(type(value), "tocoo")
+
+
+def is_dict(value: object) -> TypeGuard[Mapping[Given, Given]]:
+    """One of SciPy's sparse formats is a dict too, but is not meant as one."""
+    if type(value) in (float, int, list, np.ndarray):
         return False
-    return len(value.shape) > 0 if hasattr(value, "shape") else hasattr(value, "__len__")
+    return isinstance(value, Mapping) and not is_sparse(value)
 
 
-def show(value: Any) -> str:
+def is_list(value: Given) -> bool:
+    """Whether `value` holds a sequence of entries: a list, a tuple, an array, a pandas column."""
+    if hasattr(value, "shape"):
+        return isinstance(value.shape, tuple) and len(value.shape) > 0
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping | set | frozenset)
+
+
+def is_series(value: Given) -> bool:
+    return hasattr(type(value), "iloc") and value.ndim == 1
+
+
+def is_frame(value: Given) -> bool:
+    return hasattr(type(value), "iloc") and value.ndim == 2
+
+
+def goes_by_label(value: Given) -> bool:
+    """Whether `value` is a pandas series with labels of its own."""
+    return is_series(value) and not labels.is_default(value.index)
+
+
+def show(value: object) -> str:
     """A value as its user typed it, cut short if long."""
+    if is_clock_time(value):
+        return f"an array of {np.asarray(value).dtype}" if is_list(value) else repr(value)
     return reprlib.repr(value.tolist() if isinstance(value, np.generic | np.ndarray) else value)
 
 
-def ask_for_a_number(given: Any) -> str:
-    if hasattr(given, "sample") and hasattr(given, "cdf"):
-        return "Give a frozen distribution, such as scipy.stats.uniform(0, 1), rather than a random variable."
+def ask_for_a_number(given: object) -> str:
+    if is_clock_time(given):
+        return IN_A_UNIT
     return "Give a number, without quotes or units." if isinstance(given, str) else "Give one real number."
+
+
+def plain_array(key: str, value: Given) -> np.ndarray:
+    """`value` as an array, unless that would lose its unit of time or its mask."""
+    if hasattr(type(value), "filled") and np.ma.is_masked(value):
+        raise ModelError(f"{key} has masked entries. Fill them in, or leave them out.")
+    array = value.toarray() if is_sparse(value) else np.asarray(value)
+    if array.dtype.kind in "mM":
+        raise ModelError(f"{key} is {show(array)}. {IN_A_UNIT}")
+    return array
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
@@ -51,7 +107,7 @@ def frozen(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def as_float(value: Any) -> float:
+def as_float(value: float) -> float:
     """A real number as a float, infinite if it is an integer too large for one."""
     try:
         return float(value)
@@ -59,40 +115,54 @@ def as_float(value: Any) -> float:
         return np.inf if value > 0 else -np.inf
 
 
-def per_queue(key: str, value: Any, names: Names, default: Any = 0) -> Any:
+def by_position(key: str, value: Given, names: Names) -> dict[int, Given]:
+    """The entries of a dict or a pandas series, by the position of their queues."""
+    if is_series(value):
+        return dict(zip(labels.positions(key, value.index, names), value.tolist(), strict=True))
+    entries = {}
+    for queue, entry in value.items():
+        i = names.index(queue, f"{key}: ")
+        if i in entries:
+            raise names.error(i, f"{key} is given twice. Remove one of the two.")
+        entries[i] = entry
+    return entries
+
+
+def per_queue(key: str, value: Given, names: Names, default: object = 0) -> Sequence[Given] | np.ndarray:
     """One entry for each queue, from a scalar, a list, or a dict by name that `default` completes."""
-    if isinstance(value, Mapping) or _is_labelled(value):
+    if type(value) is list and len(value) == names.size:
+        return value
+    if is_dict(value) or _is_reordered(value, names):
         entries = [default] * names.size
-        for queue, entry in value.items():
-            entries[names.index(queue, f"{key}: ")] = entry
+        for i, entry in by_position(key, value, names).items():
+            entries[i] = entry
         return entries
     if not is_list(value):
-        return np.full(names.size, value) if isinstance(value, float) else [_scalar(value)] * names.size
-    if len(getattr(value, "shape", ())) > 1 or len(value) != names.size:
-        given = f"shape {value.shape}" if len(getattr(value, "shape", ())) > 1 else f"length {len(value)}"
+        if isinstance(value, np.ndarray):
+            value = plain_array(key, value).item()
+        return np.full(names.size, value) if isinstance(value, float) else [value] * names.size
+    shape = value.shape if hasattr(value, "shape") else (len(value),)
+    if shape != (names.size,):
+        given = f"shape {shape}" if len(shape) > 1 else f"length {shape[0]}"
         raise ModelError(
             f"{key} has {given}, but the number of queues is {names.size}. "
             "Give one value for each queue, or a single value for all."
         )
-    return np.asarray(value) if hasattr(value, "shape") else value
+    return plain_array(key, value) if hasattr(value, "shape") else value
 
 
-def _scalar(value: Any) -> Any:
-    return value.item() if isinstance(value, np.ndarray) else value
+def _is_reordered(value: Given, names: Names) -> bool:
+    """Whether it is a pandas series whose order need not be the queues'."""
+    return goes_by_label(value) or (names.row_labels is not None and is_series(value) and len(value) == names.size)
 
 
-def _is_labelled(value: Any) -> bool:
-    """A pandas column indexed by names, whose order need not be the queues'."""
-    return hasattr(value, "items") and value.ndim == 1 and all(isinstance(key, str) for key in value.index)
-
-
-def numbers(key: str, value: Any, names: Names, default: float | None = 0.0) -> np.ndarray:
+def numbers(key: str, value: object, names: Names, default: float | None = 0.0) -> np.ndarray:
     """A new float array with an entry for each queue."""
     entries = per_queue(key, value, names, default)
     if isinstance(entries, np.ndarray) and entries.dtype.kind in "fiu":
         return entries.astype(float)
     if set(map(type, entries)) == {float}:
-        return np.array(entries)
+        return np.array(entries, float)
     for i, entry in enumerate(entries):
         if entry is None:
             raise names.error(i, f"{key} is missing. Give it a number.")
@@ -101,10 +171,12 @@ def numbers(key: str, value: Any, names: Names, default: float | None = 0.0) -> 
     return np.array([as_float(entry) for entry in entries])
 
 
-def rates(key: str, value: Any, names: Names, default: float | None = 0.0) -> np.ndarray:
+def rates(key: str, value: object, names: Names, default: float | None = 0.0) -> np.ndarray:
+    if is_number(value) and (SMALLEST_RATE <= as_float(value) <= LARGEST_RATE or value == 0):
+        return frozen(np.full(names.size, float(value)))
     array = numbers(key, value, names, default)
     good = (array <= LARGEST_RATE) & ((array >= SMALLEST_RATE) | (array == 0))
-    if not good.all():
+    if np.count_nonzero(good) < len(good):
         i = good.argmin()
         remedy = "A rate must be a finite number, zero or more."
         if 0 < array[i] < np.inf:
@@ -115,7 +187,30 @@ def rates(key: str, value: Any, names: Names, default: float | None = 0.0) -> np
     return frozen(array)
 
 
-def counts(key: str, value: Any, names: Names) -> np.ndarray:
+def rate_rows(key: str, value: Given, names: Names) -> np.ndarray:
+    """Rows of rates, with a column for each queue. The labelled columns of a data frame may be some of them."""
+    if is_dict(value) or is_series(value):
+        return rates(key, value, names)[None]
+    try:
+        rows = plain_array(key, value)
+        if rows.dtype == object and any(map(is_clock_time, rows.flat)):
+            raise ModelError(f"{key} holds dates or spans of time. {IN_A_UNIT}")
+        rows = np.atleast_2d(rows.astype(float, casting="same_kind" if rows.dtype != object else "unsafe", copy=False))
+    except ModelError:
+        raise
+    except (TypeError, ValueError):
+        rows = np.empty(0)
+    if is_frame(value) and rows.ndim == 2 and labels.say_which(value.columns, names):
+        labelled, rows = rows, np.zeros((len(rows), names.size))
+        rows[:, labels.positions(key, value.columns, names)] = labelled
+    if rows.shape[1:] != (names.size,) or not len(rows):
+        raise ModelError(f"{key} must be rows of {names.size} numbers, one for each queue.")
+    for extreme in (rows.min(0), rows.max(0)):
+        rates(key, extreme, names)
+    return rows
+
+
+def counts(key: str, value: object, names: Names) -> np.ndarray:
     array = numbers(key, value, names)
     good = (array >= 0) & (array <= LARGEST_COUNT) & (array == np.floor(array))
     if not good.all():
@@ -124,28 +219,28 @@ def counts(key: str, value: Any, names: Names) -> np.ndarray:
     return frozen(array.astype(np.int64))
 
 
-def named_flags(key: str, value: Any, names: Names) -> dict[int, bool]:
+def named_flags(key: str, value: object, names: Names) -> dict[int, bool]:
     """True or false by position, for the queues that a list or a dict gives one for."""
     entries = enumerate(per_queue(key, value, names, None))
     flags = {i: entry for i, entry in entries if entry is not None}
     for i, entry in flags.items():
-        if is_list(entry) or entry not in (0, 1):
+        if is_list(entry) or is_clock_time(entry) or entry not in (0, 1):
             raise names.error(i, f"{key} is {show(entry)}. Give True for busy or False for empty.")
     return {i: bool(entry) for i, entry in flags.items()}
 
 
-def whole(key: str, value: Any, least: int, most: float) -> int:
+def whole(key: str, value: object, least: int, most: float) -> int:
     if not (is_number(value) and least <= value <= most and value == int(value)):
         raise ModelError(f"{key} is {show(value)}. Give a whole number from {least:,} to {most:,.0f}.")
     return int(value)
 
 
-def check_seed(seed: Any) -> int:
+def check_seed(seed: object) -> int:
     """The seed as an integer, newly drawn if there is none. It has 48 bits, so that JSON keeps it exact."""
     if seed is None:
         return int.from_bytes(os.urandom(6))
     if isinstance(seed, np.random.Generator):
         return int(seed.integers(2**48))
-    if not isinstance(seed, int | np.integer) or isinstance(seed, bool) or seed < 0:
+    if not is_integer(seed) or seed < 0:
         raise ModelError(f"seed is {show(seed)}. Give a whole number, zero or more.")
     return int(seed)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model.network import Network, require_network
-from gqsim.model.values import rates
-from gqsim.solver.family import require_product_form
+from gqsim.model import Given, Network, rate_rows, require_network
+from gqsim.solver.equations import Equations
+from gqsim.solver.product_form import require_product_form
 from gqsim.solver.solution import equations_of
 
 
-def solve_loads(net: Network, *, arrival: Any = None, negative_arrival: Any = None) -> np.ndarray:
+def solve_loads(net: Network, *, arrival: Given = None, negative_arrival: Given = None) -> np.ndarray:
     """The loads for each row of outside rates, with shape (rows, queues). What is left out is the network's own.
 
     Examples
@@ -23,33 +21,43 @@ def solve_loads(net: Network, *, arrival: Any = None, negative_arrival: Any = No
            [0.75, 1.  ]])
     """
     require_network(net)
-    if net.compiled.laws:
-        require_product_form(net.compiled)
-    given = [_rows(net, "arrival", arrival), _rows(net, "negative_arrival", negative_arrival)]
-    if len({len(rows) for rows in given} - {1}) > 1:
+    model = net.compiled
+    if model.laws:
+        require_product_form(model)
+    plus = rate_rows("arrival", model.arrival if arrival is None else arrival, model.names)
+    minus = rate_rows(
+        "negative_arrival", model.negative_arrival if negative_arrival is None else negative_arrival, model.names
+    )
+    if len({len(plus), len(minus)} - {1}) > 1:
         raise ModelError(
-            f"arrival has {len(given[0]):,} rows and negative_arrival has {len(given[1]):,}. Give as many of each."
+            f"arrival has {len(plus):,} rows and negative_arrival has {len(minus):,}. Give as many of each."
         )
-    outside = np.array([rows.T for rows in np.broadcast_arrays(*given)])
+    outside = np.array([rows.T for rows in np.broadcast_arrays(plus, minus)])
+    start, groups = _prepare(net, outside)
+    outside[0] += model.reset_arrival[:, None]
+    loads = np.empty(start.shape)
+    for equations, rows in groups:
+        chosen = slice(None) if len(groups) == 1 else rows
+        loads[:, chosen] = equations.solve(outside[:, :, chosen], start[:, chosen]).load[: len(model)]
+    return loads.T / model.servers
 
-    # Which queues customers can reach, and whether a part is closed, depends only on which rates are zero.
-    start, fed = np.empty(outside.shape[1:]), {}
+
+def _prepare(net: Network, outside: np.ndarray) -> tuple[np.ndarray, list[tuple[Equations, list[int]]]]:
+    """Which queues customers can reach under each row of rates, and each set of equations with its rows.
+
+    Both depend only on which rates are zero. There is one set, unless that decides whether a rounded row is whole.
+    """
+    rows_by_pattern: dict[bytes, list[int]] = {}
     for row, pattern in enumerate(np.packbits(outside > 0, axis=1).transpose(2, 0, 1)):
-        if (key := pattern.tobytes()) not in fed:
-            variant = net.replace(arrival=outside[0, :, row], negative_arrival=outside[1, :, row])
-            equations, fed[key] = equations_of(variant), variant.compiled.transitions.fed
-        start[:, row] = fed[key]
-    outside[0] += net.reset_arrival[:, None]
-    return equations.solve(outside, start).load[: len(net)].T / net.servers
-
-
-def _rows(net: Network, key: str, given: Any) -> np.ndarray:
-    try:
-        rows = np.atleast_2d(np.asarray(getattr(net, key) if given is None else given, float))
-    except (TypeError, ValueError):
-        rows = np.empty(0)
-    if rows.shape[1:] != (len(net),) or not len(rows):
-        raise ModelError(f"{key} must be rows of {len(net)} numbers, one for each queue.")
-    for extreme in (rows.min(0), rows.max(0)):
-        rates(key, extreme, net.compiled.names)
-    return rows
+        rows_by_pattern.setdefault(pattern.tobytes(), []).append(row)
+    fed = np.empty(outside.shape[1:])
+    groups: dict[bytes, tuple[Equations, list[int]]] = {}
+    for rows in rows_by_pattern.values():
+        variant = net.replace(arrival=outside[0, :, rows[0]], negative_arrival=outside[1, :, rows[0]]).compiled
+        require_product_form(variant)
+        fed[:, rows] = variant.transitions.fed[:, None]
+        key = variant.rounded.scaled.tobytes() if variant.rounded else b""
+        if key not in groups:
+            groups[key] = equations_of(variant), []
+        groups[key][1].extend(rows)
+    return fed, list(groups.values())

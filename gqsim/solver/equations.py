@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from gqsim import _engine
 from gqsim.linear import LinearSolver
-from gqsim.model.links import Links
+from gqsim.model import Links, Matrix
 from gqsim.solver.family import Family
 
 EXACT = 4e-15
@@ -21,6 +20,11 @@ ACCEPTABLE = 1e-12
 """The most that rounding in long sums may leave, once Newton's method improves no further."""
 
 MOST_NEWTON_STEPS = 400
+FULL_NEWTON_STEPS = 30
+"""After so many, full steps are going round in circles, and steps of ever different lengths are taken."""
+
+TINY = 1e-290
+"""A load below this has too few digits for a relative change."""
 
 BLOCK = 256
 """Members of a batch that are solved together, which keeps their loads in cache."""
@@ -47,7 +51,7 @@ class State:
 
 
 class Equations:
-    """The equations that cysrc/traffic.pyx sets out. `weights` are by kind: 0 for λ+ and 1 for λ-."""
+    """The equations that the compiled `Traffic` sets out. `weights` are by kind: 0 for λ+ and 1 for λ-."""
 
     def __init__(self, weights: Sequence[tuple[int, Links]], service: np.ndarray, family: Family | None = None) -> None:
         self.service, self.family = service, family
@@ -75,7 +79,7 @@ class Equations:
         self._sweep(state, update=False)
         return state
 
-    def removal(self, state: State) -> tuple[np.ndarray, Any]:
+    def removal(self, state: State) -> tuple[np.ndarray, np.ndarray | float]:
         """The mean number of customers that one signal takes from each queue, and its slope by the load."""
         return self._traffic.removal(state.load) if self.family else (state.load, 1.0)
 
@@ -108,7 +112,7 @@ class Equations:
         return by_inputs(total)
 
     @property
-    def _servers(self) -> Any:
+    def _servers(self) -> np.ndarray | float:
         return self.family.servers[:, None] if self.family else 1.0
 
     def _slopes(self, state: State, free: np.ndarray) -> np.ndarray:
@@ -132,7 +136,7 @@ class Equations:
         return np.append(self.target, self.target + self.size), *twice
 
     @cached_property
-    def _outward(self) -> Any:
+    def _outward(self) -> Matrix:
         """The matrix [w+, w-], with a row for each unknown."""
         from scipy.sparse import csr_array
 
@@ -175,11 +179,11 @@ class Equations:
             if self.unknowns > n:
                 wanted[n:] += (minus * load / self._servers)[:, 0] - unknown[n:]
             # Solve for relative changes, so that loads of 1e-18 and of 1 are treated alike.
-            size = np.where(unknown > 1e-290, np.maximum(unknown, wanted), 0)
+            size = np.where(unknown > TINY, np.maximum(unknown, wanted), 0)
             scale = np.divide(1, size, out=np.zeros(self.unknowns), where=size > 0)
             coupling = weight * slopes[kind, row] * size[column] * scale[row]
             change = linear.solve(np.ones(self.unknowns), coupling, wanted * scale)
-            if step > 30:  # full steps are going round in circles
+            if step > FULL_NEWTON_STEPS:
                 shrink = 1.0 if residual < 1e-4 else (step * 0.618) % 1
             if change is not None:
                 unknown[:] = np.maximum(unknown + shrink * size * change, 0.1 * unknown)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model.names import Queue
-from gqsim.model.network import Network
-from gqsim.model.values import numbers
-from gqsim.solver.solution import fixed_point
+from gqsim.model import CUSTOMER, Compiled, Given, Links, Matrix, Network, numbers, require_network
+from gqsim.solver.equations import Equations
+from gqsim.solver.family import Family
+from gqsim.solver.solution import ROUTES, fixed_point
 from gqsim.tables import Columns, Table
 
 
-def sensitivity(net: Network, of: Queue | Any) -> Sensitivity:
+def sensitivity(net: Network, of: Given) -> Sensitivity:
     """The exact derivatives of one queue's load, of the sum over a list of names, or of a weighted sum.
 
     Examples
@@ -24,54 +24,102 @@ def sensitivity(net: Network, of: Queue | Any) -> Sensitivity:
     >>> found.arrival, found.service
     (array([0.25]), array([-0.0625]))
     """
-    equations, state = fixed_point(net)
-    of = [of] if isinstance(of, str) else {of: 1.0} if isinstance(of, int | np.integer) else of
-    if isinstance(of, list | tuple) and all(isinstance(name, str) for name in of):
-        of = dict.fromkeys(of, 1.0)
-    weights = numbers("of", of, net.compiled.names)
-    if not np.isfinite(weights).all():
-        raise ModelError("of has a weight that is not finite. Give a queue, or a finite weight for each.")
-    by_plus, by_minus, by_service = equations.gradient(state, (weights / net.servers)[:, None])[:, :, 0]
-    load, by_routing = state.load[: len(net), 0], {}
+    require_network(net)
+    model = net.compiled
+    equations, state = fixed_point(model)
+    by_load = _weights(of, model) / model.servers
+    by_plus, by_minus, by_service = equations.gradient(state, by_load[:, None])[:, :, 0]
+    busy = state.load[: len(model), 0]
 
     # A faster server drains its own queue, and also sends more down each of its links.
-    for key, by_inflow in (("p_plus", by_plus), ("p_minus", by_minus), ("p_reset", by_plus)):
-        if not (links := net.compiled.links.get(key)):
-            continue
-        sent = load * net.service
-        by_service += load * np.bincount(links.source, links.value * by_inflow[links.target], len(net))
-        on_links = replace(links, value=sent[links.source] * by_inflow[links.target])
-        by_routing[key] = on_links.matrix() if links.sparse else np.outer(sent, by_inflow)
-    return Sensitivity(net, by_plus, by_minus, by_service, by_routing["p_plus"], by_routing["p_minus"])
+    for key, kind in ROUTES.items():
+        if links := model.links.get(key):
+            by_inflow = by_plus if kind == CUSTOMER else by_minus
+            by_service += busy * np.bincount(links.source, links.value * by_inflow[links.target], len(model))
+    served = busy * model.service
+    by_p_plus, by_p_minus = _by_link(model, "p_plus", served, by_plus), _by_link(model, "p_minus", served, by_minus)
+    return Sensitivity(net, by_plus, by_minus, by_service, by_p_plus, by_p_minus)
+
+
+def _weights(of: Given, model: Compiled) -> np.ndarray:
+    if isinstance(of, str | int | np.integer):
+        of = {of: 1.0}
+    elif isinstance(of, list | tuple) and all(isinstance(name, str) for name in of):
+        of = dict.fromkeys(of, 1.0)
+    weights = numbers("of", of, model.names)
+    if not np.isfinite(weights).all():
+        raise ModelError("of has a weight that is not finite. Give a queue, or a finite weight for each.")
+    return weights
+
+
+def _by_link(
+    model: Compiled, key: str, sent: np.ndarray, by_inflow: np.ndarray, at_source: np.ndarray | None = None
+) -> Matrix:
+    """By each probability i -> j: sent[i] * by_inflow[j], and what that probability does at i itself."""
+    links = Links.parse(key, model.links.get(key), model.names)
+    if not links.sparse:
+        return np.outer(sent, by_inflow) if at_source is None else np.outer(sent, by_inflow) + at_source[:, None]
+    values = sent[links.source] * by_inflow[links.target]
+    return replace(links, value=values if at_source is None else values + at_source[links.source]).matrix()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Sensitivity(Table):
     """Derivatives by the network's rates and routing, in their shapes.
 
-    A routing probability rises at the cost of the exit. A sparse matrix has derivatives for its links only.
+    A routing probability rises at the cost of the exit, and a trigger's at the cost of the signal's batch.
+    A sparse matrix has derivatives for its links only.
     """
 
     network: Network
     arrival: np.ndarray
     negative_arrival: np.ndarray
     service: np.ndarray
-    p_plus: Any
-    p_minus: Any
+    p_plus: Matrix
+    p_minus: Matrix
+
+    @property
+    def reset_arrival(self) -> np.ndarray:
+        """A reset adds to the loads what a customer does."""
+        return self.arrival
+
+    @cached_property
+    def p_reset(self) -> Matrix:
+        model = self.network.compiled
+        busy = fixed_point(model)[1].load[: len(model), 0]
+        return _by_link(model, "p_reset", busy * model.service, self.reset_arrival)
+
+    @cached_property
+    def trigger_plus(self) -> Matrix:
+        return self._by_trigger("trigger_plus", self.arrival)
+
+    @cached_property
+    def trigger_minus(self) -> Matrix:
+        return self._by_trigger("trigger_minus", self.negative_arrival)
+
+    def _by_trigger(self, key: str, by_inflow: np.ndarray) -> Matrix:
+        """A signal that triggers sends something on, and takes one customer where it would have taken a batch."""
+        model = self.network.compiled
+        state = fixed_point(model)[1]
+        signals, load = state.inflow[1, :, 0], state.load[: len(model), 0] / model.servers
+        spared = np.zeros(len(model))
+        if family := Family.of(model):
+            only_batches = replace(family, moved=np.zeros(len(model)), triggers=[])
+            spared = Equations([], model.service, only_batches).removal(state)[0][:, 0] - load
+        return _by_link(model, key, signals * load, by_inflow, at_source=signals * spared * self.arrival)
 
     def title(self) -> str:
         return "Derivatives of the load, largest first"
 
     def columns(self) -> Columns:
-        net, names = self.network, np.array(self.network.names, object)
-        parts = [
-            (key, names, np.full(len(net), "", object), getattr(self, key))
-            for key in ("arrival", "negative_arrival", "service")
-        ]
-        for key in ("p_plus", "p_minus"):
-            if len((links := net.compiled.links[key]).value):
-                values = getattr(self, key)[links.source, links.target]
-                parts.append((key, names[links.source], names[links.target], values))
+        model, names = self.network.compiled, np.array(self.network.names, object)
+        parts = []
+        for key, argument in model.arguments().items():
+            if key in model.rates:
+                parts.append((key, names, np.full(len(model), "", object), getattr(self, key)))
+            elif isinstance(argument, Links) and len(argument.value):
+                values = getattr(self, key)[argument.source, argument.target]
+                parts.append((key, names[argument.source], names[argument.target], values))
         keys, queues, targets, values = zip(*parts, strict=True)
         by = np.repeat(np.array(keys, object), [len(part) for part in queues])
         columns = {"by": by, "queue": np.concatenate(queues), "to": np.concatenate(targets)}

@@ -9,14 +9,28 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError, suggest
+from gqsim.model import choose
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines.durations import durations_of
-from gqsim.simulation.engines.rules import beyond_basic
+from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, SIMPY, UNIFORMIZED
 from gqsim.simulation.request import Request
 
-ENGINES = ("auto", "markov", "event", "simpy")
+CANDIDATES = {
+    "auto": (JUMP, EVENT, CUSTOMERS),
+    "markov": (JUMP,),
+    "event": (EVENT, CUSTOMERS),
+    "simpy": (SIMPY,),
+}
+"""For each engine, its kernels from the leanest to the most general."""
 
-SMALL_CALENDAR = 1024
+ENGINES = tuple(CANDIDATES)
+
+OUTPUTS = ("trace", "sojourn", "records")
+"""What a request can ask for that some kernels cannot give."""
+
+SMALL_CALENDAR, ALIKE = 1024, 1.25
+"""A calendar of so few queues is quicker than a search among groups of rates, unless one group holds them all."""
+
 STEP_COST, JUMP_COST = 1.0, 8.0
 """The relative times of one uniformized step, and of one event without null steps."""
 
@@ -47,31 +61,22 @@ class Kernel(Protocol):
 def make_kernel(
     choice: Choice, request: Request, stream: np.random.SeedSequence, observer: _engine.Observer | None
 ) -> Kernel:
-    net, bits = request.net, np.random.SFC64(stream)
+    model, initial, bits = request.model, request.initial, np.random.SFC64(stream)
     if choice.uniformized:
-        return _engine.UniformizedKernel(net.compiled.transitions.wiring, None, request.initial, bits, observer)
+        return _engine.UniformizedKernel(model.transitions.wiring, None, initial, bits, observer)
     if choice.engine == "markov":
-        return _engine.JumpKernel(net.compiled.transitions.wiring, request.rules, request.initial, bits, observer)
-    if (choice.engine == "simpy" or request.follows_customers) and request.initial.sum(
-        dtype=float
-    ) > checks.MOST_CUSTOMERS:
-        raise checks.too_many_customers(net, request.initial)
+        return _engine.JumpKernel(model.transitions.wiring, request.rules, initial, bits, observer)
+    follows_customers = choose(CANDIDATES[choice.engine], model, _outputs(request)) is not EVENT
+    if follows_customers and initial.sum(dtype=float) > checks.MOST_CUSTOMERS:
+        raise checks.too_many_customers(request.net, initial)
     rng = np.random.Generator(bits)
     if choice.engine == "simpy":
         from gqsim.simulation.engines.twin import SimPyKernel
 
-        return SimPyKernel(net, request.initial, rng, observer)
-    durations, streams, services = durations_of(net.compiled, rng)
-    common = (
-        net.compiled.transitions.wiring,
-        request.rules,
-        request.initial,
-        bits,
-        observer,
-        durations,
-        streams,
-    )
-    if request.follows_customers:
+        return SimPyKernel(request.net, initial, rng, observer)
+    durations, streams, services = durations_of(model, rng)
+    common = (model.transitions.wiring, request.rules, initial, bits, observer, durations, streams)
+    if follows_customers:
         return _engine.CustomerKernel(*common, services, checks.MOST_CUSTOMERS)
     return _engine.EventKernel(*common)
 
@@ -80,31 +85,26 @@ def choose_engine(engine: str, request: Request, horizon: float | None, cost: fl
     """`cost` is `cost_alone`, if that is known already."""
     if engine not in ENGINES:
         raise ModelError(f"There is no engine named {engine!r}. {suggest(engine, ENGINES)}")
-    obstacle = _obstacle_to_markov(request)
-    if engine == "markov" and obstacle:
-        raise ModelError(f'The markov engine cannot run {obstacle}. Use engine="event" or "auto".')
-    if engine in ("event", "simpy") or obstacle:
-        return Choice("event" if engine == "auto" else engine)
-    net = request.net
-    if (
-        not beyond_basic(net)
-        and (cost or cost_alone(request, horizon)) >= STEP_COST * net.compiled.transitions.total_rate
-    ):
+    model, outputs = request.model, _outputs(request)
+    kernel = choose(CANDIDATES[engine], model, outputs)
+    if kernel is SIMPY:
+        return Choice("simpy")
+    if kernel is not JUMP:
+        return Choice("event")
+
+    # Two more kernels may do the same job, and sooner.
+    uniformizing = STEP_COST * model.transitions.total_rate
+    if UNIFORMIZED.accepts(model, outputs) and (cost or cost_alone(request, horizon)) >= uniformizing:
         return Choice("markov", uniformized=True)
-    # A calendar of a few queues is quicker than a search among several groups of rates.
-    alike = net.service.max() <= 1.25 * net.service.min() and "servers" not in net.compiled.options
-    return Choice("event" if engine == "auto" and len(net) <= SMALL_CALENDAR and not alike else "markov")
+    one_group = model.service.max() <= ALIKE * model.service.min() and "servers" not in model.features
+    calendar_is_quicker = len(model) <= SMALL_CALENDAR and not one_group
+    if engine == "auto" and calendar_is_quicker and EVENT.accepts(model, outputs):
+        return Choice("event")
+    return Choice("markov")
 
 
-def _obstacle_to_markov(request: Request) -> str | None:
-    net = request.net
-    for option in ("trace", "sojourn", "records"):
-        if getattr(request, option):
-            return f"{option}=True, as it keeps only lengths"
-    for key, laws in net.compiled.laws.items():
-        i = next(iter(laws))
-        return f"the {key} times of queue {net.compiled.names[i]!r}, which are {laws[i]!r}"
-    return None
+def _outputs(request: Request) -> list[str]:
+    return [output for output in OUTPUTS if getattr(request, output)]
 
 
 def cost_alone(request: Request, horizon: float | None) -> float:

@@ -10,9 +10,9 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.model.transitions import KINDS, Transitions
+from gqsim.simulation.engines import kernels
 from gqsim.simulation.engines.choice import STEP_COST, Choice, choose_engine, cost_alone
 from gqsim.simulation.engines.replication import Ending, slice_ends
-from gqsim.simulation.engines.rules import beyond_basic
 from gqsim.simulation.parallel import Share
 from gqsim.simulation.request import Request
 
@@ -36,7 +36,7 @@ MOST_STEPS_A_CALL = 500_000
 
 def can_share(request: Request) -> bool:
     plain = request.width == request.layout["flows"].stop and not (request.trace or request.records)
-    return plain and not beyond_basic(request.net) and _transitions(request).total_rate > 0
+    return plain and kernels.LANES.accepts(request.model) and _transitions(request).total_rate > 0
 
 
 def _transitions(request: Request) -> Transitions:

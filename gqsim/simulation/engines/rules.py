@@ -12,14 +12,7 @@ from gqsim.model.batches import batch_table
 from gqsim.model.network import Network
 from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS
 from gqsim.simulation.engines.durations import end_of_first_trace
-from gqsim.solver import solve
-from gqsim.solver.family import gets_resets
-
-
-def beyond_basic(net: Network) -> bool:
-    """Whether the network's lengths follow other rules than the basic model's."""
-    options = net.compiled.options.keys() - {"discipline", "victim", "signal_hit"}
-    return bool(options or net.compiled.laws or len(net.compiled.links) > 2 or np.count_nonzero(net.reset_arrival))
+from gqsim.solver import gets_resets, solve
 
 
 def last_traced_arrival(net: Network) -> float:
@@ -46,7 +39,7 @@ def rules_of(net: Network) -> _engine.Rules:
 
 def refill_ratios(net: Network) -> np.ndarray:
     """A reset refills a queue by its own steady-state law, which only the solver can give."""
-    reset = gets_resets(net)
+    reset = gets_resets(net.compiled)
     if not reset.any():
         return np.zeros(len(net))
     try:

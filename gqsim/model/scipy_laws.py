@@ -1,0 +1,119 @@
+"""What gqsim needs to know of SciPy's two kinds of distribution.
+
+A frozen one, such as `gamma(2)`, draws with `rvs`. A random variable, such as `Uniform(a=0, b=1)`, with `sample`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from functools import cache
+from types import MethodType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+SciPyLaw: TypeAlias = Any
+"""SciPy has no public class that they share."""
+
+Parameters = dict[str, float]
+
+LARGEST_EXACT_INTEGER = 2**53
+
+
+def is_distribution(value: object) -> bool:
+    return hasattr(value, "rvs") or is_random_variable(value)
+
+
+def is_random_variable(value: object) -> bool:
+    # Asked of the type, since a data frame too has `sample`, and has each of its columns as an attribute.
+    kind = value if isinstance(value, type) else type(value)
+    return hasattr(kind, "sample") and hasattr(kind, "icdf")
+
+
+@cache
+def families() -> dict[str, SciPyLaw]:
+    """The families that a file can name."""
+    from scipy import stats
+
+    return {key: law for key, law in vars(stats).items() if isinstance(law, stats.rv_continuous | stats.rv_discrete)}
+
+
+def family_of(law: SciPyLaw) -> SciPyLaw:
+    """A histogram or a table of values needs no parameters, and so may be its own family."""
+    return getattr(law, "dist", law)
+
+
+def shape_names(family: SciPyLaw) -> list[str]:
+    return (getattr(family, "shapes", None) or "").replace(",", " ").split()
+
+
+def parameters(law: SciPyLaw) -> Parameters:
+    """Those that a frozen distribution was given, by name."""
+    keys = [*shape_names(family_of(law)), "loc", "scale"]
+    given = dict(zip(keys, getattr(law, "args", ()), strict=False)) | getattr(law, "kwds", {})
+    return {key: np.asarray(given[key]).tolist() for key in keys if key in given}
+
+
+def named_form(law: SciPyLaw) -> tuple[str, Parameters] | None:
+    """The same law as one of `families()` and its parameters, if it is one."""
+    from scipy import stats
+
+    if type(law) is getattr(stats, "Uniform", None):
+        return "uniform", {"loc": float(law.a), "scale": float(law.b - law.a)}
+    if type(law) is getattr(stats, "Binomial", None):
+        return "binom", {"n": int(law.n), "p": float(law.p)}
+    family = family_of(law)
+    name = getattr(family, "name", None)
+    return (name, parameters(law)) if name in families() and type(family) is type(families()[name]) else None
+
+
+def draw(law: SciPyLaw, count: int, rng: np.random.Generator) -> np.ndarray:
+    if is_random_variable(law):
+        return law.sample(count, rng=rng)
+    if not hasattr(law, "pmf"):
+        return law.rvs(size=count, random_state=rng)
+    # SciPy would cut a discrete law's shifted values to integers, and cannot draw with n = 3.0 in place of 3.
+    given = parameters(law)
+    shift = given.pop("loc", 0)
+    shapes = {key: _integer_if_whole(value) for key, value in given.items()}
+    return family_of(law).rvs(**shapes, size=count, random_state=rng) + float(shift)
+
+
+def _integer_if_whole(value: float) -> float:
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < LARGEST_EXACT_INTEGER
+    return int(value) if is_whole else value
+
+
+def identity(law: SciPyLaw, mean: float) -> Hashable:
+    """Equal for two laws that were made in the same way."""
+    if named := named_form(law):
+        name, given = named
+        return name, _contents({"loc": 0, "scale": 1} | given)
+    if is_random_variable(law):
+        # Its text gives how it was made, but arrays in it are rounded, and a class of the user's has only a name.
+        with np.errstate(all="ignore"):
+            probe = law.cdf((mean if 0 < mean < np.inf else 1.0) * np.geomspace(1e-6, 1e6, 97))
+        return repr(law), mean, probe.tobytes()
+    family = family_of(law)
+    state = {key: value for key, value in vars(family).items() if _defines_the_law(key, value)}
+    return id(type(family)), _contents(state), _contents({"loc": 0, "scale": 1} | parameters(law))
+
+
+def _defines_the_law(key: str, value: object) -> bool:
+    """Not so of the methods and the generator that SciPy attaches to a family, nor of its labels and caches."""
+    if isinstance(value, MethodType | np.vectorize | np.random.RandomState | np.random.Generator):
+        return not (key.startswith("_") or key in ("vecentropy", "generic_moment"))
+    return key not in ("name", "__doc__", "_ctor_param", "_histogram", "_density")
+
+
+def _contents(value: object) -> Hashable:
+    """Data by its value, and anything else by its identity."""
+    if isinstance(value, Mapping):
+        return frozenset((key, _contents(entry)) for key, entry in value.items())
+    if isinstance(value, np.ndarray | np.generic):
+        return _contents(value.tolist())
+    if isinstance(value, list | tuple):
+        return tuple(map(_contents, value))
+    if isinstance(value, float) and np.isnan(value):
+        return "nan"
+    return value if isinstance(value, str | int | float | None) else ("object", id(value))

@@ -1,0 +1,103 @@
+"""Read what is given for a stream or a server: rates, and laws in any of their forms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from gqsim.errors import ModelError, suggest
+from gqsim.model import scipy_laws
+from gqsim.model.laws import Deterministic, Distribution, Law, Trace
+from gqsim.model.names import Names
+from gqsim.model.values import ByQueue, ask_for_a_number, is_dict, is_number, per_queue, rates, show
+
+OWN_LAWS: dict[str, tuple[type[Law], list[str], list[str]]] = {
+    "deterministic": (Deterministic, ["value"], []),
+    "trace": (Trace, ["durations"], ["repeat"]),
+}
+"""By their names in a file: the class, the arguments that it needs, and those that it may have."""
+
+
+def parse(key: str, value: object, names: Names, default: float | None) -> tuple[np.ndarray, dict[int, Law]]:
+    """Each queue's rate, which for a law is one over its typical duration; and the laws by position."""
+    if is_number(value) or (isinstance(value, np.ndarray) and value.dtype != object):
+        return rates(key, value, names, default), {}
+    if is_law(value):
+        law = _law_at(key, value, 0, names)
+        return rates(key, 1 / law.typical, names), {} if law.is_exponential else dict.fromkeys(range(names.size), law)
+    given = per_queue(key, value, names, default)
+    if isinstance(given, np.ndarray) and given.dtype != object:
+        return rates(key, given, names, default), {}
+    entries, laws = list(given), {}
+    parsed: dict[int, Law] = {}  # by identity, so that a law that many queues share is read once
+    for i, entry in enumerate(given):
+        if type(entry) in (float, int) or not is_law(entry):
+            continue
+        if id(entry) not in parsed:
+            parsed[id(entry)] = _law_at(key, entry, i, names)
+        law = parsed[id(entry)]
+        entries[i] = 1 / law.typical
+        if not law.is_exponential:
+            laws[i] = law
+    return rates(key, entries, names, default), laws
+
+
+def instant_queues(laws: Mapping[int, Law]) -> list[int]:
+    """Those whose law gives zeros for ever."""
+    return [i for i, law in laws.items() if law.mean == 0 and law.repeat]
+
+
+def is_law(value: object) -> bool:
+    """Whether `value` is one law, in any of the forms that `as_law` reads."""
+    if is_dict(value):
+        return not isinstance(value, ByQueue) and isinstance(value.get("distribution"), str)
+    return isinstance(value, Law) or scipy_laws.is_distribution(value)
+
+
+def as_law(value: object) -> Law:
+    """From a `Law`, a SciPy distribution, or the table that stands for one in a file."""
+    if isinstance(value, Law):
+        return value
+    if not is_dict(value):
+        return Distribution(value)
+    name = value["distribution"].strip().lower()
+    arguments = {key: item for key, item in value.items() if key != "distribution"}
+    if name in OWN_LAWS:
+        law, needed, optional = OWN_LAWS[name]
+        _check_arguments(name, arguments, needed, optional)
+        return law(**arguments)
+    return _named(name, arguments)
+
+
+def _law_at(key: str, value: object, queue: int, names: Names) -> Law:
+    try:
+        return as_law(value)
+    except ModelError as error:
+        raise names.error(queue, f"{key}: {error}") from None
+
+
+def _named(name: str, arguments: Mapping[str, float]) -> Law:
+    known = scipy_laws.families()
+    if name == "exponential":
+        raise ModelError("There is no distribution 'exponential'. Give the rate itself, as a plain number.")
+    if name not in known:
+        raise ModelError(f"There is no distribution {name!r}. {suggest(name, [*OWN_LAWS, *known])}")
+    optional = ["loc", "scale"] if hasattr(known[name], "pdf") else ["loc"]
+    _check_arguments(name, arguments, scipy_laws.shape_names(known[name]), optional)
+    for key, item in arguments.items():
+        if not is_number(item):
+            raise ModelError(f"{name}'s {key} is {show(item)}. {ask_for_a_number(item)}")
+    return _frozen(name, **arguments)
+
+
+@lru_cache(maxsize=256)  # freezing is slow, and a file often repeats one law
+def _frozen(name: str, /, **arguments: float) -> Law:
+    return Distribution(scipy_laws.families()[name](**arguments))
+
+
+def _check_arguments(name: str, given: Mapping[str, float], needed: list[str], optional: list[str]) -> None:
+    if not set(needed) <= set(given) <= {*needed, *optional}:
+        takes = ", ".join([*needed, *(f"optionally {key}" for key in optional)])
+        raise ModelError(f"{name} was given {', '.join(map(str, given)) or 'nothing'}. It takes {takes}.")

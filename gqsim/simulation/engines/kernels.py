@@ -1,0 +1,35 @@
+"""What each of the simulation's kernels can run."""
+
+from gqsim.model import Backend
+
+_BASIC = frozenset({"arrival", "negative_arrival", "service", "p_plus", "p_minus"})
+
+_ORDERS = frozenset(
+    {"discipline=lcfs", "discipline=lcfs_preemptive", "discipline=ps", "discipline=random"}
+    | {"victim=oldest", "victim=random", "victim=in_service"}
+)
+"""Who is served or taken first. With exponential service that does not change the lengths."""
+
+_ONE_SERVER = _BASIC | _ORDERS | {"signal_hit=per_server"}
+_SIGNALS = {"batch", "trigger_plus", "trigger_minus", "reset_arrival", "p_reset", "protect_service"}
+_MARKOV = _ONE_SERVER | _SIGNALS | {"servers", "capacity"}
+_TIMED_STREAMS = _MARKOV | {"arrival=law", "negative_arrival=law"}
+_TIMED_SERVICE = _TIMED_STREAMS | {"service=law"}
+
+_BY_CUSTOMER = frozenset({"trace", "sojourn", "records"})
+
+UNIFORMIZED = Backend("The uniformized kernel", _ONE_SERVER)
+LANES = Backend("A sweep in lanes", _ONE_SERVER)
+JUMP = Backend("The markov engine", _MARKOV, remedy='Use engine="event" or "auto".')
+EVENT = Backend("The event engine", _TIMED_STREAMS, outputs=frozenset({"trace"}))
+CUSTOMERS = Backend("The event engine", _TIMED_SERVICE, outputs=_BY_CUSTOMER)
+SIMPY = Backend("The simpy engine", _TIMED_SERVICE, outputs=_BY_CUSTOMER)
+
+KERNELS = {
+    "uniformized": UNIFORMIZED,
+    "lanes": LANES,
+    "jump": JUMP,
+    "event": EVENT,
+    "customers": CUSTOMERS,
+    "simpy": SIMPY,
+}
