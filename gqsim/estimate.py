@@ -5,11 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from types import EllipsisType
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gqsim.tables import Columns, Table
+
+PARTS = ("mean", "stderr", "low", "high")
+
+Values = np.ndarray | float
+_Axis = int | np.integer | slice | list[int] | np.ndarray | EllipsisType | None
+Index = _Axis | tuple[_Axis, ...]
+
+RARE_EVENTS = 2
+"""Occurrences added to a limit beyond Student's. If none was seen that makes about 4 in all, and the exact
+97.5% limit for the mean of a Poisson count of zero is 3.7."""
+
+LOPSIDED = 2
+"""An interval that reaches this many times further on one side is printed by its ends, and not with a ±."""
 
 
 @lru_cache(maxsize=256)
@@ -30,37 +44,86 @@ class Estimate(Table):
     high: np.ndarray
 
     @classmethod
-    def of(cls, mean: np.ndarray, stderr: np.ndarray, dof: float, grain: Any = 0.0, most: Any = np.inf) -> Estimate:
-        """Student's interval for a quantity between 0 and `most`.
+    def of(cls, mean: np.ndarray, stderr: np.ndarray, dof: float, rise: Values = 0.0, fall: Values = 0.0) -> Estimate:
+        """Student's interval, widened for events that are too rare to show in the standard error.
 
-        `grain` is what one more occurrence would add to the mean. Allowing for it changes nothing where
-        there are many, and where there are few or none it gives about the exact Poisson upper limit.
+        `rise` is what one more such event would add to the mean, and `fall` what one would take away. Where
+        there were many they change nothing, and where there were few or none they give about the Poisson limits.
         """
-        reach = t_quantile(dof) * np.hypot(stderr, grain)
-        mean = np.minimum(mean, most)
-        return cls(mean, stderr, np.maximum(mean - reach, 0), np.minimum(mean + reach + 2 * grain, most))
+        t = t_quantile(dof)
+        below = t * np.hypot(stderr, fall) + RARE_EVENTS * fall
+        above = t * np.hypot(stderr, rise) + RARE_EVENTS * rise
+        return cls(mean, stderr, mean - below, mean + above)
+
+    @classmethod
+    def exact(cls, value: np.ndarray) -> Estimate:
+        return cls(value, np.zeros_like(value), value, value)
 
     @classmethod
     def stacked(cls, estimates: Sequence[Estimate]) -> Estimate:
-        return cls(
-            *(np.array([getattr(each, part) for each in estimates]) for part in ("mean", "stderr", "low", "high"))
-        )
+        return cls(*(np.array([getattr(each, part) for each in estimates]) for part in PARTS))
 
-    def __getitem__(self, index: Any) -> Estimate:
+    @property
+    def reach(self) -> np.ndarray:
+        """How far each interval goes from its mean, on its longer side; zero where the mean is not finite."""
+        with np.errstate(invalid="ignore"):
+            return np.where(np.isfinite(self.mean), np.maximum(self.high - self.mean, self.mean - self.low), 0.0)
+
+    def widened(self, below: Values, above: Values) -> Estimate:
+        """With room for a further, independent error of up to so much either way."""
+        with np.errstate(invalid="ignore"):
+            low = self.mean - np.hypot(self.mean - self.low, below)
+            high = self.mean + np.hypot(self.high - self.mean, above)
+        return Estimate(self.mean, self.stderr, low, high)
+
+    def steepened(self, scale: Values) -> Estimate:
+        """For a quantity like 1 / (1 - load), whose error grows with it, so that low estimates seem too exact.
+
+        The upper limit is that of an interval for the reciprocal. It is infinite once the reach comes to `scale`.
+        """
+        with np.errstate(divide="ignore", invalid="ignore"):
+            above = self.high - self.mean
+            above = np.where(above > 0, above / np.maximum(1 - above / scale, 0), above)
+        return Estimate(self.mean, self.stderr, self.low, np.where(np.isinf(self.high), np.inf, self.mean + above))
+
+    def within(self, least: Values, most: Values = np.inf) -> Estimate:
+        """Cut to the values that the quantity can take."""
+        mean, low, high = (np.minimum(np.maximum(part, least), most) for part in (self.mean, self.low, self.high))
+        return Estimate(mean, self.stderr, low, high)
+
+    def where(self, condition: np.ndarray, otherwise: Estimate | float) -> Estimate:
+        """These entries where `condition` holds, and elsewhere another estimate's, or one value with no interval."""
+        if not isinstance(otherwise, Estimate):
+            value = np.full(np.shape(self.mean), otherwise)
+            otherwise = Estimate(value, self.stderr, value, value)
+        return Estimate(*(np.where(condition, getattr(self, part), getattr(otherwise, part)) for part in PARTS))
+
+    def minus(self, other: Estimate) -> Estimate:
+        """The difference from an independent estimate. Each limit takes in the other's error on the opposite side."""
+        with np.errstate(invalid="ignore"):
+            gap, stderr = self.mean - other.mean, np.hypot(self.stderr, other.stderr)
+            moved = Estimate(gap, stderr, self.low - other.mean, self.high - other.mean)
+            widened = moved.widened(other.high - other.mean, other.mean - other.low)
+            return widened.where(np.isfinite(gap), Estimate(gap, stderr, self.low - other.high, self.high - other.low))
+
+    def __getitem__(self, index: Index) -> Estimate:
         return Estimate(self.mean[index], self.stderr[index], self.low[index], self.high[index])
 
     def reshape(self, *shape: int) -> Estimate:
-        return Estimate(*(part.reshape(shape) for part in (self.mean, self.stderr, self.low, self.high)))
+        return Estimate(*(np.reshape(getattr(self, part), shape) for part in PARTS))
 
-    def contains(self, value: Any) -> np.ndarray:
+    def transposed(self) -> Estimate:
+        return Estimate(*(getattr(self, part).T for part in PARTS))
+
+    def contains(self, value: ArrayLike) -> np.ndarray:
         """Whether each interval holds its entry of `value`."""
-        return (self.low <= value) & (value <= self.high)
+        return np.less_equal(self.low, value) & np.less_equal(value, self.high)
 
     def title(self) -> str:
         return "Estimate with 95% interval" + (f", shape {self.mean.shape}" if np.ndim(self.mean) > 1 else "")
 
     def columns(self) -> Columns:
-        return {part: np.ravel(getattr(self, part)) for part in ("mean", "stderr", "low", "high")}
+        return {part: np.ravel(getattr(self, part)) for part in PARTS}
 
     def named_columns(self, name: str) -> Columns:
         """Columns for a wider table: name, name_stderr, name_low, name_high."""
@@ -78,16 +141,16 @@ class PlusMinus:
 
     def __getitem__(self, row: int) -> str:
         entry = self.estimate[row]
-        if np.isnan(entry.mean):
-            return f"{entry.low:.4g} or more" if entry.low > 0 else "-"
-        if np.isinf(entry.mean):
-            return "inf"
-        if np.isinf(entry.high):
-            return f"{entry.low:.4g} or more"
-        reach = max(entry.high - entry.mean, entry.mean - entry.low)
-        if reach <= 1e-12 * abs(entry.mean):
-            return f"{entry.mean:.5g}"
+        mean, low, high, reach = float(entry.mean), float(entry.low), float(entry.high), float(entry.reach)
+        if np.isnan(mean):
+            return f"{low:.4g} or more" if low > 0 else "-"
+        if np.isinf(mean) or reach <= 1e-12 * abs(mean):
+            return f"{mean:.5g}"
+        shorter = min(high - mean, mean - low)
+        if reach > max(LOPSIDED * shorter, 0.01 * abs(mean)) or np.isinf(reach):
+            digits = 3 if shorter == 0 or shorter > 0.01 * abs(mean) else 4
+            return f"{mean:.{digits}g} ({low:.{digits}g} to {high:.{digits}g})"
         decimals = 1 - int(np.floor(np.log10(reach)))
         if 0 <= decimals <= 7:
-            return f"{entry.mean:.{decimals}f} ± {reach:.{decimals}f}"
-        return f"{entry.mean:.5g} ± {reach:.2g}"
+            return f"{mean:.{decimals}f} ± {reach:.{decimals}f}"
+        return f"{mean:.5g} ± {reach:.2g}"

@@ -9,27 +9,54 @@ import numpy as np
 
 from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus, t_quantile
-from gqsim.model.network import Network
-from gqsim.simulation import Run, simulate
-from gqsim.simulation.request import MEASURES
-from gqsim.solver import Solution, solve
-from gqsim.solver.fluctuations import standard_errors, start_up_times, visits_ahead
+from gqsim.measures import magnitudes, shown_measures
+from gqsim.model import Network
+from gqsim.simulation import Run, default_budget, simulate
+from gqsim.solver import Fluctuations, Solution, solve
 from gqsim.tables import MOST_ROWS, Columns, Table
+from gqsim.verdict import FALSE_ALARMS, ROUNDING, Evidence, Verdict, tail_probability
 
-FALSE_ALARMS = 0.01
-"""The most often that a correct simulation is said to disagree, however many rows there are."""
+RESOLUTION = 0.1
+"""A row is tested if chance explains no more than this share of its value. A default run gets to about 0.04."""
+
+FEW_EVENTS = 0.1
+"""With a standard error of this share of its mean, a row rests on too few events to show how they bunch."""
+
+START_UP_TIMES = 5
+"""A run that has not settled, and is shorter than so many of a queue's start-up times, cannot test that queue."""
+
+LEAST_LENGTHENING, MOST_LENGTHENING = 2, 64
+"""From one attempt of `validate` to the next."""
 
 
 def validate(net: Network, horizon: float | None = None, **options: Any) -> Comparison:
     """Solve a network, simulate it with `simulate`'s options, and compare the two.
 
+    With no horizon, ever longer runs are made until the outcome is conclusive, or `max_events` are spent.
+
     Examples
     --------
-    >>> print(validate(Network(arrival=1, negative_arrival=1, service=3), seed=1).verdict)
-    Simulation agrees with theory: all 4 rows are within chance (false alarms: at most 1%).
+    >>> validate(Network(arrival=1, negative_arrival=1, service=3), seed=1).outcome
+    'agrees'
     """
     solution = solve(net)
-    return compare(simulate(net, horizon, **options), solution)
+    run = simulate(net, horizon, **options)
+    comparison = compare(run, solution)
+    if horizon is not None:
+        return comparison
+
+    events_left = (options.pop("max_events", None) or default_budget(run.engine)) - run.events
+    options["seed"], attempt = run.seed, 0
+    while not comparison.conclusive and run.events:
+        needed = 1.5 * min(comparison.evidence.shortfall.max(), MOST_LENGTHENING) ** 2
+        longer = min(max(needed, LEAST_LENGTHENING), MOST_LENGTHENING, 0.95 * events_left / run.events)
+        if longer < LEAST_LENGTHENING:
+            break
+        run = simulate(net, longer * run.horizon, **options)
+        events_left -= run.events
+        attempt += 1
+        comparison = _compare(run, solution, attempt)
+    return comparison
 
 
 def compare(run: Run, solution: Solution) -> Comparison:
@@ -42,111 +69,142 @@ def compare(run: Run, solution: Solution) -> Comparison:
             f"The run's {len(ours):,} queues are not the solution's {len(theirs):,} in the same order. "
             "Simulate and solve networks with the same queues."
         )
-    theory = np.array([getattr(solution, measure) for measure in MEASURES])
-    simulated = run._summary.measures
-    mean, stderr, expected = simulated.mean.copy(), simulated.stderr.copy(), theory.copy()
-    chance, chance_of_growth = standard_errors(solution, run._summary.observed)
+    return _compare(run, solution, attempt=0)
+
+
+def _compare(run: Run, solution: Solution, attempt: int) -> Comparison:
+    theory = {measure: getattr(solution, measure) for measure in shown_measures()}
+    judge = _Judge(run, solution, tail_probability(len(theory) * len(run.network), attempt))
+    sizes = magnitudes(theory)
+    found = {measure: judge.average(measure, theory[measure], sizes[measure]) for measure in theory}
 
     # Where either side has no finite length, the row is judged by how fast the queue grows.
-    unbounded = solution.saturated | ~np.isfinite(mean[1])
-    mean[1, unbounded], stderr[1, unbounded] = run.growth_rate.mean[unbounded], run.growth_rate.stderr[unbounded]
-    expected[1, unbounded] = solution.growth_rate[unbounded]
-    chance[1, unbounded] = chance_of_growth[unbounded] * np.sqrt(2)  # measured over half the run
+    unbounded = solution.saturated | run.growing
+    if unbounded.any():
+        found["mean_length"] = found["mean_length"].where(~unbounded, judge.growth(sizes["throughput"]))
 
-    # The replications all start alike, so a saturated queue's early idling does not average out.
-    chance[:, solution.saturated] *= np.sqrt(run.replications)
+    def by_queue(values: list[np.ndarray]) -> np.ndarray:
+        return np.transpose(values).ravel()
 
-    dof, gap = run._summary.averages.dof, np.abs(mean - expected)
-    tolerance, excused = tolerances(stderr, dof, chance, expected), False
-    if (gap > tolerance).any():
-        # Before a row counts against theory, allow for what a short run cannot show in its own spread:
-        # rare, long bursts of visits, and what is left of the start.
-        start_up = start_up_times(solution, run.initial_state)
-        thin = (stderr >= 0.1 * np.abs(mean)) | (run.horizon < 200 * start_up) | ~run.settled
-        bursts = np.where(thin, np.sqrt(2 * visits_ahead(solution) - 1), 1)
-        bias = expected * start_up / run.horizon * np.exp(-run.warmup / np.maximum(2 * start_up, 1e-300))
-        bias[1] *= 1 + np.where(unbounded, 0, expected[1])
-        allowed = np.where(
-            run.horizon < 5 * start_up, np.inf, tolerances(stderr, dof, chance * bursts, expected) + bias
-        )
-        excused = bool(((gap > tolerance) & (gap <= allowed)).any())
-        tolerance = allowed
-
-    by_queue = Estimate(*(part.T.ravel() for part in (simulated.mean, simulated.stderr, simulated.low, simulated.high)))
-    return Comparison(run, solution, theory.T.ravel(), by_queue, gaps(gap, tolerance).T.ravel(), excused)
+    simulated = Estimate.stacked([run.estimate(measure) for measure in theory]).transposed().reshape(-1)
+    evidence = Evidence(
+        by_queue([each.gap for each in found.values()]), by_queue([each.shortfall for each in found.values()])
+    )
+    return Comparison(run, solution, tuple(theory), by_queue(list(theory.values())), simulated, evidence)
 
 
-def tolerances(stderr: np.ndarray, dof: int, chance: np.ndarray, expected: np.ndarray, rows: int = 0) -> np.ndarray:
-    """How far each of `rows` estimates (by default, these) may lie from theory before that is a disagreement.
+class _Judge:
+    """Works out how far a correct run could be from theory. Each row may exceed that with probability `tail`."""
 
-    The false alarms are shared out over the rows (Bonferroni), with half kept in reserve for skew. An estimate
-    that is too low tends to have too low a standard error, so the one that theory expects, `chance`, is a floor.
-    """
-    tail = FALSE_ALARMS / 4 / (rows or stderr.size)
-    return np.maximum(t_quantile(dof, tail) * stderr, t_quantile(np.inf, tail) * chance) + 1e-9 * expected
+    def __init__(self, run: Run, solution: Solution, tail: float) -> None:
+        self.run, self.solution, self.tail = run, solution, tail
+        self.fluctuations = Fluctuations(solution)
+        # The replications all start alike, so a saturated queue's early idling does not average out.
+        sharing = np.where(solution.saturated, np.sqrt(run.replications), 1.0)
+        self.expected_stderr = {
+            name: stderr * sharing for name, stderr in self.fluctuations.standard_errors(run.observed).items()
+        }
+        self.start_up = None if run.settled.all() else self.fluctuations.start_up_times(run.initial_state)
 
+    def average(self, measure: str, theory: np.ndarray, size: np.ndarray) -> Evidence:
+        found = self.run.estimate(measure)
+        expected_stderr = self.expected_stderr[measure]
+        few = (found.stderr >= FEW_EVENTS * found.mean) & (expected_stderr > 0) | ~self.run.settled
+        if few.any():  # the run's own spread cannot show the rare, long bursts of visits
+            expected_stderr = expected_stderr * np.where(few, np.sqrt(2 * self.fluctuations.visits_ahead - 1), 1)
+        theory = np.where(np.isfinite(theory), theory, np.nan)
+        tolerance = self._by_chance(found, expected_stderr) + ROUNDING * theory + self._start_up_bias(measure, theory)
+        return Evidence.of(np.abs(found.mean - theory), tolerance, RESOLUTION * size)
 
-def gaps(gap: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
-    """Gaps as shares of their tolerances."""
-    return np.divide(gap, tolerance, out=np.where(gap > 0, np.inf, 0.0), where=tolerance > 0)
+    def growth(self, rate_size: np.ndarray) -> Evidence:
+        found, theory = self.run.growth_rate, self.solution.growth_rate
+        tolerance = self._by_chance(found, self.expected_stderr["growth_rate"])
+        tolerance += self._start_up_bias("growth_rate", self.solution.positive_rate_in)
+        # Rates that are alike do not show that both sides grow, or that neither does.
+        both_grow = self.solution.saturated & self.run.growing
+        resolution = np.where(both_grow, RESOLUTION * np.maximum(theory, RESOLUTION * rate_size), 0.0)
+        return Evidence.of(np.abs(found.mean - theory), tolerance, resolution)
+
+    def _by_chance(self, found: Estimate, expected_stderr: np.ndarray) -> np.ndarray:
+        """The interval's reach, stretched from 95% to this test's level.
+
+        An estimate that is too low tends to have too low a standard error, so the one that theory expects is a floor.
+        """
+        stretch = t_quantile(self.run.dof, self.tail) / t_quantile(self.run.dof)
+        return np.maximum(stretch * found.reach, t_quantile(np.inf, self.tail) * expected_stderr)
+
+    def _start_up_bias(self, measure: str, theory: np.ndarray) -> np.ndarray | float:
+        """What theory expects to be left of the start, in a run that has not shown itself to be long enough."""
+        run, start_up = self.run, self.start_up
+        if start_up is None:
+            return 0.0
+        bias = theory * start_up / run.horizon * np.exp(-run.warmup / np.maximum(2 * start_up, 1e-100))
+        if measure == "mean_length":
+            bias = bias * (1 + theory)
+        return np.where(run.horizon < START_UP_TIMES * start_up, np.inf, bias)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Table):
-    """A row for each queue and measure, in that order, and the verdict `agrees`."""
+class Comparison(Verdict, Table):
+    """A row for each queue and each of `measures`, in that order, and the `outcome` of them all.
+
+    That is "agrees", "disagrees" or "inconclusive". `agrees`, and the comparison itself, are true for the first alone.
+    """
 
     run: Run
     solution: Solution
+    measures: tuple[str, ...]
     theory: np.ndarray
     simulated: Estimate
-    gap: np.ndarray
-    """The distance between the two, as a share of what chance allows. Above 1, the row disagrees."""
-    _excused: bool
+    evidence: Evidence
 
     @property
-    def agrees(self) -> bool:
-        """Whether no row is further from theory than chance and the run's length explain."""
-        return bool((self.gap <= 1).all())
-
-    @property
-    def conclusive(self) -> bool:
-        """False if the two agree only for want of evidence: the run was too short to test every row."""
-        return not self.agrees or (bool(self.run.settled.all()) and not self._excused)
-
-    def __bool__(self) -> bool:
-        return self.agrees
+    def gap(self) -> np.ndarray:
+        """Each row's distance from theory, as a share of what chance allows. Above 1, the row disagrees."""
+        return self.evidence.gap
 
     @property
     def verdict(self) -> str:
-        rate = f"(false alarms: at most {FALSE_ALARMS:.0%})"
-        if not self.conclusive:
-            return "Inconclusive: no row disagrees, but the run is too short to test them all. Give a longer horizon."
+        rows, rate = len(self.gap), f"(false alarms: at most {FALSE_ALARMS:.0%})"
         if self.agrees:
-            return f"Simulation agrees with theory: all {len(self.gap):,} rows are within chance {rate}."
-        queue, measure = divmod(int(self.gap.argmax()), len(MEASURES))
+            return f"Simulation agrees with theory: all {rows:,} rows are within chance {rate}."
+        if self.conclusive:
+            return (
+                f"Simulation DISAGREES with theory in {self.evidence.disagrees.sum():,} of {rows:,} rows, "
+                f"most of all in {self._row_name(self.gap.argmax())} {rate}."
+            )
         return (
-            f"Simulation DISAGREES with theory in {np.sum(~(self.gap <= 1)):,} of {len(self.gap):,} rows, most of "
-            f"all in the {MEASURES[measure]} of queue {self.run.network.compiled.names[queue]!r} {rate}."
+            f"Inconclusive: no row disagrees, but the run is too short to test {self.evidence.untested.sum():,} of "
+            f"{rows:,} to within {RESOLUTION:.0%}, such as {self._row_name(self.evidence.shortfall.argmax())}. "
+            "Give a longer horizon, or none and more max_events."
         )
+
+    def _row_name(self, row: np.intp) -> str:
+        queue, measure = divmod(int(row), len(self.measures))
+        return f"the {self.measures[measure]} of queue {self.run.network.compiled.names[queue]!r}"
 
     @property
     def notes(self) -> list[str]:
-        return [*(self.solution.notes if self.run.stable else []), *self.run.notes, self.verdict]
+        of_theory = self.solution.notes if self.run.stable else []
+        return list(dict.fromkeys([*of_theory, *self.run.notes, self.verdict]))
 
     def title(self) -> str:
         return self.run.title()
 
     def _keys(self) -> Columns:
         names = np.array(self.run.network.names, object)
-        measures = np.tile(np.array(MEASURES, object), len(names))
-        return {"queue": names.repeat(len(MEASURES)), "measure": measures, "theory": self.theory}
+        measures = np.tile(np.array(self.measures, object), len(names))
+        return {"queue": names.repeat(len(self.measures)), "measure": measures, "theory": self.theory}
 
     def columns(self) -> Columns:
-        return {**self._keys(), **self.simulated.named_columns("simulated"), "gap": self.gap, "agrees": self.gap <= 1}
+        verdicts = {"gap": self.gap, "agrees": self.evidence.agrees, "outcome": self.evidence.outcomes}
+        return {**self._keys(), **self.simulated.named_columns("simulated"), **verdicts}
 
     def shown_columns(self) -> Columns:
-        return {**self._keys(), "simulated": PlusMinus(self.simulated), "agrees": self.gap <= 1}
+        words = np.where(self.evidence.untested, "untested", np.where(self.evidence.agrees, "yes", "no"))
+        return {**self._keys(), "simulated": PlusMinus(self.simulated), "agrees": words.astype(object)}
 
     def shown_rows(self, count: int) -> list[int]:
-        """Those furthest from theory."""
-        return sorted(np.argsort(-self.gap)[: MOST_ROWS // 2].tolist())
+        """Those that disagree, then the untested, then those furthest from theory."""
+        worst_first = np.lexsort((self.gap, self.evidence.untested, self.evidence.disagrees))[::-1]
+        return sorted(worst_first[: MOST_ROWS // 2].tolist())

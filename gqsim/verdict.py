@@ -65,6 +65,11 @@ class Evidence:
             shortfall=np.where(measured, _share(tolerance, resolution), np.inf),
         )
 
+    def where(self, condition: np.ndarray, otherwise: Evidence) -> Evidence:
+        """These rows where `condition` holds, and elsewhere those of other evidence."""
+        gap = np.where(condition, self.gap, otherwise.gap)
+        return Evidence(gap, np.where(condition, self.shortfall, otherwise.shortfall))
+
     @property
     def disagrees(self) -> np.ndarray:
         return self.gap > 1

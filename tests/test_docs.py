@@ -2,6 +2,7 @@
 
 import doctest
 import importlib.util
+import math
 import pkgutil
 import re
 import shlex
@@ -19,13 +20,42 @@ MODULES = [module.name for module in pkgutil.walk_packages(gqsim.__path__, "gqsi
 HAS_TORCH = importlib.util.find_spec("torch") is not None
 
 
+NUMBER = r"\d[\d,]*(?:\.\d+)?(?:e[+-]\d+)?"
+SIMULATED = re.compile(rf"({NUMBER}) ± ({NUMBER})")
+RUN_LENGTH = re.compile(rf"({NUMBER}) events|horizon ({NUMBER})|warm-up ({NUMBER})")
+
+
+def numbers(pattern, text):
+    return [[float(group.replace(",", "")) for group in groups if group] for groups in pattern.findall(text)]
+
+
 class Checker(doctest.OutputChecker):
-    """Simulated numbers depend on the random stream, so tables of them are compared in their words alone."""
+    """Another random stream may move an estimate within its interval, and change how long a run takes. Nothing else.
+
+    Two estimates differ by three times their joint reach, or six standard errors, less than once in a million.
+    """
 
     def check_output(self, want, got, flags):
-        if "±" in want:
-            want, got = (re.sub(r"\d[\d.,]*(e[+-]\d+)?", "0", text) for text in (want, got))
-        return super().check_output(want, got, flags | doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+        flags |= doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
+        if "±" not in want:
+            return super().check_output(want, got, flags)
+        words = [RUN_LENGTH.sub("#", SIMULATED.sub("#", text)) for text in (want, got)]
+        if not super().check_output(*words, flags):
+            return False
+        for (ours, our_reach), (theirs, their_reach) in zip(*(numbers(SIMULATED, t) for t in (want, got)), strict=True):
+            if abs(ours - theirs) > 3 * math.hypot(our_reach, their_reach) or not 1 / 4 < our_reach / their_reach < 4:
+                return False
+        lengths = zip(*(numbers(RUN_LENGTH, text) for text in (want, got)), strict=True)
+        return all(ours / 10 <= theirs <= ours * 10 for (ours,), (theirs,) in lengths)
+
+
+def run_command(command):
+    """A right verdict is "disagrees" once in a hundred, so a command gets three tries at status 0."""
+    for _ in range(3):
+        result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
+        if result.exit_code == 0:
+            return result.stdout
+    raise AssertionError(f"gqsim {command} exits with {result.exit_code}: {result.output}")
 
 
 def failures(tests):
@@ -47,10 +77,9 @@ def test_page(page, tmp_path, monkeypatch):
         Path("example.toml").write_text(text, encoding="utf-8")
         assert len(gqsim.Network.from_file("example.toml"))
     for command, file in re.findall(r"\bgqsim ([^#>\n]+)(?:> (\S+))?", "".join(blocks(page, "sh"))):
-        result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-        assert result.exit_code != 2, result.stderr
+        output = run_command(command)
         if file:
-            Path(file).write_text(result.stdout, encoding="utf-8")
+            Path(file).write_text(output, encoding="utf-8")
     for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
         assert (page.parent / link).exists()
 
@@ -60,6 +89,26 @@ def test_docstrings(name):
     if "torch" in name:
         pytest.importorskip("torch")
     assert not failures(doctest.DocTestFinder().find(importlib.import_module(name)))
+
+
+@pytest.mark.parametrize(
+    ("shown", "passes"),
+    [
+        ("90,000 events: web 0.50739 0.5051 ± 0.0030 yes", True),
+        ("90,000 events: web 0.50739 0.5375 ± 0.0026 yes", False),
+        ("90,000 events: web 0.50739 0.5075 ± 0.0260 yes", False),
+        ("90,000 events: web 0.50740 0.5075 ± 0.0026 yes", False),
+        ("90,000 events: web 0.50739 0.5075 ± 0.0026 no", False),
+        ("900 events: web 0.50739 0.5075 ± 0.0026 yes", False),
+    ],
+)
+def test_a_simulated_table_must_have_the_right_numbers(shown, passes):
+    assert Checker().check_output("70,000 events: web 0.50739 0.5075 ± 0.0026 yes", shown, 0) == passes
+
+
+def test_a_command_that_does_not_succeed_fails_its_page():
+    with pytest.raises(AssertionError, match="exits with 3"):
+        run_command("validate recurrent --horizon 1")
 
 
 def test_the_api_page_lists_every_public_name():

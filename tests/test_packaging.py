@@ -26,7 +26,7 @@ LEVELS = [
     {"solver"},
     {"model"},
     {"verdict"},
-    {"estimate"},
+    {"estimate", "measures"},
     {"_engine", "_freshness", "atomic", "errors", "linear", "progress", "tables"},
 ]
 

@@ -32,16 +32,19 @@ AWKWARD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AWKWARD)
 def test_false_alarms_are_rare(name, seed):
     net, options = AWKWARD[name]
-    alarms = sum(not gq.validate(net, seed=seed + k, **options).agrees for k in range(600))
+    alarms = sum(gq.validate(net, seed=seed + k, **options).outcome == "disagrees" for k in range(600))
     assert alarms <= most_failures(600, 0.01)
 
 
+@pytest.mark.slow
 def test_false_alarms_are_rare_on_100_queues(rng, seed):
     net = large_network(rng, 100)
-    assert sum(not gq.validate(net, 5e3, seed=seed + k).agrees for k in range(400)) <= most_failures(400, 0.01)
+    alarms = sum(gq.validate(net, 5e3, seed=seed + k).outcome == "disagrees" for k in range(400))
+    assert alarms <= most_failures(400, 0.01)
 
 
 @pytest.mark.parametrize("queue", ["web", "db"])
@@ -50,14 +53,16 @@ def test_a_one_percent_error_is_caught(queue, factor, seed):
     # The shift is over 11 standard errors, against a threshold near 4.
     run = gq.simulate(RECURRENT.replace(service={queue: 2 * factor}), 5e6, seed=seed)
     comparison = gq.compare(run, gq.solve(RECURRENT))
-    assert not comparison.agrees
+    assert comparison.outcome == "disagrees"
     assert f"queue '{queue}'" in comparison.verdict
 
 
-@pytest.mark.parametrize(("simulated", "solved"), [(1.1, 0.9), (0.9, 1.1), (1.2, 1.3), (0, 0.01), (0.01, 0)])
+@pytest.mark.parametrize(
+    ("simulated", "solved"), [(1.1, 0.9), (0.9, 1.1), (1.2, 1.3), (0, 0.01), (0.01, 0), (0.1, 0.999)]
+)
 def test_growth_and_silence_are_judged_too(simulated, solved, seed):
     run = gq.simulate(gq.Network(arrival=simulated, service=1), 1e6, seed=seed)
-    assert not gq.compare(run, gq.solve(gq.Network(arrival=solved, service=1)))
+    assert gq.compare(run, gq.solve(gq.Network(arrival=solved, service=1))).outcome == "disagrees"
 
 
 def test_the_rows_hold_what_was_compared(seed):
@@ -78,5 +83,48 @@ def test_different_queues_cannot_be_compared():
 def test_agreement_for_want_of_evidence_is_called_inconclusive(seed):
     for net, horizon in ((RECURRENT, 1e-3), (AWKWARD["long line"][0], 1e3)):
         comparison = gq.validate(net, horizon, seed=seed)
-        assert not comparison.conclusive
+        assert comparison.outcome == "inconclusive"
+        assert [bool(comparison), comparison.agrees, comparison.conclusive] == [False] * 3
         assert comparison.verdict.startswith("Inconclusive")
+
+
+def test_an_untested_row_does_not_say_yes(seed):
+    comparison = gq.validate(gq.Network(arrival=[0.5, 0.999], service=1), 1e6, seed=seed)
+    row = comparison.to_frame().set_index(["queue", "measure"]).loc["q1", "mean_length"]
+    assert row.outcome == "inconclusive"
+    assert not row.agrees
+    (line,) = (line for line in str(comparison).splitlines() if line.split()[:2] == ["q1", "mean_length"])
+    assert line.endswith("untested")
+
+
+@pytest.mark.parametrize("horizon", [3, 30, 300, 3e3, 3e4])
+@pytest.mark.parametrize("factor", [0.75, 1.3])
+def test_a_theory_that_is_far_off_never_agrees(horizon, factor, seed):
+    # At the edge of being tested, a row's tolerance is 10% and its standard error under 3%.
+    wrong = gq.solve(RECURRENT.replace(arrival=RECURRENT.arrival * factor))
+    assert not any(gq.compare(gq.simulate(RECURRENT, horizon, seed=seed + k), wrong) for k in range(40))
+
+
+@pytest.mark.parametrize(
+    "net",
+    [
+        gq.Network(arrival=2, service=1, negative_arrival=1e-7, batch=10**8),
+        gq.Network(arrival=1, service=1),
+        gq.Network(arrival=[1, 1e-9], service=[2, 2e-9]),
+    ],
+)
+def test_what_the_budget_cannot_show_is_inconclusive(net, seed):
+    outcomes = [gq.validate(net, max_events=2e6, seed=seed + k).outcome for k in range(5)]
+    assert "agrees" not in outcomes
+    assert outcomes.count("disagrees") <= most_failures(5, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("net", "options"), [(RECURRENT, {"precision": 0.5}), (gq.Network(arrival=1.05, service=1), {})]
+)
+def test_validate_runs_on_until_it_can_conclude(net, options, seed):
+    options = options | {"seed": seed}
+    if "precision" in options:
+        net = net.replace(arrival=net.arrival * 2.05)  # a load of 0.96, which the shortest run cannot test
+    assert not gq.compare(gq.simulate(net, **options), gq.solve(net)).conclusive
+    assert gq.validate(net, **options).conclusive

@@ -17,7 +17,6 @@ from gqsim.model.network import Network
 from gqsim.model.values import check_seed, is_number
 from gqsim.plot import style
 from gqsim.simulation import Run, Sweep, Transient, simulate
-from gqsim.simulation.request import MEASURES
 from gqsim.solver import solve
 from gqsim.validation import Comparison
 
@@ -38,7 +37,7 @@ def comparison(result: Comparison, measure: str = "load", *, ax: Axes | None = N
     if not isinstance(result, Comparison):
         raise TypeError("Give the result of validate(net) or compare(run, solution).")
     label, net = style.measure_label(measure), result.run.network
-    rows = slice(MEASURES.index(measure), None, len(MEASURES))
+    rows = slice(result.measures.index(measure), None, len(result.measures))
     theory, simulated, fails = result.theory[rows], result.simulated[rows], result.gap[rows] > 1
     if len(net) <= MOST_BY_NAME:
         ax, x = style.axes(ax, "queue", label), np.arange(len(net), dtype=float)

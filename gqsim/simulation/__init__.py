@@ -1,8 +1,10 @@
 """The simulated side: engines, run control and output statistics."""
 
 from gqsim.simulation.results.run import Run
-from gqsim.simulation.simulate import simulate
-from gqsim.simulation.sweep import Sweep, sweep
-from gqsim.simulation.transient import Transient, transient
+from gqsim.simulation.results.sweep import Sweep
+from gqsim.simulation.results.transient import Transient
+from gqsim.simulation.simulate import default_budget, simulate
+from gqsim.simulation.sweep import sweep
+from gqsim.simulation.transient import transient
 
-__all__ = ["Run", "Sweep", "Transient", "simulate", "sweep", "transient"]
+__all__ = ["Run", "Sweep", "Transient", "default_budget", "simulate", "sweep", "transient"]

@@ -3,33 +3,40 @@
 from __future__ import annotations
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
+from gqsim.simulation.basins import with_other_basins
 from gqsim.simulation.engines.choice import Choice
 from gqsim.simulation.engines.replication import Ending, Replication
 from gqsim.simulation.parallel import Pool, Share, blocks
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics.averages import Ensemble
-from gqsim.simulation.statistics.diagnosis import can_grow, diagnose
+from gqsim.simulation.statistics.precision import imprecision, is_precise
 from gqsim.simulation.statistics.summary import Summary
 
 FEWEST_EVENTS = 500_000
 """A run with no horizon is not judged before it has had these, or a quarter of its budget."""
 
-WANDERING = 0.7
-"""A queue whose slices are this correlated when the budget ends cannot be told from a critical one."""
+FEWEST_SLICES = 8
+"""A run always fills these, whatever its budget."""
+
+WORTH_TRYING = 0.1
+"""The share of its budget that a run spends on doubts which the whole budget would probably not remove."""
+
+FURTHEST_GUESS = 10
+"""An interval more than this many times too wide says little about how long the run must be."""
 
 Outcome = tuple[Summary, list[Ending]]
 
 
 def slice_count(request: Request, horizon: float = np.inf) -> int:
     """64, but fewer where rows are so wide that memory matters, or there is next to nothing to put in them."""
-    rate = request.net.compiled.transitions.total_rate
+    rate = request.model.transitions.total_rate
     if rate < 500 / horizon:
-        return 8
+        return FEWEST_SLICES
     if request.width > 2**19 or rate < 1000 / horizon:
         return 16
     return 32 if request.width > 2**18 else 64
@@ -45,8 +52,20 @@ def replicate(
         replication = Replication(
             choice, request, stream, lambda time, _: report((len(results) + time / end) / len(which))
         )
-        results.append((replication.slices(start, end, count), replication.ending()))
+        results.append((request.with_totals(replication.slices(start, end, count)), replication.ending()))
     return results
+
+
+def lengthening(summary: Summary, precision: float) -> float:
+    """How many times as long the run must be to reach the precision."""
+    return min(imprecision(summary).max() / precision, FURTHEST_GUESS) ** 2
+
+
+def is_futile(summary: Summary, precision: float, longer: float) -> bool:
+    """Whether all that is amiss would still be so in a run that many times `longer`."""
+    if not summary.doubted.any():
+        return False
+    return bool((summary.out_of_reach(precision, longer) | is_precise(summary, precision)).all())
 
 
 @dataclass
@@ -65,75 +84,103 @@ class Experiment:
         ]
         if replications == 1:
             ((slices, ending),) = replicate(*tasks[0], self.pool.progress.update)
-            return Summary.of_one(self.request, slices, self.warmup, horizon), [ending]
+            return self._probed(Summary.of_one(self.request, slices, self.warmup, horizon)), [ending]
 
         ensemble, endings = Ensemble(self.request.ratios), []
         with closing(self.pool.map(replicate, tasks)) as parts:
             for slices, ending in chain.from_iterable(parts):
                 ensemble.add(slices)
                 endings.append(ending)
-        span = (horizon - start) / count
-        found = diagnose(ensemble.mean_slices(), self.request.net, span, self.warmup, replications)
-        start += found.cut * span
-        return Summary(
-            self.request, found, ensemble.averages(found.cut), start, (horizon - start) * replications
-        ), endings
+        return self._probed(Summary.of_many(self.request, ensemble, self.warmup, horizon)), endings
 
     def to_precision(self, precision: float, budget: int, replications: int) -> Outcome:
         if replications == 1:
             return self._extend(precision, budget, key=(0,))
         # A pilot on a stream of its own finds the horizon, so that none of the replications decides its own end.
-        _, endings = self._extend(precision * replications**0.5, budget // (4 * replications), (0, 1))
+        _, endings = self._extend(precision * replications**0.5, budget // (4 * replications), key=(0, 1))
         start, horizon, spent = self.warmup or 0.0, endings[0].time, endings[0].events
         while True:
             summary, endings = self.to_horizon(horizon, replications)
             events = sum(ending.events for ending in endings)
             spent += events
-            stretch = min(
-                max(2.0, 1.2 * min(summary.imprecision().max() / precision, 10) ** 2),
-                0.9 * (budget - spent) / (events + 1),
-            )
-            if summary.meets(precision) or stretch < 1.5 or events == 0:
+            affordable = 0.9 * (budget - spent) / (events + 1)
+            if is_precise(summary, precision).all() or affordable < 1.5 or events == 0:
                 return summary, endings
-            horizon = start + (horizon - start) * stretch
+            if spent >= WORTH_TRYING * budget and is_futile(summary, precision, affordable):
+                return summary, endings
+            horizon = start + (horizon - start) * min(max(2.0, 1.2 * lengthening(summary, precision)), affordable)
+
+    def _probed(self, summary: Summary) -> Summary:
+        return with_other_basins(summary, self.choice, self.seed, lambda *_: None)
 
     def _extend(self, precision: float, budget: int, key: tuple[int, ...]) -> Outcome:
-        """Add slices until the estimates will do, merging pairs whenever the rows are full."""
+        """One run, made longer until its estimates will do."""
         stream = np.random.SeedSequence(self.seed, spawn_key=key)
         replication = Replication(
             self.choice, self.request, stream, lambda _, events: self.pool.progress.update(events / budget)
         )
-        kernel, start, count = replication.kernel, self.warmup or 0.0, slice_count(self.request)
-        replication.skip_to(start)
-        fewest, last = kernel.events + min(FEWEST_EVENTS, budget // 4), kernel.events + budget
-        span = (fewest - kernel.events) / count / (self.request.net.compiled.transitions.total_rate or 1.0)
-        span = max(span, start * 1e-9)
-        rows, filled = np.zeros((2 * count, self.request.width)), 0
-        growing_before, foreseen = np.zeros(len(self.request.net), bool), np.inf
+        run = _GrowingRun(replication, self.warmup, budget)
+        was_growing, foreseen = np.zeros(len(self.request.model), bool), np.inf
+        while run.go_to_next_check():
+            summary = run.summary()
+            # Stopping at the first narrow interval would favour those that are narrow by luck. So the run must
+            # also be as long as the previous check foresaw that it would need to be.
+            is_long_enough, foreseen = run.duration >= foreseen, run.duration * lengthening(summary, precision)
+            # Growth too must show twice, lest a queue be only filling up.
+            growing = summary.diagnosis.growing
+            is_growth_confirmed, was_growing = (growing <= was_growing).all(), growing
+            seems_done = is_long_enough and is_precise(summary, precision).all()
+            may_give_up = run.spent >= WORTH_TRYING and is_futile(summary, precision, 1 / run.spent)
+            if replication.is_still() and (seems_done or not summary.traffic.departures.any()):
+                return summary, [replication.ending()]
+            if is_growth_confirmed and (seems_done or may_give_up):
+                summary = self._probed(summary)
+                is_hopeless = run.spent >= WORTH_TRYING and is_futile(summary, precision, 1 / run.spent)
+                if is_hopeless or is_precise(summary, precision).all():
+                    return summary, [replication.ending()]
+        return self._probed(replace(run.summary(), budget_spent=True)), [replication.ending()]
 
-        def summary() -> Summary:
-            return Summary.of_one(self.request, rows[:filled] / span, self.warmup, start + filled * span)
 
+class _GrowingRun:
+    """A replication whose slices are merged in pairs whenever the rows are full, so that memory stays flat."""
+
+    def __init__(self, replication: Replication, warmup: float | None, budget: int) -> None:
+        self.replication, self.request, self.kernel = replication, replication.request, replication.kernel
+        self.warmup, self.start, self.budget = warmup, warmup or 0.0, budget
+        replication.skip_to(self.start)
+        self.first_event, self.fewest_events = self.kernel.events, min(FEWEST_EVENTS, budget // 4)
+        self.count = slice_count(self.request)
+        self.span = self.fewest_events / self.count / (self.request.model.transitions.total_rate or 1.0)
+        self.span = max(self.span, self.start * 1e-9)
+        self.rows, self.filled = np.zeros((2 * self.count, self.request.width)), 0
+
+    @property
+    def duration(self) -> float:
+        return self.filled * self.span
+
+    @property
+    def spent(self) -> float:
+        """The share of the budget."""
+        return (self.kernel.events - self.first_event) / self.budget
+
+    def go_to_next_check(self) -> bool:
+        """Run until half as long again, or a third. False if the budget ends first."""
+        count, last_event = self.count, self.first_event + self.budget
         while True:
-            events = kernel.events
-            if not replication.fill(rows[filled], start + (filled + 1) * span, last if filled >= 8 else np.inf):
-                break
-            filled += 1
-            if filled >= count and kernel.events + 2 * (kernel.events - events) > last:
-                break
-            if filled == 2 * count:
-                rows[:count] = rows[::2] + rows[1::2]
-                rows[count:], filled, span = 0, count, 2 * span
-            if filled in (count, 3 * count // 2) and (kernel.events >= fewest or replication.is_still()):
-                so_far = summary()
-                # Stopping at the first narrow interval would favour those that are narrow by luck, so the check
-                # before must have foreseen it. Growth too must show twice, lest a queue be only filling up.
-                growing, time = so_far.diagnosis.growing, filled * span
-                if time >= foreseen and so_far.meets(precision) and (growing <= growing_before).all():
-                    return so_far, [replication.ending()]
-                growing_before, foreseen = growing, time * min(so_far.imprecision().max() / precision, 10) ** 2
+            before, until = self.kernel.events, self.start + (self.filled + 1) * self.span
+            limit = last_event if self.filled >= FEWEST_SLICES else np.inf
+            if not self.replication.fill(self.rows[self.filled], until, limit):
+                return False
+            self.filled += 1
+            if self.filled >= count and self.kernel.events + 2 * (self.kernel.events - before) > last_event:
+                return False
+            if self.filled == 2 * count:
+                self.rows[:count] = self.rows[::2] + self.rows[1::2]
+                self.rows[count:], self.filled, self.span = 0, count, 2 * self.span
+            has_had_enough = self.kernel.events - self.first_event >= self.fewest_events
+            if self.filled in (count, 3 * count // 2) and (has_had_enough or self.replication.is_still()):
+                return True
 
-        final = summary()
-        wandering = (final.diagnosis.correlation > WANDERING) & ~final.diagnosis.growing & can_grow(self.request.net)
-        final.measures.mean[1, wandering], final.measures.high[1, wandering] = np.nan, np.inf
-        return final, [replication.ending()]
+    def summary(self) -> Summary:
+        slices = self.request.with_totals(self.rows[: self.filled] / self.span)
+        return Summary.of_one(self.request, slices, self.warmup, self.start + self.duration)

@@ -11,12 +11,16 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError
+from gqsim.measures import MEASURES
 from gqsim.model.compiled import Compiled
 from gqsim.model.network import Network
 from gqsim.model.values import as_float, counts, is_list, is_number, show, whole
 from gqsim.simulation.engines.rules import last_traced_arrival, rules_of
+from gqsim.simulation.statistics.outlook import Outlook
 
-MEASURES = ("load", "mean_length", "throughput", "kill_rate")
+KERNEL_SUMS = ("busy_time", "length_time", "services", "kills")
+FAILURE_SUMS = ("misses", "losses")
+"""The sums that are kept for each queue, by every kernel and by the observer, in the order of a row."""
 
 MOST_EVENTS = 1e15
 MOST_REPLICATIONS = 10_000_000
@@ -53,6 +57,10 @@ class Request:
     def model(self) -> Compiled:
         return self.net.compiled
 
+    @cached_property
+    def outlook(self) -> Outlook:
+        return Outlook(self.model, self.initial)
+
     @property
     def follows_customers(self) -> bool:
         return self.sojourn or self.records or "service" in self.net.compiled.laws
@@ -78,12 +86,13 @@ class Request:
         """Of each kind of sum, in the order of a row."""
         n = len(self.net)
         return {
-            "measures": (len(MEASURES), n),
+            "measures": (len(KERNEL_SUMS), n),
             "flows": (len(self.net.compiled.transitions.rate) * self.flows,),
             "histogram": (n, self.bins),
             "pattern": (2 ** len(self.pattern) if self.pattern else 0,),
-            "failures": (2, n * (self.sojourn or "capacity" in self.net.compiled.options)),
+            "failures": (len(FAILURE_SUMS), n * (self.sojourn or "capacity" in self.net.compiled.options)),
             "sojourns": ((n + 1) * self.sojourn, 2, MOMENTS + 2 + (DOUBLINGS << self.sojourn_bits)),
+            "ended": ((n + 1) * self.sojourn,),
         }
 
     @cached_property
@@ -96,11 +105,39 @@ class Request:
 
     @cached_property
     def width(self) -> int:
-        return self.layout["sojourns"].stop
+        return self.layout["ended"].stop
+
+    @cached_property
+    def summed_measures(self) -> dict[str, slice]:
+        """The measures that this run keeps as sums, and where each lies in a row."""
+        n = len(self.net)
+        places: dict[str, slice] = {}
+        for part, totals in (("measures", KERNEL_SUMS), ("failures", FAILURE_SUMS)):
+            if self.shapes[part][1]:
+                start = self.layout[part].start
+                places |= {total: slice(start + k * n, start + (k + 1) * n) for k, total in enumerate(totals)}
+        return {name: places[measure.total] for name, measure in MEASURES.items() if measure.total in places}
+
+    @cached_property
+    def promised_measures(self) -> list[str]:
+        """Those of them that must reach the precision."""
+        return [name for name in self.summed_measures if MEASURES[name].tabulated]
 
     def columns_of(self, measure: str) -> slice:
-        start = MEASURES.index(measure) * len(self.net)
-        return slice(start, start + len(self.net))
+        return self.summed_measures[measure]
+
+    def series(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """A view of each summed measure, in one row or in many."""
+        return {name: rows[..., columns] for name, columns in self.summed_measures.items()}
+
+    def with_totals(self, rows: np.ndarray) -> np.ndarray:
+        """Fill in how many visits ended at each queue, and how many journeys in the network, by any fate."""
+        if self.sojourn:
+            counts = rows[:, self.layout["sojourns"]].reshape(len(rows), *self.shapes["sojourns"])[..., 0]
+            ended = rows[:, self.layout["ended"]]
+            ended[:] = counts.sum(2)
+            ended[:, -1] += rows[:, self.columns_of("loss_rate")].sum(1)
+        return rows
 
     def part(self, name: str, row: np.ndarray) -> np.ndarray:
         """A view of one kind of sum."""
@@ -108,13 +145,14 @@ class Request:
 
     @cached_property
     def ratios(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Pairs of columns whose quotients are estimated, each (places, fates, 3): a fate's count over the
-        other's, and its sum of sojourns and of their squares over its count."""
+        """Pairs of columns whose quotients are estimated, each (places, fates, 3): a fate's count over that
+        of all fates, and its sum of sojourns and of their squares over its count."""
         if not self.sojourn:
             return None
         start, (places, fates, size) = self.layout["sojourns"].start, self.shapes["sojourns"]
         count = start + size * np.arange(places * fates).reshape(places, fates, 1)
-        return count + np.arange(MOMENTS), np.concatenate([count[:, ::-1], count, count], axis=2)
+        ended = np.broadcast_to(self.layout["ended"].start + np.arange(places)[:, None, None], count.shape)
+        return count + np.arange(MOMENTS), np.concatenate([ended, count, count], axis=2)
 
 
 def parse_request(net: Network, initial: Any, histogram: Any = False, pattern: Any = None, **flags: Any) -> Request:
@@ -136,7 +174,8 @@ def _initial_state(net: Network, initial: Any) -> np.ndarray:
     if initial is None:
         return np.zeros(len(net), np.int64)
     lengths = counts("initial", initial, net.compiled.names)
-    for i in np.flatnonzero(lengths > net.capacity):
+    if (overfull := lengths > net.capacity).any():
+        i = overfull.argmax()
         raise net.compiled.names.error(
             i, f"initial is {lengths[i]}, above its capacity of {net.capacity[i]:.0f}. Give fewer."
         )

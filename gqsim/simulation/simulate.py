@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -31,11 +30,11 @@ def simulate(
     precision: float | None = None,
     max_events: int | None = None,
     warmup: float | None = None,
-    initial: Any = None,
+    initial: object = None,
     replications: int = 1,
     engine: str = "auto",
     workers: int | None = None,
-    executor: Any = None,
+    executor: object = None,
     progress: bool = True,
     flows: bool = False,
     histogram: bool | int = False,
@@ -110,8 +109,9 @@ def simulate(
         if horizon is not None:
             budget, outcome = None, experiment.to_horizon(horizon, replications)
         else:
-            default = SIMPY_BUDGET if engine == "simpy" else BUDGET
-            budget = default if max_events is None else whole("max_events", max_events, 1000, checks.MOST_EVENTS)
+            budget = default_budget(engine)
+            if max_events is not None:
+                budget = whole("max_events", max_events, 1000, checks.MOST_EVENTS)
             if replications > 1 and budget < 4000 * replications:
                 raise ModelError(
                     f"A budget of {budget:,} events is too small for {replications:,} replications. "
@@ -122,21 +122,22 @@ def simulate(
     return Run(*outcome, seed=seed, engine=choice.engine, precision=precision, budget=budget)
 
 
+def default_budget(engine: str) -> int:
+    """Of events, for a run with no horizon."""
+    return SIMPY_BUDGET if engine == "simpy" else BUDGET
+
+
 def _check_single_path(request: checks.Request, horizon: float | None, replications: int) -> None:
-    net = request.net
-    for option in ("trace", "records"):
-        if getattr(request, option):
-            if horizon is None or replications > 1:
-                raise ModelError(f"{option}=True keeps one path over a set time. Give a horizon, and no replications.")
-            if (
-                not net.compiled.laws
-                and horizon * (net.arrival + net.negative_arrival * (option == "trace")).sum() > checks.MOST_LOGGED
-            ):
-                raise checks.log_too_long(option)
-    for key, laws in net.compiled.laws.items() if horizon is None else ():
-        for i, law in laws.items():
-            if not law.repeat:
-                raise net.compiled.names.error(
-                    i,
-                    f"its {key} trace runs out. Give a horizon, or Trace(..., repeat=True).",
-                )
+    model = request.model
+    logged_rates = {"trace": model.arrival + model.negative_arrival, "records": model.arrival}
+    for option, rates in logged_rates.items():
+        if not getattr(request, option):
+            continue
+        if horizon is None or replications > 1:
+            raise ModelError(f"{option}=True keeps one path over a set time. Give a horizon, and no replications.")
+        if not model.laws and horizon * rates.sum() > checks.MOST_LOGGED:
+            raise checks.log_too_long(option)
+    ending = [(key, i) for key, by_queue in model.laws.items() for i, law in by_queue.items() if not law.repeat]
+    if ending and horizon is None:
+        key, i = ending[0]
+        raise model.names.error(i, f"its {key} trace runs out. Give a horizon, or Trace(..., repeat=True).")

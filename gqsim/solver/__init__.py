@@ -2,6 +2,7 @@
 
 from gqsim.solver.batch import solve_loads
 from gqsim.solver.equations import Equations
+from gqsim.solver.fluctuations import Fluctuations
 from gqsim.solver.product_form import METHODS, gets_resets, has_product_form
 from gqsim.solver.sensitivity import Sensitivity, sensitivity
 from gqsim.solver.solution import Solution, solve
@@ -9,6 +10,7 @@ from gqsim.solver.solution import Solution, solve
 __all__ = [
     "METHODS",
     "Equations",
+    "Fluctuations",
     "Sensitivity",
     "Solution",
     "gets_resets",

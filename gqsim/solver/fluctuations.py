@@ -1,6 +1,8 @@
-"""How much time averages scatter around the product form, by theory alone."""
+"""How much time averages scatter around the product form, and how long they remember the start, by theory alone."""
 
 from __future__ import annotations
+
+from functools import cached_property
 
 import numpy as np
 
@@ -9,76 +11,85 @@ from gqsim.model.batches import removed_moment
 from gqsim.model.transitions import SIGNAL
 from gqsim.solver.solution import Solution
 
-
-def standard_errors(solution: Solution, time: float) -> tuple[np.ndarray, np.ndarray]:
-    """Of the four measures, shape (4, queues), and of the growth rate, when averaged over `time`.
-
-    Each queue is taken as an M/M/1 queue with its own rates in and out, and the counts as Poisson.
-    """
-    load, drain = solution.load, _drain(solution)
-    of_load = 2 * load / drain
-    of_length = of_load * (1 + load) / np.where(solution.saturated, np.inf, 1 - load) ** 4
-    of_length = np.maximum(of_length, 2 * solution.busy_servers * ~solution.saturated / _drain(solution, 1))
-    # A saturated queue that is slow to fill is idle for a while, in all as long as its arrivals take to come.
-    first_wait = np.divide(
-        solution.busy_servers,
-        solution.positive_rate_in,
-        out=np.zeros(len(load)),
-        where=solution.saturated & (solution.positive_rate_in > 0),
-    )
-    of_load += first_wait**2 / time
-    counts = np.array([solution.throughput, solution.kill_rate * _bunching(solution)])
-    variances = np.array([of_load, of_length, *(counts + counts**2 * of_load * solution.saturated)])
-    return np.sqrt(variances / time), np.sqrt((solution.positive_rate_in + counts.sum(0)) / time)
+TINY = 1e-100
+"""In place of a rate of zero that divides."""
 
 
-def _bunching(solution: Solution) -> np.ndarray | float:
-    """About E[K²] / E[K] for the number K that a signal takes. A rare large batch can make up most of it."""
-    if "batch" not in solution.network.compiled.options:
-        return 1.0
-    batch, present = solution.network.batch, np.minimum(1 + solution.mean_length, 1e15)
-    return 2 * removed_moment(batch, present, 2) / removed_moment(batch, present) - 1
+class Fluctuations:
+    """Each queue is taken as an M/M/1 queue with its own rates in and out, and each count as Poisson."""
 
+    def __init__(self, solution: Solution) -> None:
+        self.solution, self.model = solution, solution.network.compiled
+        hits = solution.load * solution.signal_rate_in
+        batch = np.divide(solution.kill_rate, hits, out=np.ones(len(hits)), where=hits > 0)
+        removal = solution.signal_rate_in * batch
+        # The rates at which a queue loses customers with all its servers busy, and with one.
+        self._full_drain = np.maximum(self.model.service * np.minimum(self.model.servers, 1e30) + removal, TINY)
+        self._lone_drain = np.maximum(self.model.service + removal, TINY)
+        self._slack = np.where(solution.saturated, 1.0, 1 - solution.load)
 
-def _batch(solution: Solution) -> np.ndarray:
-    """The mean number that a signal takes when it hits."""
-    hits = solution.load * solution.signal_rate_in
-    return np.divide(solution.kill_rate, hits, out=np.ones(len(hits)), where=hits > 0)
+    def standard_errors(self, time: float) -> dict[str, np.ndarray]:
+        """Of each measure, and of the "growth_rate" over half of it, when averaged over `time`."""
+        solution, saturated = self.solution, self.solution.saturated
+        of_load = 2 * solution.load / self._full_drain
+        of_length = np.maximum(
+            of_load * (1 + solution.load) / self._slack**4, 2 * solution.busy_servers / self._lone_drain
+        )
+        # A saturated queue that is slow to fill is idle for a while, in all as long as its arrivals take to come.
+        filling = np.where(saturated, solution.busy_servers / np.maximum(solution.positive_rate_in, TINY), 0.0)
+        of_load = of_load + filling**2 / time
 
+        kills = solution.kill_rate * self._bunching()
+        idling = np.where(saturated, of_load, 0.0)
+        variances = {
+            "load": of_load,
+            "mean_length": np.where(saturated, 0.0, of_length),
+            "throughput": solution.throughput + solution.throughput**2 * idling,
+            "kill_rate": kills + kills**2 * idling,
+            "growth_rate": 2 * (solution.positive_rate_in + solution.throughput + kills),
+        }
+        return {name: np.sqrt(variance / time) for name, variance in variances.items()}
 
-def _drain(solution: Solution, servers: float | None = None) -> np.ndarray:
-    """The rate at which a queue with all its servers busy, or so many, loses customers."""
-    working = np.minimum(solution.network.servers, 1e30) if servers is None else servers
-    return np.maximum(solution.network.service * working + solution.signal_rate_in * _batch(solution), 1e-100)
+    def _bunching(self) -> np.ndarray | float:
+        """About E[K²] / E[K] for the number K that a signal takes. A rare large batch can make up most of it."""
+        if "batch" not in self.model.options:
+            return 1.0
+        batch, present = self.model.batch, np.minimum(1 + self.solution.mean_length, 1e15)
+        return 2 * removed_moment(batch, present, 2) / removed_moment(batch, present) - 1
 
+    @cached_property
+    def visits_ahead(self) -> np.ndarray:
+        """The mean number of visits that a customer makes from each queue on. At a saturated one it waits for ever."""
+        model, solution = self.model, self.solution
+        served = model.service / np.maximum(model.service + solution.signal_rate_in / model.servers, TINY)
+        return model.transitions.visits_ahead(np.where(solution.saturated, 0.0, served))
 
-def visits_ahead(solution: Solution) -> np.ndarray:
-    """The mean number of visits that a customer makes from each queue on. At a saturated one it waits for ever."""
-    served = solution.network.service / np.maximum(
-        solution.network.service + solution.signal_rate_in / solution.network.servers, 1e-300
-    )
-    return solution.network.compiled.transitions.visits_ahead(served * ~solution.saturated)
+    def start_up_times(self, initial: np.ndarray) -> np.ndarray:
+        """About how long each queue takes to forget the start: its own time, and that of its sources."""
+        solution, n = self.solution, len(self.model)
+        filling = np.where(solution.load > 0, 1 / (self._full_drain * self._slack**2), 0.0)
+        draining = np.where(solution.saturated, 0.0, initial / (self._full_drain * self._slack))
+        last_service = np.where(solution.busy_servers > 0, (1 + np.log1p(initial)) / self._lone_drain, 0.0)
+        own = np.maximum(filling + draining, last_service)
 
+        # Customers carry their age along, except through a saturated queue; signals carry it one step.
+        source, target, is_signal, share = self._shares_of_traffic()
+        by_customers = np.where(is_signal | solution.saturated[source], 0.0, share * (1 - 1e-9))
+        solver = LinearSolver(n, target, source)
+        times = solver.solve(np.ones(n), by_customers, own)
+        if times is not None:
+            by_signals = np.bincount(target, np.where(is_signal, share * times[source], 0.0), n)
+            times = solver.solve(np.ones(n), by_customers, own + by_signals)
+        return own if times is None else np.maximum(times, own)
 
-def start_up_times(solution: Solution, initial: np.ndarray) -> np.ndarray:
-    """About how long each queue takes to forget the start: its own time, and that of the traffic that reaches it."""
-    net, load, plus = solution.network, solution.load, solution.positive_rate_in
-    links, n = net.compiled.transitions, len(net)
-    drain = _drain(solution)
-    slack = np.where(solution.saturated, 1, 1 - load)
-    own = (load > 0) / (drain * slack**2) + initial / (drain * slack) * ~solution.saturated
-    own = np.maximum(own, (solution.busy_servers > 0) * (1 + np.log1p(initial)) / _drain(solution, 1))
-
-    inner = (links.source < n) & (links.target < n)
-    source, target, signal = links.source[inner], links.target[inner], links.kind[inner] == SIGNAL
-    senders = np.where(links.special[inner], (load * solution.signal_rate_in)[source], solution.busy_servers[source])
-    traffic = senders * links.rate[inner]
-    total = np.maximum(plus, np.bincount(target, traffic * ~signal, n) + net.arrival + net.reset_arrival)
-    share = traffic / np.maximum(np.where(signal, drain[target], total[target]), 1e-300)
-    # Customers carry their age along, except through a saturated queue; signals carry it one step.
-    upstream = share * ~signal * ~solution.saturated[source] * (1 - 1e-9)
-    solver = LinearSolver(n, target, source)
-    times = solver.solve(np.ones(n), upstream, own)
-    if times is not None:
-        times = solver.solve(np.ones(n), upstream, own + np.bincount(target, share * signal * times[source], n))
-    return own if times is None else np.maximum(times, own)
+    def _shares_of_traffic(self) -> tuple[np.ndarray, ...]:
+        """Each link between queues: its ends, whether it carries signals, and its share of the target's flow."""
+        solution, model, links, n = self.solution, self.model, self.model.transitions, len(self.model)
+        inner = (links.source < n) & (links.target < n)
+        source, target, is_signal = links.source[inner], links.target[inner], links.kind[inner] == SIGNAL
+        hits = solution.load * solution.signal_rate_in
+        traffic = np.where(links.triggered[inner], hits[source], solution.busy_servers[source]) * links.rate[inner]
+        customers = np.bincount(target, np.where(is_signal, 0.0, traffic), n) + model.arrival + model.reset_arrival
+        inflow = np.maximum(solution.positive_rate_in, customers)
+        share = traffic / np.maximum(np.where(is_signal, self._full_drain[target], inflow[target]), TINY)
+        return source, target, is_signal, share

@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from gqsim.simulation.statistics.diagnosis import lag_correlation
-
 BATCHES = 20
+"""With fewer, Student's interval is needlessly wide; with more, batches are needlessly short."""
+
 BLOCK = 2**14
 """Columns handled at a time, which bounds the temporary arrays."""
+
+RIPPLE = 1e-4
+"""Variation below this share of the mean is a regular ripple, as of deterministic times, and is no correlation."""
+
+CHANCE_SKEW = 1.0
+"""Slices with no rare events in them show less skewness than this: its standard error is 0.3 for 64 of them."""
 
 
 @dataclass
 class Averages:
+    """Each array has an entry for each column of the slices."""
+
     mean: np.ndarray
     stderr: np.ndarray
     dof: int
+    jump: np.ndarray
+    """Where a few events make up most of the spread: what one of them adds to the mean, with its sign."""
     ratio_stderr: np.ndarray | None = None
     """For pairs of columns (a, b): the standard error of a - r b, where r is the quotient of their means."""
 
@@ -30,73 +39,93 @@ def quotient(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.
     return np.divide(top, bottom, out=np.full(np.shape(top), otherwise), where=bottom > 0)
 
 
+def lag_correlation(centred: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Of each column, less its mean, with itself one row later."""
+    spread = np.einsum("ij,ij->j", centred, centred) + len(centred) * (RIPPLE * mean) ** 2 + 1e-300
+    return np.einsum("ij,ij->j", centred[1:], centred[:-1]) / spread
+
+
+def typical_jump(second: np.ndarray, third: np.ndarray) -> np.ndarray:
+    """The size of the rare jumps behind these central moments; zero if the skewness could be chance.
+
+    If jumps of one size come at random, that size is the third moment over the second.
+    """
+    size = quotient(third, second)
+    return np.copysign(np.sqrt(np.maximum(size**2 - CHANCE_SKEW**2 * second, 0)), size)
+
+
 def batch_means(slices: np.ndarray, pairs: Pairs = None) -> Averages:
     """Join the slices into 20 to 39 batches, if there are that many, and treat those as nearly independent."""
     count, width = slices.shape
     size = max(count // BATCHES, 1)
     batches = count // size
-    mean, stderr = np.empty(width), np.empty(width)
+    mean, stderr, jump = slices.sum(0) / count, np.empty(width), np.empty(width)
     for start in range(0, width, BLOCK):
         columns = slice(start, start + BLOCK)
-        mean[columns], correlation = lag_correlation(slices[:, columns])
-        joined = slices[count - batches * size :, columns].reshape(batches, size, -1).sum(1)
+        centred = slices[:, columns] - mean[columns]
+        joined = centred[count - batches * size :].reshape(batches, size, -1).sum(1)
         joined -= joined.sum(0) / batches
         variance = np.einsum("ij,ij->j", joined, joined) / ((batches - 1) * size * count)
         # Neighbouring batches are still correlated across their boundary, by about 1/size of the slices'.
-        stderr[columns] = np.sqrt(variance * (1 + 2 / size * np.maximum(correlation, 0)))
-    if pairs is None:
-        return Averages(mean, stderr, batches - 1)
-    top, bottom = pairs
-    residuals = slices[:, top] - quotient(mean[top], mean[bottom]) * slices[:, bottom]
-    return Averages(mean, stderr, batches - 1, batch_means(residuals.reshape(count, -1)).stderr.reshape(top.shape))
-
-
-class Moments:
-    """The mean and standard error of arrays that come one at a time (Welford's method)."""
-
-    def __init__(self, pairs: Pairs = None) -> None:
-        self.count, self.pairs = 0, pairs
-        self.mean = self._squares = self._products = np.zeros(())
-
-    def add(self, value: np.ndarray) -> None:
-        self.count += 1
-        gap = value - self.mean
-        self.mean = self.mean + gap / self.count
-        remaining = value - self.mean
-        self._squares = self._squares + gap * remaining
-        if self.pairs is not None:
-            self._products = self._products + gap[..., self.pairs[0]] * remaining[..., self.pairs[1]]
-
-    def averages(self, index: Any = ...) -> Averages:
-        """Of all the entries, or of `index` along the first axis."""
-        mean, squares, pairings = self.mean[index].copy(), self._squares[index], self.count * (self.count - 1)
-        found = Averages(mean, np.sqrt(squares / pairings), self.count - 1)
-        if self.pairs is not None:
-            top, bottom = self.pairs
-            r = quotient(mean[top], mean[bottom])
-            residual = squares[top] - 2 * r * self._products[index] + r * r * squares[bottom]
-            found.ratio_stderr = np.sqrt(np.maximum(residual, 0) / pairings)
-        return found
+        correlation = np.maximum(lag_correlation(centred, mean[columns]), 0)
+        stderr[columns] = np.sqrt(variance * (1 + 2 / size * correlation))
+        # In units of the mean, a cube stays within range whatever the unit of time.
+        unit = np.abs(mean[columns]) + stderr[columns] + 1e-300
+        centred /= unit
+        squares = centred * centred
+        third = np.einsum("ij,ij->j", squares, centred)
+        jump[columns] = typical_jump(squares.sum(0) / count, third / count) * unit / count
+    found = Averages(mean, stderr, batches - 1, jump)
+    if pairs is not None:
+        top, bottom = pairs
+        residuals = slices[:, top] - quotient(mean[top], mean[bottom]) * slices[:, bottom]
+        found.ratio_stderr = batch_means(residuals.reshape(count, -1)).stderr.reshape(top.shape)
+    return found
 
 
 class Ensemble:
     """Replications' slices, folded in so that memory does not grow with their number.
 
-    The warm-up is found from the mean of them all, so moments are kept for every cut that it might choose.
+    The warm-up is found from the mean of them all. So for every cut that it might choose, the mean and the
+    spread of the replications' averages are kept up to date, by Welford's method.
     """
 
     def __init__(self, pairs: Pairs = None) -> None:
-        self._total = np.zeros(())
-        self._by_cut = Moments(pairs)
+        self.count, self.pairs = 0, pairs
+        self._total = self._mean = self._squares = self._products = np.zeros(())
 
     def add(self, slices: np.ndarray) -> None:
         count = len(slices)
+        self.count += 1
         self._total = self._total + slices
         tail_sums = np.cumsum(slices[::-1], axis=0)[::-1][: count // 2 + 1]
-        self._by_cut.add(tail_sums / (count - np.arange(len(tail_sums)))[:, None])
+        by_cut = tail_sums / (count - np.arange(len(tail_sums)))[:, None]
+        gap = by_cut - self._mean
+        self._mean = self._mean + gap / self.count
+        remaining = by_cut - self._mean
+        self._squares = self._squares + gap * remaining
+        if self.pairs is not None:
+            self._products = self._products + gap[:, self.pairs[0]] * remaining[:, self.pairs[1]]
 
     def mean_slices(self) -> np.ndarray:
-        return self._total / self._by_cut.count
+        return self._total / self.count
 
-    def averages(self, cut: int) -> Averages:
-        return self._by_cut.averages(cut)
+    def averages(self, cut: int, *, share_inputs: bool = False) -> Averages:
+        """Leaving out the first `cut` slices.
+
+        If the replications `share_inputs`, such as a trace or a fixed period, part of their error is common to
+        all and is missing from their spread. Batch means of their mean show that part.
+        """
+        mean, squares, pairings = self._mean[cut].copy(), self._squares[cut], self.count * (self.count - 1)
+        over_time = batch_means(self.mean_slices()[cut:], self.pairs)
+        found = Averages(mean, np.sqrt(squares / pairings), self.count - 1, over_time.jump)
+        if self.pairs is not None:
+            top, bottom = self.pairs
+            ratio = quotient(mean[top], mean[bottom])
+            residual = squares[top] - 2 * ratio * self._products[cut] + ratio**2 * squares[bottom]
+            found.ratio_stderr = np.sqrt(np.maximum(residual, 0) / pairings)
+        if share_inputs:
+            found.stderr = np.maximum(found.stderr, over_time.stderr)
+            if found.ratio_stderr is not None and over_time.ratio_stderr is not None:
+                found.ratio_stderr = np.maximum(found.ratio_stderr, over_time.ratio_stderr)
+        return found

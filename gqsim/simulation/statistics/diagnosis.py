@@ -1,124 +1,177 @@
 """Read a run's slices: which queues grow, where the warm-up ends, and whether slices are long enough.
 
-docs/statistics.md gives the reason for each rule.
+docs/statistics.md explains each rule.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.model.batches import largest_batch
-from gqsim.model.network import Network
+from gqsim.model.tails import mean_of
+from gqsim.simulation.statistics.averages import lag_correlation, quotient
+from gqsim.simulation.statistics.outlook import Outlook
+from gqsim.simulation.statistics.traffic import Traffic
 
 FEWEST_DEPARTURES = 100
+"""In a run with fewer, over all queues, the spread between slices means little."""
 
-NOISE = 1e-9
+GROWTH_ERRORS = 5.5
+"""Standard errors by which a rise must exceed a random walk's: with the allowance below, 6 for one run, which
+chance gives once in a billion."""
+FILLING_ERRORS = 0.5
+"""More for each replication's worth of standard error, since a stable queue rises alike in all as it fills."""
+
+MEMORIES = 64
+"""One run must last so many, and a slice at least one. The error of a mean length is then a quarter at most."""
+QUIET_ERRORS = 4
+"""Standard errors by which the lengths behind that memory may be too low."""
+
+WARMUP_BAND = 3
+"""Standard deviations around its later mean within which a length has forgotten the start."""
+WARMUP_MARGIN = 1.5
+"""The warm-up is this many times what it took to enter that band, as some bias is left within it."""
+
+ODDS_AGAINST_CORRELATION = 100
+"""Independent slices are taken for correlated, at some queue, in fewer than one run in this many."""
+TREND = 0.75
+"""In the mean of replications, slices may be correlated. This much correlation is a trend."""
+
+ROUNDING = 1e-9
 """Relative differences between slices below this are rounding."""
 
 
 @dataclass
+class Window:
+    """The stretch of time that a run's slices cover."""
+
+    start: float
+    span: float
+    """Of one slice."""
+    replications: int = 1
+    finds_warmup: bool = True
+    """False if the user chose the start."""
+
+
+@dataclass
 class Diagnosis:
+    """Each array has an entry for each queue."""
+
     cut: int
     """Slices to drop as warm-up."""
     growing: np.ndarray
     growth_rate: np.ndarray
     growth_stderr: np.ndarray
     correlation: np.ndarray
-    """Of each queue's mean length, from one kept slice to the next."""
-    settled: np.ndarray
-    """Whether the slices are long enough for the queue's intervals to be trusted."""
+    """Of the mean length, from one kept slice to the next."""
+    spread: np.ndarray
+    """The standard deviation of the mean length over the kept slices."""
+    drift: np.ndarray
+    """Customers gained per unit of time, from the first kept slice to the last."""
     visits: np.ndarray
     """How many visits a customer makes from each queue on."""
+    memory: np.ndarray
+    """About how long the length takes to forget its past."""
+    long_enough: np.ndarray
+    """Whether the run is long beside that memory, so that its spread gives the error of its means."""
 
 
-def diagnose(slices: np.ndarray, net: Network, span: float, warmup: float | None, averaged: int = 1) -> Diagnosis:
-    """`slices` has a row of rates for each `span` of time after `warmup`, or from 0 if that is to be found.
+def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window) -> Diagnosis:
+    """`series` has each measure by name, with shape (slices, queues). They may be means over replications."""
+    length, span, replications = series["mean_length"], window.span, window.replications
+    half = len(length) // 2
+    late = Traffic(outlook, {name: values[half:].sum(0) / (len(values) - half) for name, values in series.items()})
 
-    They may be means over `averaged` replications.
-    """
-    queues, half, fed = len(net), len(slices) // 2, net.compiled.transitions.fed
-    length = slices[:, queues : 2 * queues]
-    _, late_length, served, killed = (slices[half:, : 4 * queues].sum(0) / (len(slices) - half)).reshape(4, -1)
-    departures = served + killed
+    growth, growth_stderr = _slope(length[half:], late.departures / replications, window)
+    rising = growth > (GROWTH_ERRORS + FILLING_ERRORS * math.sqrt(replications)) * growth_stderr
+    growing = _growing(late, rising & outlook.can_grow)
 
-    growth, stderr = _growth(length[half:], departures / averaged, span, averaged)
-    unbounded = can_grow(net)
-    growing = unbounded & (growth > (5.5 + 0.5 * math.sqrt(averaged)) * stderr)
-    if not net.service.all() and not net.compiled.laws:  # with no way out, growth is certain however slow it is
-        growing |= unbounded & fed & (net.service == 0) & ~net.compiled.transitions.signalled
+    visits = outlook.links.visits_ahead(np.where(outlook.sustained & ~growing, late.share_served, 0.0))
+    memory = np.where(growing | ~outlook.occupied, 0.0, _memory(late, length[half:], visits))
+    felt = np.where(late.length > 0, memory, 0.0)  # a queue that stayed empty has nothing to forget
 
-    # How long a queue remembers: a customer's stay, times the visits it goes on to make or the others it meets.
-    seen = departures > 0
-    stay = np.divide(late_length, departures, out=np.zeros(queues), where=seen)
-    drain = np.maximum(net.service + net.negative_arrival, 1e-300)
-    visits = net.compiled.transitions.visits_ahead(
-        np.divide(served, departures, out=net.service / drain, where=seen) * (fed & ~growing)
-    )
-    memory = stay * np.maximum(visits, 1 + unbounded * late_length / net.compiled.options.get("servers", 1)) * ~growing
-
-    cut = 0 if warmup is not None else _warmup(length, ~growing)
-    if averaged > 1:
+    cut = _warmup(length, ~growing) if window.finds_warmup else 0
+    if replications > 1:
         # Slices need not be independent here, but the start must be forgotten to within the smaller error.
-        needed = memory * (2 + math.log(averaged))
-        if warmup is None:
+        needed = felt * (2 + math.log(replications))
+        if window.finds_warmup:
             cut = max(cut, math.ceil(min(needed.max() / span, half)))
-        long_enough = needed <= (warmup or 0) + cut * span
+        outlasts_memory = needed <= window.start + cut * span
     else:
-        long_enough = np.maximum(memory, 2 * stay) <= span
-    kept = len(length) - cut
-    correlation = lag_correlation(length[cut:])[1]
-    chance = math.sqrt(2 * math.log(100 * queues) / kept)
-    settled = growing | (long_enough & (correlation < (chance if averaged == 1 else max(chance, 0.75))))
-    if departures.sum() * span * kept * averaged < FEWEST_DEPARTURES:
-        settled &= growing | ~fed
-    return Diagnosis(cut, growing, growth, stderr, correlation, settled, visits)
+        # A short run that happens to be quiet understates the memory, so its lengths are taken at their highest.
+        error = QUIET_ERRORS * length.std(axis=0) / math.sqrt(len(length))
+        caution = (1 + np.minimum(error / (1 + late.length), late.congestion)) ** 2
+        needed = np.maximum(felt * caution, 2 * np.minimum(late.stay, felt))
+        outlasts_memory = MEMORIES * needed <= span * min(len(length), MEMORIES)
+
+    kept = length[cut:]
+    mean = kept.sum(0) / len(kept)
+    centred = kept - mean
+    correlation = lag_correlation(centred, mean)
+    by_chance = math.sqrt(2 * math.log(ODDS_AGAINST_CORRELATION * outlook.size) / len(kept))
+    long_enough = growing | (outlasts_memory & (correlation < max(by_chance, TREND if replications > 1 else 0)))
+    if late.departures.sum() * span * len(kept) * replications < FEWEST_DEPARTURES:
+        long_enough &= growing | ~(outlook.links.fed | (late.departures > 0))
+
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(kept))
+    drift = (kept[-1] - kept[0]) / ((len(kept) - 1) * span)
+    return Diagnosis(cut, growing, growth, growth_stderr, correlation, spread, drift, visits, memory, long_enough)
 
 
-def can_grow(net: Network) -> np.ndarray | bool:
-    """False where a capacity, endless servers or catastrophes bound a queue, however long it takes to show."""
-    if not net.compiled.options:
-        return True
-    immune = net.protect_service & (net.discipline == "ps")
-    emptied = np.isinf(largest_batch(net.batch)) & net.compiled.transitions.signalled & ~immune
-    if net.compiled.p_kill is not None:
-        emptied &= net.compiled.p_kill > 0
-    served_at_once = np.isinf(net.servers) & (net.service > 0)
-    return ~(np.isfinite(net.capacity) | served_at_once | emptied)
-
-
-def has_no_mean_length(net: Network) -> np.ndarray:
-    """Where customers wait out service times of infinite variance, which no run could show (Pollaczek-Khinchine)."""
-    heavy = np.zeros(len(net), bool)
-    heavy[[i for i, law in net.compiled.laws.get("service", {}).items() if not law.has_variance]] = True
-    if not heavy.any():
-        return heavy
-    waits = (net.servers == 1) & np.isinf(net.capacity) & ~np.isin(net.discipline, ["ps", "lcfs_preemptive"])
-    return heavy & waits & net.compiled.transitions.fed & ~net.compiled.transitions.signalled
-
-
-def lag_correlation(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean, and its correlation with itself one row later."""
-    mean = series.sum(0) / len(series)
-    centred = series - mean
-    spread = (
-        np.einsum("ij,ij->j", centred, centred) + len(series) * (1e-4 * mean) ** 2 + 1e-300
-    )  # so that a regular ripple counts for nothing
-    return mean, np.einsum("ij,ij->j", centred[1:], centred[:-1]) / spread
-
-
-def _growth(length: np.ndarray, departure_rate: np.ndarray, span: float, averaged: int) -> tuple[np.ndarray, ...]:
-    """The slope of each column, and its standard error if the column were a random walk."""
+def _slope(length: np.ndarray, departure_rate: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column, and its standard error if the column were a random walk."""
     steps = len(length) - 1
     rise = (length[-1] - length[0]) / steps
     noise = length[1:] - length[:-1] - rise
     # Averaging a walk over slices shrinks its increments' variance to 2/3. A few smooth increments can
     # hide it altogether, so it is taken as no less than that of Poisson arrivals and departures.
     seen = 1.5 * np.einsum("ij,ij->j", noise, noise) / (steps - 1)
-    poisson = 2 * departure_rate * span + (np.abs(rise) + 1 / steps) / averaged
-    return rise / span, np.sqrt(np.maximum(seen, poisson) / steps) / span
+    poisson = 2 * departure_rate * window.span + (np.abs(rise) + 1 / steps) / window.replications
+    return rise / window.span, np.sqrt(np.maximum(seen, poisson) / steps) / window.span
+
+
+def _growing(traffic: Traffic, rising: np.ndarray) -> np.ndarray:
+    """Of the queues that rise, those that will go on so: more keep coming than the queue is sure to let out.
+
+    The others rise for a while only: behind one long service, in a backlog's wake, or until signals start to come.
+    """
+    model, outlook = traffic.model, traffic.outlook
+    growing = rising
+    while growing.any():
+        customers, signals = traffic.long_run_inflow(saturated=growing)
+        overloaded = customers > _sure_outflow(traffic, signals)
+        if overloaded[growing].all():
+            break
+        growing = growing & overloaded
+    if not model.service.all():  # with no way out, growth is certain however slow it is
+        growing = growing | (outlook.can_grow & (model.service == 0) & ~outlook.signalled)
+    return growing
+
+
+def _sure_outflow(traffic: Traffic, signals: np.ndarray) -> np.ndarray:
+    """A rate at which a very long queue loses customers, at the least."""
+    model, removed = traffic.model, traffic.removal_rate(signals)
+    outflow = traffic.service_capacity + removed
+    for i, law in model.laws.get("service", {}).items():
+        served = model.servers[i] / mean_of(law) if law.mean and model.servers[i] < np.inf else np.inf
+        # Signals that cut services short waste work, so the two ways out need not add up.
+        spares_service = model.protect_service[i] or (model.victim[i] == "newest" and model.discipline[i] == "fcfs")
+        outflow[i] = served + removed[i] if spares_service else max(served, removed[i])
+    return outflow
+
+
+def _memory(traffic: Traffic, length: np.ndarray, visits: np.ndarray) -> np.ndarray:
+    """A customer's stay, times the visits that it goes on to make or the others that it holds up."""
+    can_grow = traffic.outlook.can_grow
+    if can_grow.all():
+        return traffic.stay * np.maximum(visits, 1 + traffic.congestion)
+    # A bounded queue can be long and steady. Its memory is the time that a random walk takes to cover its range.
+    walk = quotient(length.var(axis=0), traffic.departures)
+    own = np.where(can_grow, traffic.stay * (1 + traffic.congestion), walk)
+    return np.maximum(traffic.stay * visits, own)
 
 
 def _warmup(length: np.ndarray, steady: np.ndarray) -> int:
@@ -128,10 +181,10 @@ def _warmup(length: np.ndarray, steady: np.ndarray) -> int:
     later = series[half:]
     mean = later.sum(0) / len(later)
     centred = later - mean
-    band = 3 * np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(later)) + NOISE * mean
+    band = WARMUP_BAND * np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(later)) + ROUNDING * mean
     band[:-1][~steady] = np.inf
     lead, outside = 0, np.abs(series[0] - mean) > band
     while lead < half and np.count_nonzero(outside):
         lead += 1
         outside &= np.abs(series[lead] - mean) > band
-    return min(1 + math.ceil(1.5 * lead), half)
+    return min(1 + math.ceil(WARMUP_MARGIN * lead), half)

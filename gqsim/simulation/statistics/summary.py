@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from gqsim.estimate import Estimate, t_quantile
-from gqsim.model.batches import largest_batch
+from gqsim.estimate import Estimate, Values
+from gqsim.measures import MEASURES, magnitudes
 from gqsim.simulation.request import Request
-from gqsim.simulation.statistics.averages import Averages, batch_means
-from gqsim.simulation.statistics.diagnosis import Diagnosis, diagnose, has_no_mean_length
+from gqsim.simulation.statistics import doubts
+from gqsim.simulation.statistics.averages import Averages, Ensemble, batch_means, quotient
+from gqsim.simulation.statistics.diagnosis import Diagnosis, Window, diagnose
+from gqsim.simulation.statistics.doubts import Doubt, Stretch
+from gqsim.simulation.statistics.long_durations import long_durations
+from gqsim.simulation.statistics.traffic import Traffic
 
-NEGLIGIBLE = 0.01
-"""An estimate below this share of the largest load or rate is held to the precision of one that size."""
+FEW_EVENTS = 0.1
+"""A standard error of this share of its mean stands for about a hundred independent events. With fewer, the
+spread cannot be relied on to show how much they bunch."""
+
+SLIGHT_DOUBT = 0.01
+"""A doubt below this share of its estimate widens the interval, and does not unsettle the queue."""
+
+WANDERING = 0.7
+"""A queue whose slices are this correlated when the budget ends cannot be told from a critical one."""
 
 
 @dataclass
@@ -22,64 +33,246 @@ class Summary:
     request: Request
     diagnosis: Diagnosis
     averages: Averages
-    warmup: float
-    observed: float
-    """Time measured, over all replications."""
+    stretch: Stretch
+    other_basin: Doubt | None = None
+    """What runs from other starts have shown."""
+    budget_spent: bool = False
+    _estimates: dict[str, Estimate] = field(default_factory=dict, init=False)
 
     @classmethod
     def of_one(cls, request: Request, slices: np.ndarray, warmup: float | None, end: float) -> Summary:
         """From slices that cover the time from `warmup`, or from 0 if it is still to be found, to `end`."""
-        start = warmup or 0.0
-        span = (end - start) / len(slices)
-        diagnosis = diagnose(slices, request.net, span, warmup)
-        start += diagnosis.cut * span
-        return cls(request, diagnosis, batch_means(slices[diagnosis.cut :], request.ratios), start, end - start)
+        window = Window(warmup or 0.0, (end - (warmup or 0.0)) / len(slices), finds_warmup=warmup is None)
+        diagnosis = diagnose(request.series(slices), request.outlook, window)
+        stretch = Stretch(window.start + diagnosis.cut * window.span, end)
+        return cls(request, diagnosis, batch_means(slices[diagnosis.cut :], request.ratios), stretch)
 
-    def estimate(self, columns: slice, grain: np.ndarray | float, most: np.ndarray | float = np.inf) -> Estimate:
-        mean, stderr, dof = self.averages.mean[columns], self.averages.stderr[columns], self.averages.dof
-        return Estimate.of(mean, stderr, dof, grain / self.observed, most)
+    @classmethod
+    def of_many(cls, request: Request, ensemble: Ensemble, warmup: float | None, end: float) -> Summary:
+        slices = ensemble.mean_slices()
+        window = Window(warmup or 0.0, (end - (warmup or 0.0)) / len(slices), ensemble.count, warmup is None)
+        diagnosis = diagnose(request.series(slices), request.outlook, window)
+        stretch = Stretch(window.start + diagnosis.cut * window.span, end, ensemble.count)
+        averages = ensemble.averages(
+            diagnosis.cut, share_inputs=bool(request.model.laws) and not stretch.is_terminating
+        )
+        return cls(request, diagnosis, averages, stretch)
 
-    @cached_property
-    def measures(self) -> Estimate:
-        """The four measures of every queue, with shape (4, queues)."""
-        n = len(self.request.net)
-        most = np.full(4 * n, np.inf)
-        most[:n] = 1
-        estimate = self.estimate(slice(4 * n), self.visit.ravel(), most).reshape(4, n)
-        endless = self.diagnosis.growing
-        if "service" in self.request.net.compiled.laws:
-            endless = endless | has_no_mean_length(self.request.net)
-        if endless.any():
-            estimate.mean[1, endless] = estimate.low[1, endless] = estimate.high[1, endless] = np.inf
-        return estimate
+    def __reduce__(self) -> tuple[type[Summary], tuple[object, ...]]:
+        """Without what is cached, which holds on to compiled tables."""
+        return Summary, (self.request, self.diagnosis, self.averages, self.stretch, self.other_basin, self.budget_spent)
 
     @cached_property
-    def visit(self) -> np.ndarray:
-        """What one more customer would add to each measure's sum; zero where none can come."""
-        net = self.request.net
-        fed, n = net.compiled.transitions.fed, len(net)
-        mean, stderr = self.averages.mean[n : 2 * n], self.averages.stderr[n : 2 * n]
-        drain = net.service + net.negative_arrival
-        stay = np.divide(fed, drain, out=self.observed * (fed & (mean == 0)), where=drain > 0)
-        # Where visits are too few for the spread to show it, one customer may be a whole burst of them.
-        burst = np.where(stderr >= 0.1 * mean, self.diagnosis.visits, 1)
-        taken = fed & net.compiled.transitions.signalled
-        if "batch" in net.compiled.options:  # the largest batch may not have come yet
-            taken = taken * np.minimum(largest_batch(net.batch), 1 + mean)
-        return burst * np.array([stay / net.compiled.options.get("servers", 1), stay, fed & (net.service > 0), taken])
+    def traffic(self) -> Traffic:
+        """After the warm-up."""
+        return Traffic(self.request.outlook, self.request.series(self.averages.mean))
+
+    def estimate(self, columns: slice, rise: Values, fall: Values = 0.0) -> Estimate:
+        """Of some sums per unit of time, allowing for chance alone.
+
+        `rise` and `fall` are what one rare event could add to each sum, and take from it.
+        """
+        averages, observed = self.averages, self.stretch.observed
+        mean, stderr, jump = averages.mean[columns], averages.stderr[columns], averages.jump[columns]
+        return Estimate.of(
+            mean, stderr, averages.dof, np.maximum(rise / observed, jump), np.maximum(fall / observed, -jump)
+        )
+
+    def measure(self, name: str) -> Estimate:
+        """A measure that is one of the sums, with every doubt allowed for."""
+        if name not in self._estimates:
+            self._estimates[name] = self._measure(name)
+        return self._estimates[name]
+
+    def _measure(self, name: str) -> Estimate:
+        if name not in self.request.summed_measures:
+            return Estimate.exact(np.zeros(len(self.request.model)))
+        found, outlook = self._by_chance[name], self.request.outlook
+        if (short := self.short_run) is not None:
+            found = found.widened(short.below[name], short.above[name])
+        if name == "mean_length" and not outlook.replays:
+            found = found.steepened(self._slack)
+        for doubt in self.doubts:
+            found = found.widened(doubt.below.get(name, 0.0), doubt.above.get(name, 0.0))
+        if name == "mean_length":
+            return self._unbounded_lengths(found.within(0, np.maximum(outlook.longest, found.mean) * outlook.occupied))
+        most = 1.0 if MEASURES[name].unit == "share" else np.inf
+        return found.within(0, np.where(self._can_happen(name), most, 0.0))
+
+    def _can_happen(self, name: str) -> np.ndarray:
+        return (self._one_more[name] > 0) | (self._by_chance[name].mean > 0)
+
+    def _unbounded_lengths(self, found: Estimate) -> Estimate:
+        if self.infinite.any():
+            found = found.where(~self.infinite, np.inf)
+        if self.budget_spent:
+            crowded = self.request.outlook.can_grow & (self.traffic.waiting > 1) & ~self.infinite
+            wandering = crowded & (self.diagnosis.correlation > WANDERING)
+            unknown = Estimate(
+                np.full(len(wandering), np.nan), found.stderr, found.low, np.full(len(wandering), np.inf)
+            )
+            found = found.where(~wandering, unknown)
+        return found
+
+    @cached_property
+    def infinite(self) -> np.ndarray:
+        """Where the mean length is, by growth or by the tail of a law."""
+        return self.diagnosis.growing | self.infinite_by_law
+
+    @cached_property
+    def infinite_by_law(self) -> np.ndarray:
+        tails = self._long_durations
+        if tails is None or tails.infinite is None:
+            return np.zeros(len(self.request.model), bool)
+        return tails.infinite & ~self.diagnosis.growing
+
+    @property
+    def _slack(self) -> np.ndarray:
+        """How far a length may be off before the load could be 1: the customers who wait, and the idle servers."""
+        return 1 + self.traffic.waiting + self.request.model.servers - self.traffic.busy_servers
+
+    @cached_property
+    def _by_chance(self) -> dict[str, Estimate]:
+        found = {}
+        for name, one_more in self._one_more.items():
+            is_count = MEASURES[name].unit == "rate"
+            found[name] = self.estimate(self.request.columns_of(name), one_more, 0.0 if is_count else one_more)
+        return found
+
+    def are_few(self, columns: slice) -> np.ndarray:
+        """Whether each of these sums rests on few events."""
+        return self.averages.stderr[columns] >= FEW_EVENTS * self.averages.mean[columns]
+
+    def one_more(self, name: str) -> np.ndarray:
+        """What one more customer, or one more burst, would add to a measure's sum; zero where it cannot happen."""
+        return self._one_more[name]
+
+    @cached_property
+    def return_visits(self) -> np.ndarray:
+        """Where visits are too few for the spread to show it, one customer may be a whole burst of them."""
+        few = self.are_few(self.request.columns_of("mean_length"))
+        outlook = self.request.outlook
+        return np.where(few, self.diagnosis.visits, 1.0) * (outlook.occupied & ~outlook.passed_through)
+
+    @cached_property
+    def _one_more(self) -> dict[str, np.ndarray]:
+        request, model, traffic, visits = self.request, self.request.model, self.traffic, self.return_visits
+        outlook, lone_rate = request.outlook, model.service + model.negative_arrival
+        stay = visits * np.where(lone_rate > 0, quotient(np.ones(len(model)), lone_rate), self._for_ever())
+        # The largest batch may not have come yet.
+        signalled = outlook.signalled if self.stretch.is_terminating else model.transitions.signalled
+        removed = np.where(signalled, visits * np.minimum(outlook.largest_removal, 1 + traffic.length), 0.0)
+        if "protect_service" in model.options:  # kills then need a spell in which customers wait
+            removed = removed * np.where(model.protect_service, self._burst("kill_rate"), 1.0)
+        found = {
+            "load": stay / model.servers,
+            "mean_length": stay,
+            "throughput": visits * (model.service > 0),
+            "kill_rate": removed,
+        }
+        if "loss_rate" in request.summed_measures:
+            most_that_come = np.where(model.transitions.fed, np.inf, outlook.initial.sum(dtype=float))
+            found["loss_rate"] = np.where(most_that_come > model.capacity, visits * self._burst("loss_rate"), 0.0)
+            found["miss_rate"] = np.where(signalled, self._burst("miss_rate"), 0.0)
+        return found
+
+    def _for_ever(self) -> np.ndarray:
+        """The stay of a first customer at a queue that lets nobody out."""
+        return np.where(self.traffic.length == 0, self.stretch.observed, 0.0)
+
+    def _burst(self, name: str) -> np.ndarray:
+        """How many events come together when a queue is at an extreme, if too few were seen to show it.
+
+        For one server that is (1 + load) / (1 - load), or 1 + 2 * length.
+        """
+        traffic = self.traffic
+        crowding = np.maximum(traffic.waiting + traffic.load, quotient(traffic.load, 1 - traffic.load, np.inf))
+        return np.where(self.are_few(self.request.columns_of(name)), 1 + 2 * np.minimum(traffic.length, crowding), 1.0)
+
+    @cached_property
+    def short_run(self) -> Doubt | None:
+        return doubts.short_run(self.traffic, self.diagnosis, self.stretch)
+
+    @cached_property
+    def _long_durations(self) -> Doubt | None:
+        return long_durations(self.traffic, self.diagnosis.growing, self.stretch)
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        """All but that of a short run."""
+        if not (self.request.model.laws or self.request.initial.any() or self.other_basin):
+            return []
+        traffic, stretch = self.traffic, self.stretch
+        if stretch.is_terminating:
+            return [] if self._long_durations is None else [self._long_durations]
+        rare_stay = np.where(self.are_few(self.request.columns_of("mean_length")), self.one_more("mean_length"), 0.0)
+        found = (
+            self._long_durations,
+            doubts.traces_not_yet_repeated(traffic, stretch),
+            doubts.customers_yet_to_leave(traffic),
+            doubts.closed_parts_left_to_chance(traffic, stretch),
+            doubts.slow_queue_in_a_closed_part(traffic, rare_stay, stretch),
+            self.other_basin,
+        )
+        return [doubt for doubt in found if doubt is not None]
+
+    def doubt_about(self, name: str) -> np.ndarray:
+        """All the doubts about one measure together, on its more doubtful side."""
+        total = np.zeros(len(self.request.model))
+        for doubt in [*self.doubts, *filter(None, [self.short_run])]:
+            total += np.maximum(doubt.below.get(name, 0.0), doubt.above.get(name, 0.0))
+        return np.where(self._can_happen(name), total, 0.0)
+
+    @cached_property
+    def missed_time(self) -> np.ndarray:
+        """The share of time that each queue may spend in states that the run has missed."""
+        shares = [doubt.time_share for doubt in [*self.doubts, *filter(None, [self.short_run])]]
+        return np.minimum(sum(shares, np.zeros(len(self.request.model))), 1)
+
+    @cached_property
+    def _magnitudes(self) -> dict[str, np.ndarray]:
+        means = {name: self._by_chance[name].mean for name in self.request.promised_measures}
+        return magnitudes(means | {"mean_length": np.where(self.infinite, np.inf, means["mean_length"])})
+
+    def weighs_on(self, doubt: Doubt, share: float = SLIGHT_DOUBT) -> np.ndarray:
+        """The queues at which a doubt is above this share of an estimate, and above what chance alone leaves open."""
+        found = np.zeros(len(self.request.model), bool)
+        for name, magnitude in self._magnitudes.items():
+            error = np.maximum(doubt.below.get(name, 0.0), doubt.above.get(name, 0.0))
+            weighs = self._can_happen(name) & (error > np.maximum(share * magnitude, self._by_chance[name].reach))
+            found |= weighs & ~self.infinite if name == "mean_length" else weighs
+        return found
+
+    @cached_property
+    def doubted(self) -> np.ndarray:
+        found = np.zeros(len(self.request.model), bool)
+        for doubt in self.doubts:
+            found |= self.weighs_on(doubt)
+        return found
+
+    @cached_property
+    def settled(self) -> np.ndarray:
+        """The queues whose intervals rest on the run's own spread, and on little else."""
+        return self.diagnosis.long_enough & ~self.doubted
+
+    def out_of_reach(self, precision: float, longer: float) -> np.ndarray:
+        """The queues that a run so many times `longer` would still leave in doubt."""
+        lasting = [doubt for doubt in self.doubts if doubt.lasting]
+        extended = replace(self.stretch, end=self.stretch.end * longer)
+        if self.doubted.any() and (tails := long_durations(self.traffic, self.diagnosis.growing, extended)):
+            lasting.append(tails)
+        found = np.zeros(len(self.request.model), bool)
+        for doubt in lasting:
+            found |= self.weighs_on(doubt, precision)
+        return found
 
     @cached_property
     def growth_rate(self) -> Estimate:
-        mean, stderr = self.diagnosis.growth_rate, self.diagnosis.growth_stderr
-        reach = t_quantile(self.averages.dof) * stderr
-        return Estimate(mean, stderr, mean - reach, mean + reach)
+        diagnosis = self.diagnosis
+        unseen_batch = self._one_more["kill_rate"] / self.stretch.observed
+        return Estimate.of(diagnosis.growth_rate, diagnosis.growth_stderr, self.averages.dof, fall=unseen_batch)
 
+    @cached_property
     def imprecision(self) -> np.ndarray:
         """For each queue, its widest interval's reach as a share of the estimate."""
-        finite = np.isfinite(self.measures.mean)
-        mean, high, low = (np.where(finite, getattr(self.measures, part), 0) for part in ("mean", "high", "low"))
-        floor = NEGLIGIBLE * np.repeat([mean[0].max() or mean[1].max(), mean[2:].max()], 2)[:, None]
-        return (np.maximum(high - mean, mean - low) / np.maximum(np.maximum(mean, floor), 1e-200)).max(0)
-
-    def meets(self, precision: float | None) -> bool:
-        return bool(self.diagnosis.settled.all() and (precision is None or self.imprecision().max() <= precision))
+        return np.max([self.measure(name).reach / magnitude for name, magnitude in self._magnitudes.items()], axis=0)

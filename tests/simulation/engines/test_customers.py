@@ -229,6 +229,6 @@ def test_infinite_variance_gives_no_finite_mean_length_unless_the_server_is_shar
     net = gq.Network(arrival=0.5, service=stats.pareto(1.9, scale=0.2))
     run = gq.simulate(net, 1e5, sojourn=True, seed=seed)
     assert np.isinf(run.mean_length.mean).all()
-    assert np.isnan(run.sojourn_served.mean).all()
-    assert "infinite variance" in str(run)
+    assert np.isinf(run.sojourn_served.mean).all()
+    assert "so heavy a tail" in str(run)
     assert np.isfinite(gq.simulate(net.replace(discipline="ps"), 1e5, seed=seed).mean_length.mean).all()

@@ -75,8 +75,10 @@ def test_engines_reach_the_markov_chain_where_there_is_no_product_form(way, tria
 def test_known_cases_validate(name, seed):
     net = gq.Network(**PRODUCT_FORM[name][0])
     assert_simulates_to(net, vars(gq.solve(net)), "markov", seed)
-    assert sum(not gq.validate(net, 2e3, seed=seed + k) for k in range(200)) <= most_failures(200, 0.01)
-    assert not gq.compare(gq.simulate(net.replace(arrival=net.arrival * 1.05), 3e5, seed=seed), gq.solve(net))
+    alarms = sum(gq.validate(net, 2e3, seed=seed + k).outcome == "disagrees" for k in range(200))
+    assert alarms <= most_failures(200, 0.01)
+    busier = gq.simulate(net.replace(arrival=net.arrival * 1.05), 3e5, seed=seed)
+    assert gq.compare(busier, gq.solve(net)).outcome == "disagrees"
 
 
 def test_signals_that_always_hit_several_servers_have_no_product_form(seed):
@@ -252,6 +254,6 @@ def test_bad_models_are_explained(changes, message):
 def test_a_rare_large_batch_raises_no_false_alarms(arrival, batch, seed):
     net = gq.Network(arrival=arrival, service=1, negative_arrival=0.005, batch=batch)
     results = [gq.validate(net, 2e4, seed=seed + k) for k in range(300)]
-    assert sum(not result.agrees for result in results) <= most_failures(300, 0.01)
+    assert sum(result.outcome == "disagrees" for result in results) <= most_failures(300, 0.01)
     trusted = [r for r in results if r.run.converged]
     assert sum(not r.run.kill_rate.contains(r.solution.kill_rate) for r in trusted) <= most_failures(300, 0.07)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import signal, stats
 from support import assert_estimates, most_failures
 
 import gqsim as gq
@@ -13,23 +13,28 @@ def queue(load):
     return gq.Network(arrival=1.5 * load, negative_arrival=0.5, service=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("load", "trials", "options"),
+    ("load", "options"),
     [
-        (0.5, 600, {}),
-        (0.9, 400, {"precision": 0.05}),
-        (0.7, 600, {"horizon": 3e4}),
-        (0.5, 400, {"horizon": 3e3, "replications": 5}),
+        (0.5, {"max_events": 4e5, "precision": 0.05}),
+        (0.8, {"max_events": 1e6, "precision": 0.08}),
+        (0.7, {"horizon": 3e4}),
+        (0.5, {"horizon": 3e3, "replications": 5}),
     ],
 )
-def test_intervals_cover_and_are_not_padded(load, trials, options, seed):
+def test_intervals_cover_and_are_not_padded(load, options, seed):
+    """Intervals that cover 95% fail this once in a million, and ones that cover 91% fail it nine times in ten."""
+    trials = 1500
     runs = [gq.simulate(queue(load), seed=seed + k, **options) for k in range(trials)]
     for measure, truth in (("load", load), ("mean_length", load / (1 - load))):
         estimates = [getattr(run, measure) for run in runs]
-        assert sum(not estimate.contains(truth) for estimate in estimates) <= most_failures(trials, 0.06)
+        assert sum(not estimate.contains(truth) for estimate in estimates) <= most_failures(trials, 0.05)
         scatter = np.sqrt(np.mean([(estimate.mean - truth) ** 2 for estimate in estimates]))
         claimed = np.sqrt(np.mean([estimate.stderr**2 for estimate in estimates]))
-        assert 0.8 < claimed / scatter < 1.25  # 5 standard errors of the ratio
+        reach = np.median([estimate.reach for estimate in estimates])
+        assert 0.88 < claimed / scatter < 1.15  # 6 standard errors of the ratio
+        assert reach < 1.15 * stats.t.ppf(0.975, runs[0].dof) * scatter
 
 
 def test_batch_means_find_the_error_of_a_correlated_series(rng):

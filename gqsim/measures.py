@@ -1,0 +1,78 @@
+"""Every per-queue measure, declared once. Results, tables, the verdict and the plots all read this list."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gqsim.errors import ModelError, suggest
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    label: str
+    """For the axis of a plot."""
+    unit: Literal["share", "customers", "rate", "time"]
+    total: str | None = None
+    """The engines' sum of which this is the average over time. None for a ratio, which `Sojourns` works out."""
+    shown_with: str | None = None
+    """Tables leave it out unless the model has this feature."""
+    needs_sojourn: bool = False
+    """Whether a simulation has it only with `sojourn=True`."""
+    tabulated: bool = True
+    negligible: float = 0.01
+    """A value below this share of the network's largest need only be as exact as one of that size."""
+
+
+MEASURES = {
+    measure.name: measure
+    for measure in (
+        Measure("load", "load", "share", "busy_time"),
+        Measure("mean_length", "mean length", "customers", "length_time"),
+        Measure("throughput", "throughput", "rate", "services"),
+        Measure("kill_rate", "kill rate", "rate", "kills"),
+        # Losses come in bursts of ten or so, which makes them that much slower to estimate than other counts.
+        Measure("loss_rate", "loss rate", "rate", "losses", shown_with="capacity", negligible=0.1),
+        Measure("miss_rate", "miss rate", "rate", "misses", needs_sojourn=True, tabulated=False),
+        Measure("prob_served", "share served", "share", needs_sojourn=True),
+        Measure("sojourn_served", "mean stay if served", "time", needs_sojourn=True),
+        Measure("sojourn_killed", "mean stay if killed", "time", needs_sojourn=True),
+    )
+}
+
+
+def measure_named(name: str) -> Measure:
+    if name not in MEASURES:
+        raise ModelError(f"There is no measure {name!r}. {suggest(name, MEASURES)}")
+    return MEASURES[name]
+
+
+def shown_measures(features: Collection[str] = (), *, sojourn: bool = False) -> list[str]:
+    """The measures that a table shows for a model with these features."""
+    return [
+        measure.name
+        for measure in MEASURES.values()
+        if measure.tabulated
+        and (measure.shown_with is None or measure.shown_with in features)
+        and (sojourn or not measure.needs_sojourn)
+    ]
+
+
+def magnitudes(values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """What to judge the error of each value against: the value itself, unless it is negligible in its network.
+
+    Rates are held against the largest rate. Loads and lengths are held against the largest load, which for a
+    rarely busy queue is about its length, or against the largest length if all queues have endless servers.
+    """
+    finite = {name: np.where(np.isfinite(value), value, 0.0) for name, value in values.items()}
+    largest_rate = max(value.max() for name, value in finite.items() if MEASURES[name].unit == "rate")
+    largest_load = finite["load"].max() or finite["mean_length"].max()
+    found = {}
+    for name, value in finite.items():
+        largest = largest_rate if MEASURES[name].unit == "rate" else largest_load
+        found[name] = np.maximum(value, max(MEASURES[name].negligible * largest, np.finfo(float).tiny ** 0.5))
+    return found

@@ -1,0 +1,57 @@
+"""What a run says under its table: what it found that is no number, and why it has not converged."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gqsim.simulation.engines.rules import last_traced_arrival
+from gqsim.simulation.statistics.precision import imprecision, is_precise
+from gqsim.simulation.statistics.summary import Summary
+
+
+def findings(summary: Summary) -> list[str]:
+    request, listing, notes = summary.request, summary.request.model.names.listing, []
+    if (growing := summary.diagnosis.growing).any():
+        fastest = summary.diagnosis.growth_rate[growing].max()
+        pace = f"up to {fastest:.3g}" if growing.sum() > 1 else f"{fastest:.3g}"
+        notes.append(f"Growing without bound, by {pace} customers per unit of time: {listing(growing)}.")
+    if (unknown := np.isnan(summary.measure("mean_length").mean)).any():
+        notes.append(f"No steady length showed, whether from a backlog or a load too near 1: {listing(unknown)}.")
+    if (empty := request.model.transitions.closed() & ~request.outlook.occupied).any():
+        notes.append(f"Closed to customers, and so empty unless an initial state is given: {listing(empty)}.")
+    if summary.infinite_by_law.any():
+        notes.append(
+            f"Service times with so heavy a tail make the mean length infinite at {listing(summary.infinite_by_law)}."
+        )
+    losses = summary.measure("loss_rate")
+    if (rough := summary.settled & (losses.high > 2 * losses.mean)).any():
+        notes.append(f"Too few were turned away to give more than an upper limit of the loss rate at {listing(rough)}.")
+    return notes
+
+
+def shortcomings(summary: Summary, precision: float | None, budget: int | None) -> list[str]:
+    """Empty if the run has converged. `budget` is None if it had a horizon."""
+    names = summary.request.model.names
+    if (last := last_traced_arrival(summary.request.net)) < summary.stretch.end:
+        return [f"A trace of arrivals ran out at time {last:g}. The averages include the time after it."]
+
+    notes, explained = [], np.zeros(names.size, bool)
+    for doubt in summary.doubts:
+        if doubt.reason and (queues := summary.weighs_on(doubt)).any():
+            notes.append("Not converged. " + doubt.reason.replace("{queues}", names.listing(queues)))
+            explained |= queues
+
+    remedy = "Give a longer horizon." if budget is None else "Raise max_events, or give a horizon."
+    ended = "The run ended" if budget is None else f"The budget of {budget:,} events ended"
+    short = ~summary.settled & ~explained
+    if short.any() and summary.stretch.is_terminating:
+        notes.append("With no warm-up, these are averages from time 0 to the horizon, and not the steady state.")
+    elif short.any():
+        notes.append(f"{ended} too soon for {names.listing(short)} to settle, so the intervals are wide. {remedy}")
+    elif precision is not None and (vague := ~is_precise(summary, precision) & ~explained).any():
+        reached = np.where(vague, imprecision(summary), 0.0)
+        notes.append(
+            f"{ended} short of the precision of {100 * precision:.3g}%: "
+            f"queue {names[reached.argmax()]!r} has reached {100 * min(reached.max(), 1):.3g}%. {remedy}"
+        )
+    return notes

@@ -1,0 +1,164 @@
+"""Reasons why a run's averages may be further from the steady state than their own spread suggests.
+
+Each function looks for one reason, and gives a `Doubt` that says by how much, or None.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gqsim.simulation.statistics.averages import quotient
+from gqsim.simulation.statistics.diagnosis import Diagnosis
+from gqsim.simulation.statistics.traffic import Traffic
+
+RATES = ("throughput", "kill_rate", "loss_rate", "miss_rate")
+
+MARGIN = 2
+"""A doubt is this many times the error that is expected, since that comes from a rough model of the cause."""
+
+DRIFT_MEMORIES = 6
+"""A length that drifts may go on so for this many memories. Near load 1 its slowest mode takes four, and a run
+that is too short understates the memory too."""
+
+CYCLES = 2
+"""Of a repeating trace that a run must measure, since a backlog from one cycle can carry into the next."""
+
+UNSEEN = 4
+"""What is expected fewer times than this may well not have happened at all: e ** -4 is 2%."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The time that a run's averages cover."""
+
+    start: float
+    end: float
+    replications: int = 1
+
+    @property
+    def is_terminating(self) -> bool:
+        """Replications with no warm-up estimate the average from the start to the horizon, and no steady state."""
+        return self.start == 0 and self.replications > 1
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.start
+
+    @property
+    def observed(self) -> float:
+        """Over all replications."""
+        return self.duration * self.replications
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Each array has an entry for each queue."""
+
+    reason: str
+    """A sentence for the run's notes, with {queues} in place of those concerned. Empty if the run is just too short."""
+    below: Mapping[str, np.ndarray]
+    """How far the truth may lie below the average, by measure."""
+    above: Mapping[str, np.ndarray]
+    time_share: np.ndarray
+    """The share of time that the queue may spend in states that the run has missed."""
+    lasting: bool = False
+    """Whether running on is unlikely to remove it."""
+    infinite: np.ndarray | None = None
+    """Where the mean length is known to be infinite."""
+
+    @classmethod
+    def total(cls, reason: str, queues: np.ndarray) -> Doubt:
+        """That the run says nothing about the steady state of these queues."""
+        anything = dict.fromkeys(("load", "mean_length", *RATES), np.where(queues, np.inf, 0.0))
+        return cls(reason, anything, anything, queues.astype(float))
+
+
+def short_run(traffic: Traffic, diagnosis: Diagnosis, stretch: Stretch) -> Doubt | None:
+    """Some queues remember too much of the run: their slices are alike by chance, and they are still filling."""
+    short, memory = ~diagnosis.long_enough, diagnosis.memory
+    if stretch.is_terminating or not short.any():
+        return None
+    # What a queue gains is missing from all that are downstream, until it is full.
+    drift = np.where(diagnosis.growing, 0.0, diagnosis.drift)
+    customers, signals = traffic.carried(drift, diagnosis.growing, accuracy=0.05)
+    missing = MARGIN * (np.abs(customers) + np.abs(signals))
+    start_weight = np.exp(-quotient(np.full(len(short), stretch.end), 4 * memory, np.inf))
+    if traffic.outlook.replays:  # then the start is part of what was asked for
+        drift, missing, start_weight = (np.zeros(len(short)) for _ in range(3))
+
+    length = DRIFT_MEMORIES * np.abs(drift) * memory + MARGIN * start_weight * traffic.length
+    if stretch.replications == 1:
+        # A correlated series has the error of one sample for each few memories.
+        correlation = np.clip(diagnosis.correlation, 0, 0.99)
+        remembered = np.maximum(4 * memory / stretch.duration, (1 + correlation) / (1 - correlation) / 32)
+        length = length + MARGIN * diagnosis.spread * np.sqrt(np.minimum(remembered, 1))
+    length = np.where(short, length, 0.0) + missing * memory
+    errors = {"mean_length": length}
+    for name in RATES:
+        poisson_noise = np.sqrt(traffic.averages.get(name, 0.0) * diagnosis.visits / stretch.observed)
+        errors[name] = np.where(short, MARGIN * poisson_noise, 0.0) + missing + MARGIN * np.abs(drift)
+    load = quotient(errors["throughput"], traffic.service_capacity)
+    errors["load"] = load = load + np.where(short, MARGIN * start_weight * traffic.load, 0.0)
+    return Doubt("", errors, errors, np.minimum(load + length / (1 + traffic.length), 1))
+
+
+def customers_yet_to_leave(traffic: Traffic) -> Doubt | None:
+    """Initial customers are still where none will be in the end, or are more than their closed part can keep."""
+    outlook = traffic.outlook
+    if outlook.replays or not outlook.initial.any() or outlook.links.fed.all():
+        return None
+    unfinished = outlook.passed_through & (traffic.length > 0)
+    closed = outlook.closed_part >= 0
+    if "capacity" in outlook.model.options and closed.any():
+        part = outlook.closed_part[closed]
+        population = np.bincount(part, traffic.length[closed])[part] * (1 - 1e-9)
+        unfinished[closed] = population > outlook.model.capacity[closed]
+    if not unfinished.any():
+        return None
+    reason = "Initial customers have yet to leave for good, so there is no steady state yet at {queues}."
+    return Doubt.total(reason, outlook.downstream(unfinished) & outlook.occupied & ~outlook.links.fed)
+
+
+def closed_parts_left_to_chance(traffic: Traffic, stretch: Stretch) -> Doubt | None:
+    """Each replication shows only one of the ways in which the initial customers can end up."""
+    outlook = traffic.outlook
+    if not outlook.initial.any() or not outlook.undecided.any():
+        return None
+    share = np.where(outlook.undecided > 0, min(UNSEEN / stretch.replications, 1.0), 0.0)
+    at_work = np.minimum(outlook.undecided + traffic.length, outlook.model.servers)
+    rate = share * (at_work * outlook.model.service + traffic.departures)
+    errors = {"load": share, "mean_length": share * outlook.undecided, **dict.fromkeys(RATES, rate)}
+    reason = (
+        "Chance decides for good how many customers end up at {queues}, and a run shows one outcome. "
+        "Give replications, a thousand or so."
+    )
+    return Doubt(reason, errors, errors, share, lasting=True)
+
+
+def traces_not_yet_repeated(traffic: Traffic, stretch: Stretch) -> Doubt | None:
+    """The part of a trace that has not been read could hold anything."""
+    outlook = traffic.outlook
+    unread = np.zeros(outlook.size, bool)
+    for key, i, trace in outlook.traces:
+        rate = traffic.departures[i] if key == "service" else 1 / trace.mean
+        unread[i] |= rate * stretch.duration < CYCLES * len(trace.durations)
+    if outlook.replays or not unread.any():
+        return None
+    unread &= outlook.occupied & ~outlook.passed_through
+    reason = f"A repeating trace has not been through {CYCLES} whole cycles, so little is known of {{queues}}."
+    return Doubt.total(reason, outlook.downstream(unread) & outlook.occupied)
+
+
+def slow_queue_in_a_closed_part(traffic: Traffic, rare_stay: np.ndarray, stretch: Stretch) -> Doubt | None:
+    """Time that a fixed population might have spent at a rarely visited queue is missing from all the others."""
+    outlook = traffic.outlook
+    if not outlook.initial.any() or not (closed := outlook.closed_part >= 0).any():
+        return None
+    longest = np.zeros(outlook.size)
+    np.maximum.at(longest, outlook.closed_part[closed], rare_stay[closed])
+    share = np.where(closed, np.minimum(UNSEEN * longest[outlook.closed_part] / stretch.observed, 1), 0.0)
+    errors = {"load": share * traffic.load, "mean_length": share * traffic.length}
+    return Doubt("", errors | dict.fromkeys(RATES, share * traffic.departures), {}, share)

@@ -1,0 +1,163 @@
+"""Estimates from the sums and histograms of customers' stays: shares, moments and quantiles, by fate."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from gqsim.estimate import Estimate
+from gqsim.measures import MEASURES
+from gqsim.simulation.request import MOMENTS
+from gqsim.simulation.statistics.averages import quotient
+from gqsim.simulation.statistics.long_durations import long_durations
+from gqsim.simulation.statistics.summary import Summary
+
+SERVED, KILLED = range(2)
+
+FEW_CUSTOMERS = 50
+"""So few say little about the spread of stays, which is then taken to be at least that of exponential ones."""
+
+QUANTILES = (0.5, 0.95, 0.99)
+"""Those that a table shows."""
+
+TAIL_SLACK = 15
+"""A run is precise enough for a quantile if it knows the share of customers beyond it to within this many times
+its precision. At one exponential server, the share beyond the 99th percentile has 10 times the mean's error."""
+
+
+class Stays:
+    """Each estimate has an entry for each *place*: every queue, and last the whole network."""
+
+    def __init__(self, summary: Summary) -> None:
+        assert summary.averages.ratio_stderr is not None
+        self.summary, self.request = summary, summary.request
+        self.dof, self.observed = summary.averages.dof, summary.stretch.observed
+        self._sums = self.request.part("sojourns", summary.averages.mean)
+        self._ended = self.request.part("ended", summary.averages.mean)
+        self._residual = summary.averages.ratio_stderr
+        self.steady = ~_anywhere(summary.diagnosis.growing)
+        self._missed_time = _anywhere(summary.missed_time)
+
+    def share_served(self) -> Estimate:
+        """At a queue, of those served or killed. In the whole network, of those served, killed or turned away."""
+        summary = self.summary
+        served, stderr = self._sums[:, SERVED, 0], self._residual[:, SERVED, 0]
+        failures = summary.one_more("kill_rate")
+        one_more = np.append(failures, (failures + summary.one_more("loss_rate")).max())
+        fall = quotient(one_more / self.observed, self._ended)
+        rise = quotient(np.minimum(one_more, 1) / self.observed, self._ended)
+        share = Estimate.of(
+            quotient(served, self._ended, np.nan), quotient(stderr, self._ended, np.nan), self.dof, rise, fall
+        )
+        failing = summary.doubt_about("kill_rate")
+        losing = summary.doubt_about("loss_rate")
+        doubt = quotient(np.append(failing, failing.sum() + losing.sum()), self._ended)
+        share = share.widened(doubt, doubt).within(0, 1)
+        # Behind a growing queue, those who have left are not a fair sample of those who came.
+        return share.where(np.append(np.ones(len(failures), bool), self.steady[-1]), np.nan)
+
+    def moment(self, power: int, fate: int) -> Estimate:
+        count = self._sums[:, fate, 0]
+        mean = quotient(self._sums[:, fate, power], count, np.nan)
+        stderr = quotient(self._residual[:, fate, power], count, np.nan)
+        customers = count * self.observed
+        if_exponential = quotient(mean * power, np.sqrt(customers))
+        found = Estimate.of(
+            mean, np.where(customers < FEW_CUSTOMERS, np.maximum(stderr, if_exponential), stderr), self.dof
+        )
+
+        below, above = self._relative_doubt(power)
+        with np.errstate(invalid="ignore"):
+            found = found.steepened(mean).widened(mean * below, np.where(np.isinf(above), np.inf, mean * above))
+        # With no signals every customer is served, so by Little's law an infinite length is an infinite stay.
+        infinite = _anywhere(self.summary.infinite_by_law & ~self.request.outlook.signalled) & (fate == SERVED)
+        if self.request.outlook.signalled.any() or np.isfinite(self.request.model.capacity).any():
+            infinite[-1] = False
+        return found.within(0).where(~infinite, np.inf).where(self.steady, np.nan)
+
+    def _relative_doubt(self, power: int) -> tuple[np.ndarray, np.ndarray]:
+        """Below and above a moment of the stay, as shares of it. By Little's law they are those of the length."""
+        summary, length = self.summary, self.summary.traffic.length
+        if not (summary.doubts or summary.short_run):
+            return np.zeros(len(length) + 1), np.zeros(len(length) + 1)
+        doubted = summary.doubt_about("mean_length")
+        if summary.short_run is not None:
+            doubted = np.where(summary.diagnosis.long_enough, doubted, summary.measure("mean_length").high - length)
+        doubted = np.where(summary.infinite, np.inf, doubted)
+        with np.errstate(over="ignore"):
+            above = (1 + quotient(_in_all(doubted), _in_all(length))) ** power - 1
+        below = np.minimum(above, np.where(_anywhere(~summary.diagnosis.long_enough), 1.0, self._missed_time))
+        if power > 1 and (tails := long_durations(summary.traffic, summary.diagnosis.growing, summary.stretch, power)):
+            above = above + quotient(_in_all(tails.above["mean_length"]), self._sums[:, :, power].sum(1))
+        return below, above
+
+    def quantile(self, q: float, fate: int) -> Estimate:
+        """Read from a histogram, with its interval rounded outwards to whole bins."""
+        count, bins = self._sums[:, fate, 0], self._sums[:, fate, MOMENTS:]
+        shares = np.cumsum(bins, axis=1) / np.where(count > 0, count, np.nan)[:, None]
+        wanted = np.full(len(count), q)
+        mean = self._time_at(shares, wanted)
+        share = self._share_within(q, fate, mean)
+        low, high = self._time_at(shares, share.low, within=0.0), self._time_at(shares, share.high, within=1.0)
+        spread = self._time_at(shares, np.minimum(q + share.stderr, 1 - 1e-12)) - self._time_at(
+            shares, q - share.stderr
+        )
+        if self.summary.short_run is not None:  # all stays may be longer, or shorter, than they have been
+            below, above = self._relative_doubt(1)
+            short = _anywhere(~self.summary.diagnosis.long_enough)
+            low = np.where(short, low * (1 - below), low)
+            high = np.where(short, np.maximum(high, self.request.shortest_sojourns) * (1 + above), high)
+        return Estimate(mean, spread / 2, low, np.where(np.isnan(high) & ~np.isnan(low), np.inf, high))
+
+    def _share_within(self, q: float, fate: int, time: np.ndarray) -> Estimate:
+        """Of the customers who stay no longer than `time`, of which the run saw a share `q`."""
+        count = self._sums[:, fate, 0]
+        customers = np.maximum(count * self.observed, 1e-100)
+        first, second = (quotient(self._sums[:, fate, power], count) for power in (1, 2))
+        # Stays are correlated, so take them to come in clusters as large as the error of their mean shows.
+        shown = quotient(quotient(self._residual[:, fate, 1], count) ** 2, second - first**2 * (1 - 1e-9))
+        # A long stay is also shared by all who come meanwhile and wait.
+        sharing = _anywhere(self._waits) * count * np.nan_to_num(np.maximum(time - first, 0))
+        cluster = np.maximum(shown, (1 + sharing) / customers)
+        stderr = np.sqrt(q * (1 - q) * cluster)
+        # Few clusters may lie beyond the quantile, or short of it, and their number is then far from normal.
+        few_beyond, few_within = cluster * np.sqrt(q), cluster * np.sqrt(1 - q)
+        share = Estimate.of(np.full(len(count), q), stderr, self.dof, rise=few_beyond, fall=few_within)
+        return share.widened(self._missed_time * (1 - q), self._missed_time)
+
+    @cached_property
+    def _waits(self) -> np.ndarray:
+        """The share of each queue's customers who are waiting, or sharing a server."""
+        traffic = self.summary.traffic
+        return quotient(traffic.waiting, traffic.length)
+
+    def _time_at(self, shares: np.ndarray, q: np.ndarray, within: float | None = None) -> np.ndarray:
+        """Where the cumulative `shares` reach q: by interpolation, or at the start (0) or end (1) of that bin."""
+        request, places, last_bin = self.request, np.arange(len(q)), shares.shape[1] - 1
+        found = np.minimum((shares < np.maximum(q, 1e-300)[:, None]).sum(1), last_bin)
+        before = np.where(found > 0, shares[places, found - 1], 0)
+        part = quotient(np.maximum(q, 0) - before, shares[places, found] - before) if within is None else within
+        bins_a_doubling = 2**request.sojourn_bits
+        doublings, step = np.divmod(found - 1, bins_a_doubling)
+        scaled = np.where(found > 0, 2.0**doublings * (1 + (step + part) / bins_a_doubling), part)
+        known = self.steady & ~np.isnan(shares[:, 0]) & ((found < last_bin) | (within == 0))
+        return np.where(known, np.where(q > 0, scaled, 0.0) * request.shortest_sojourns, np.nan)
+
+    def imprecision(self) -> np.ndarray:
+        """Of the furthest quantile in the table, at each queue, on the scale of a run's precision."""
+        q, served = QUANTILES[-1], self._sums[:-1, SERVED, 0]
+        share = self._share_within(q, SERVED, self.quantile(q, SERVED).mean)[:-1]
+        # As for other measures, a queue with next to no traffic need not be known as well.
+        weight = np.minimum(quotient(served, np.full(len(served), MEASURES["throughput"].negligible * served.max())), 1)
+        error = np.minimum(share.high - share.mean, 1) / (1 - q) / TAIL_SLACK
+        return np.where(self.steady[:-1] & (served > 0), np.minimum(error, 1) * weight, 0.0)
+
+
+def _anywhere(at_queues: np.ndarray) -> np.ndarray:
+    """For each place: its own value at a queue, and the largest for the whole network."""
+    return np.append(at_queues, at_queues.max())
+
+
+def _in_all(at_queues: np.ndarray) -> np.ndarray:
+    return np.append(at_queues, at_queues.sum())

@@ -1,0 +1,129 @@
+"""`Traffic`: the flows that a run saw at each queue, and what the routing makes of them in the long run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from gqsim.linear import LARGEST_DENSE, LinearSolver
+from gqsim.model.batches import removed_moment
+from gqsim.model.transitions import CUSTOMER, SIGNAL
+from gqsim.simulation.statistics.averages import quotient
+from gqsim.simulation.statistics.outlook import Outlook
+
+SWEEPS = 12
+"""In a large network, flows are followed along this many links before a linear solver is called."""
+
+
+class Traffic:
+    """From the averages of the measures over some stretch of a run, by name. Each array has an entry for each queue."""
+
+    def __init__(self, outlook: Outlook, averages: Mapping[str, np.ndarray]) -> None:
+        self.outlook, self.model, self.averages = outlook, outlook.model, averages
+        self.load, self.length = averages["load"], averages["mean_length"]
+        self.served, self.killed = averages["throughput"], averages["kill_rate"]
+        self.lost = averages.get("loss_rate", 0.0)
+        self.departures = self.served + self.killed
+
+    @cached_property
+    def busy_servers(self) -> np.ndarray:
+        servers = self.model.servers
+        if "servers" not in self.model.options:
+            return self.load
+        return np.where(np.isinf(servers), self.length, self.load * np.where(np.isinf(servers), 0, servers))
+
+    @cached_property
+    def waiting(self) -> np.ndarray:
+        return np.maximum(self.length - self.busy_servers, 0)
+
+    @cached_property
+    def congestion(self) -> np.ndarray:
+        """About how many others a customer holds up: the length at one server, and none among idle servers."""
+        if "servers" not in self.model.options:
+            return self.length
+        return self.waiting / self.model.servers + np.minimum(self.load, 1) ** self.model.servers
+
+    @cached_property
+    def service_capacity(self) -> np.ndarray:
+        """The rate of services with every server busy."""
+        return np.where(self.model.service > 0, self.model.servers, 0) * self.model.service
+
+    @cached_property
+    def _lone_rate(self) -> np.ndarray:
+        """At which a customer would leave if it were alone."""
+        return self.model.service + self.model.negative_arrival
+
+    @cached_property
+    def stay(self) -> np.ndarray:
+        """A customer's mean time at the queue, by Little's law; or by the rates, where nobody was seen to leave."""
+        by_rates = quotient(np.maximum(self.length / self.model.servers, 1), self._lone_rate)
+        return np.divide(self.length, self.departures, out=by_rates, where=self.departures > 0)
+
+    @cached_property
+    def share_served(self) -> np.ndarray:
+        """Of all who come."""
+        by_rates = quotient(self.model.service, self._lone_rate)
+        return np.divide(self.served, self.departures + self.lost, out=by_rates, where=self.departures > 0)
+
+    @cached_property
+    def _onward(self) -> tuple[np.ndarray, ...]:
+        """The source, target and kind of each link between queues, and the share of the source's customers on it."""
+        links, n = self.model.transitions, len(self.model)
+        inner = (links.source < n) & (links.target < n)
+        source, rate = links.source[inner], links.rate[inner]
+        share = quotient(self.share_served, self.model.service)[source] * rate
+        if (triggered := links.triggered[inner]).any():
+            share_killed = quotient(self.killed, self.departures + self.lost)
+            share = np.where(triggered, share_killed[source] * rate, share)
+        return source, links.target[inner], links.kind[inner], share
+
+    def sent_on(self, leaving: np.ndarray, kind: int = CUSTOMER) -> np.ndarray:
+        """The rate of customers, or of signals, that reach each queue directly if customers leave at these rates."""
+        source, target, kinds, share = self._onward
+        sent = np.where(kinds == kind, leaving[source] * share, 0.0)
+        return np.bincount(target, sent, len(leaving)).astype(float, copy=False)
+
+    def carried(self, leaving: np.ndarray, blocked: np.ndarray, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
+        """The rates of customers and of signals that those `leaving` bring to each queue, over all further visits.
+
+        The `blocked` queues pass on nothing of what reaches them.
+        """
+        n = len(leaving)
+        if not len(self._onward[0]):
+            return np.zeros(n), np.zeros(n)
+        total = wave = leaving
+        for _ in range(SWEEPS if n > LARGEST_DENSE else 0):
+            wave = np.where(blocked, 0.0, self.sent_on(wave))
+            total = total + wave
+            if np.abs(wave).max() <= accuracy * np.abs(leaving).max():
+                break
+        else:
+            source, target, kinds, share = self._onward
+            passes = (kinds == CUSTOMER) & ~blocked[target]
+            # Just short of all, so that a closed loop has a solution.
+            exact = LinearSolver(n, target[passes], source[passes]).solve(
+                np.ones(n), share[passes] * (1 - 1e-9), leaving
+            )
+            total = total if exact is None else exact
+        return self.sent_on(total), self.sent_on(total, SIGNAL)
+
+    def long_run_inflow(self, saturated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rates of customers and of signals, once every queue but the `saturated` ones lets out what it takes in.
+
+        They start from the model's own outside rates, so they take in what the run has not shown yet: a stream
+        that is too rare, a line that is still filling, the end of a backlog.
+        """
+        outside = self.outlook.outside_rates
+        leaving = np.where(saturated, self.departures + self.lost, outside["arrival"])
+        customers, signals = self.carried(leaving, saturated, accuracy=1e-3)
+        return outside["arrival"] + customers, outside["negative_arrival"] + signals
+
+    def removal_rate(self, signals: np.ndarray) -> np.ndarray:
+        """At which signals of these rates take customers from a very long queue."""
+        model, taken = self.model, np.minimum(self.outlook.largest_removal, 1.0)
+        if "batch" in model.options:
+            batch = removed_moment(model.batch, np.full(len(model), 1e30))
+            taken = taken * (batch if model.p_kill is None else 1 + model.p_kill * (batch - 1))
+        return signals * taken
