@@ -16,7 +16,7 @@ from gqsim.simulation.engines.replication import Ending, slice_ends
 from gqsim.simulation.parallel import Share
 from gqsim.simulation.request import Request
 
-LANES = 16
+LANES = _engine.LANES_A_BANK
 
 DRAW_COST, BANK_COST = 0.7 * STEP_COST, 0.9 * STEP_COST
 """Of drawing one shared step, and of applying it to one bank of sixteen variants."""
@@ -150,7 +150,7 @@ def run_lanes(
     initial = [request.initial for request in requests]
     kernel = _engine.LaneKernel(envelope.wiring(), rows, thresholds, initial, bits, envelope.mean_steps(), flows)
 
-    own = 4 * envelope.size  # the sums for each queue, which the counts of the envelope's links follow
+    own = len(_engine.SUMS) * envelope.size  # the counts of the envelope's links follow these
     sums = np.zeros((len(variants), 1 + count, own + (len(envelope.keys) if flows else 0)))
     for k, until in enumerate([start, *slice_ends(start, end, count)]):
         while kernel.now < until:
@@ -163,6 +163,5 @@ def run_lanes(
         slices = sums[lane, 1:]
         if flows:
             slices = np.hstack([slices[:, :own], slices[:, own + envelope.places(variant)]])
-        events, arrivals, exits, kills = kernel.counts[lane].tolist()
-        results.append((slices, Ending(end, kernel.lengths[lane], events, arrivals, exits, kills, 0, {})))
+        results.append((slices, Ending(end, kernel.lengths(lane), **kernel.counts(lane), losses=0, logs={})))
     return results

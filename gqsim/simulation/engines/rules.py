@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.model.batches import batch_table
 from gqsim.model.network import Network
-from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS
 from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.solver import gets_resets, solve
 
@@ -21,20 +18,28 @@ def last_traced_arrival(net: Network) -> float:
 
 
 def rules_of(net: Network) -> _engine.Rules:
-    def codes(key: str, choices: tuple[Any, ...]) -> np.ndarray:
-        found = np.zeros(len(net), np.uint8)
-        for code, choice in enumerate(choices if key in net.compiled.options else ()):
-            found[net.compiled.options[key] == choice] = code
+    model = net.compiled
+
+    def codes(key: str, choices: tuple[object, ...]) -> np.ndarray:
+        """The position of each queue's option among `choices`, whose first is the default."""
+        found = np.zeros(len(model), np.uint8)
+        if key in model.options:
+            for code, choice in enumerate(choices):
+                found[model.options[key] == choice] = code
         return found
 
-    per_server = codes("signal_hit", SIGNAL_HITS) * (net.servers > 1)
-    flags = (
-        per_server,
-        codes("protect_service", (False, True)),
-        codes("discipline", DISCIPLINES),
-        codes("victim", VICTIMS),
+    per_server = codes("signal_hit", ("always", "per_server"))
+    per_server[model.servers == 1] = False  # a lone server is busy whenever there is anyone to take
+    return _engine.Rules(
+        servers=model.servers,
+        capacity=model.capacity,
+        refill=refill_ratios(net),
+        per_server=per_server,
+        protected=codes("protect_service", (False, True)),
+        discipline=codes("discipline", _engine.DISCIPLINES),
+        victim=codes("victim", _engine.VICTIMS),
+        batches=batch_table(model.batch),
     )
-    return _engine.Rules(net.servers, net.capacity, refill_ratios(net), *flags, batch_table(net.batch))
 
 
 def refill_ratios(net: Network) -> np.ndarray:

@@ -1,0 +1,56 @@
+# The enumerations that Python and Cython share, declared here alone. Python knows a member by its name in lower
+# case, less the prefix: DISCIPLINE_PS is "ps". So a name here is a word in users' models and results.
+
+# What a move brings to its target.
+cpdef enum Kind:
+    CUSTOMER
+    SIGNAL
+    RESET
+
+
+cpdef enum Discipline:
+    DISCIPLINE_FCFS
+    DISCIPLINE_LCFS
+    DISCIPLINE_LCFS_PREEMPTIVE
+    DISCIPLINE_PS
+    DISCIPLINE_RANDOM
+
+
+# Whom a signal takes.
+cpdef enum Victim:
+    VICTIM_NEWEST
+    VICTIM_OLDEST
+    VICTIM_RANDOM
+    VICTIM_IN_SERVICE
+
+
+# What happened at a queue, in one step of a sample path.
+cpdef enum Happening:
+    HAPPENING_ARRIVAL
+    HAPPENING_SERVICE
+    HAPPENING_KILL
+    HAPPENING_MISS
+    HAPPENING_LOSS
+    HAPPENING_MOVE
+    HAPPENING_RESET
+
+
+# How a customer's visit to a queue ended.
+cpdef enum Fate:
+    FATE_SERVED
+    FATE_KILLED
+    FATE_MOVED
+    FATE_LOST
+    FATE_PRESENT
+
+
+# What every kernel adds up. A row of sums holds the first for all queues, then the second, and so on.
+cpdef enum Sum:
+    BUSY_TIME  # the time integral of the share of servers that are busy
+    LENGTH_TIME  # the time integral of the length
+    SERVICES
+    KILLS
+
+
+cdef enum:
+    SUM_COUNT = KILLS + 1

@@ -1,0 +1,18 @@
+# Discrete-event simulation with true event times. The calendar has a slot for each queue's next completion,
+# then one for each stream of arrivals with a law of its own. So at equal times completions come first.
+
+from libc.stdint cimport int32_t
+
+from ..inputs.durations cimport Durations
+from ..structures.tournament cimport Tournament
+from .family cimport FamilyKernel
+
+
+cdef class EventKernel(FamilyKernel):
+    cdef Tournament calendar
+    cdef double poisson_due, poisson_gap  # all other arrivals from outside are one Poisson stream, with this mean gap
+    cdef Durations durations
+    cdef const int32_t[::1] stream_laws  # each stream's position in `durations`
+
+    # Queue i's slot has come due.
+    cdef void finish_service(self, Py_ssize_t i) noexcept nogil

@@ -1,0 +1,188 @@
+from libc.math cimport floor, log, nextafter
+from libc.stdint cimport int32_t, int64_t
+
+from ..enums cimport (
+    BUSY_TIME, CUSTOMER, DISCIPLINE_PS, FATE_KILLED, FATE_MOVED, HAPPENING_KILL, HAPPENING_MISS, HAPPENING_MOVE,
+    HAPPENING_RESET, KILLS, LENGTH_TIME, SUM_COUNT, Fate,
+)
+from ..inputs.rules cimport UNLIMITED, Rule, Rules, as_count, draw_batch
+from ..inputs.wiring cimport Move, Wiring, kind_of, target_of
+from ..measurement.observer cimport Observer
+from ..structures.alias cimport pick
+from ..structures.memory cimport allocate
+from ..structures.sampling cimport next_bits, next_exponential, next_uniform
+from .clock cimport duration_of, has_ties, start_clock, ticks_meant_by, time_of
+from .kernel cimport Kernel
+from .steps cimport change_length, join, plan_route, report, settle_sums, take_link
+
+
+cdef enum:
+    SHIFTS_AN_EVENT = 16  # shifting so many queues' times takes about as long as one event
+
+
+def in_ticks(double time, double ticks_per_unit):
+    """`ticks_meant_by`, for Python."""
+    return ticks_meant_by(time, ticks_per_unit)
+
+
+cdef class FamilyKernel(Kernel):
+    def __init__(self, Wiring wiring, Rules rules not None, const int64_t[::1] initial, bit_generator,
+                 Observer observer, double ticks_per_unit=1, double longest_fixed=0):
+        Kernel.__init__(self, wiring, bit_generator, observer)
+        wiring.prepare_routes()
+        cdef Py_ssize_t i, n = self.queues
+        cdef double fastest_rate = 0
+        if observer is not None:
+            self.reports_all = observer.follows_lengths
+            self.counts_links = observer.link_counts.shape[0] > 0
+        self.options = rules
+        self.rules = rules.by_queue
+        self.chain_target = -1
+        self.random.rng = self.rng
+        self.state = <QueueState *>allocate(self.memory, (n + 1) * sizeof(QueueState))
+        for i in range(n + 1):
+            fastest_rate = max(fastest_rate, wiring.source_rate[i])
+            if wiring.routes[i].columns:
+                plan_route(self, i)
+                self.state[i].has_choice = wiring.first_special[i] > wiring.first[i] + 1
+        self.clock = start_clock(ticks_per_unit, longest_fixed, fastest_rate)
+        for i in range(n):
+            self.state[i].length = initial[i]
+            self.state[i].busy = min(initial[i], self.rules[i].servers)
+            self.state[i].since = self.clock.ticks
+            self.state[i].mean_service = ticks_per_unit / wiring.source_rate[i]
+
+    cdef void write_lengths(self, int64_t *lengths) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.queues):
+            lengths[i] = self.state[i].length
+
+    cdef bint advance_to(self, double until, double *row) noexcept nogil:
+        cdef double end = ticks_meant_by(until, self.clock.ticks_per_unit) if has_ties(&self.clock) else until
+        if self.chain_target >= 0:
+            self.signal(self.chain_target, self.chain_source)
+        if self.chain_target >= 0 or not self.run(end):
+            self.now = min(time_of(&self.clock, self.clock.ticks), nextafter(until, 0))
+            return False
+        self.clock.ticks = max(self.clock.ticks, end - self.clock.origin)
+        self.collect(row)
+        self.now = until
+        return True
+
+    cdef void collect(self, double *row) noexcept nogil:
+        cdef Py_ssize_t i, k
+        cdef double *sums
+        for i in range(self.queues):
+            settle_sums(self.state + i, self.clock.ticks)
+            sums = self.state[i].sums
+            sums[<int>BUSY_TIME] *= 0 if self.rules[i].servers == UNLIMITED else 1.0 / self.rules[i].servers
+            sums[<int>BUSY_TIME] = duration_of(&self.clock, sums[<int>BUSY_TIME])
+            sums[<int>LENGTH_TIME] = duration_of(&self.clock, sums[<int>LENGTH_TIME])
+            for k in range(SUM_COUNT):
+                row[k * self.queues + i] += sums[k]
+                sums[k] = 0
+
+    cdef void move_origin(self, double shift) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.queues):
+            self.state[i].since -= shift
+        self.clock.origin += shift
+        self.clock.ticks -= shift
+        self.budget -= self.queues // SHIFTS_AN_EVENT
+
+    cdef void reset(self, Py_ssize_t i, Py_ssize_t source) noexcept nogil:
+        """Refill queue i, if it is empty, with a geometric number of customers."""
+        if self.state[i].length:
+            return
+        cdef int64_t count = 1 + as_count(floor(next_exponential(&self.random) / -log(self.rules[i].refill)))
+        self.arrivals += count
+        if self.follows_customers:
+            for _ in range(count):
+                if not self.admit(i, NOBODY):
+                    break
+        change_length(self, i, count, HAPPENING_RESET, source)
+        self.reschedule(i)
+
+    cdef void signal(self, Py_ssize_t i, Py_ssize_t source) noexcept nogil:
+        """One signal, and the whole chain that it sets off: a loop, since that can be as long as the population."""
+        cdef Move move
+        cdef int64_t exposed, batch
+        self.chain_target = -1
+        while True:
+            exposed = count_exposed(self, i)
+            if exposed == 0 or picks_idle_server(self, i):
+                report(self, i, HAPPENING_MISS, source)
+                return
+            if self.wiring.triggers[i].columns == NULL:
+                break
+            move = take_link(self, pick(self.wiring.triggers[i], next_bits(&self.random)))
+            if target_of(move) >= self.queues:  # it triggers nothing this time
+                break
+            if kind_of(move) == CUSTOMER:
+                move_victim(self, i, source, target_of(move), exposed)
+                return
+            kill(self, i, source, 1, exposed)
+            source = i
+            i = target_of(move)
+            self.budget -= 1
+            if self.budget < 0:
+                self.chain_target = i
+                self.chain_source = source
+                return
+        batch = self.rules[i].batch or draw_batch(self.options, i, &self.random)
+        kill(self, i, source, min(batch, exposed), exposed)
+
+    cdef bint run(self, double end) noexcept nogil:
+        return False
+
+    cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
+        pass
+
+    cdef bint admit(self, Py_ssize_t i, int32_t customer) noexcept nogil:
+        return True
+
+    cdef void turn_away(self, Py_ssize_t i, int32_t customer) noexcept nogil:
+        pass
+
+    cdef int32_t evict(self, Py_ssize_t i, Fate fate, bint everyone) noexcept nogil:
+        return NOBODY
+
+    cdef void depart(self, int32_t customer, Fate fate) noexcept nogil:
+        pass
+
+
+cdef inline int64_t count_exposed(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
+    """How many at queue i a signal could take."""
+    if not kernel.rules[i].protected:
+        return kernel.state[i].length
+    if kernel.rules[i].discipline == DISCIPLINE_PS:  # everyone is in service
+        return 0
+    return kernel.state[i].length - kernel.state[i].busy
+
+
+cdef inline bint picks_idle_server(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
+    cdef Rule *rule = kernel.rules + i
+    return rule.per_server and next_uniform(&kernel.random) * rule.servers >= kernel.state[i].busy
+
+
+cdef inline void kill(FamilyKernel kernel, Py_ssize_t i, Py_ssize_t source, int64_t count,
+                      int64_t exposed) noexcept nogil:
+    if kernel.follows_customers:
+        for _ in range(count):
+            kernel.evict(i, FATE_KILLED, count == exposed)
+    kernel.state[i].sums[<int>KILLS] += count
+    kernel.kills += count
+    if change_length(kernel, i, -count, HAPPENING_KILL, source):
+        kernel.reschedule(i)
+
+
+cdef inline void move_victim(FamilyKernel kernel, Py_ssize_t i, Py_ssize_t source, Py_ssize_t target,
+                             int64_t exposed) noexcept nogil:
+    """It counts as a kill at queue i, but not in the network."""
+    cdef int32_t victim = NOBODY
+    if kernel.follows_customers:
+        victim = kernel.evict(i, FATE_MOVED, exposed == 1)
+    kernel.state[i].sums[<int>KILLS] += 1
+    if change_length(kernel, i, -1, HAPPENING_MOVE, source):
+        kernel.reschedule(i)
+    join(kernel, target, i, victim)

@@ -1,0 +1,106 @@
+# The customers at one queue, held so that every discipline and victim rule finds its choice at once.
+#
+# A room links all who are present, and apart from that those who wait, in order of arrival. Both are rings through
+# a stand-in customer, the anchor, so linking needs no branch. Those in service are in a heap by completion, and
+# those who wait are also in a bag, if anyone is ever drawn at random. `c` is a position among the `customers`.
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
+
+from ..structures.index_list cimport IndexList
+from .pool cimport WAITING, Customer, Neighbours
+
+
+cdef struct Room:
+    IndexList heap, bag
+    int32_t anchor, waiting
+    int32_t fits  # so many can be present before the heap or the bag must grow
+    int32_t law  # of service times, or -1 for the exponential
+    # Work is measured on the room's own clock, which processor sharing slows to `pace`.
+    double clock, pace
+    double since  # under sharing, the kernel's clock when the room's was last brought up to date
+
+
+cdef inline int32_t oldest(Customer *customers, Room *room, int ring) noexcept nogil:
+    return customers[room.anchor].rings[ring].newer
+
+
+cdef inline int32_t newest(Customer *customers, Room *room, int ring) noexcept nogil:
+    return customers[room.anchor].rings[ring].older
+
+
+cdef inline void link(Customer *customers, Room *room, int ring, int32_t c) noexcept nogil:
+    """As the newest."""
+    cdef int32_t before = newest(customers, room, ring)
+    customers[c].rings[ring] = Neighbours(before, room.anchor)
+    customers[before].rings[ring].newer = c
+    customers[room.anchor].rings[ring].older = c
+
+
+cdef inline void unlink(Customer *customers, int ring, int32_t c) noexcept nogil:
+    cdef int32_t older = customers[c].rings[ring].older, newer = customers[c].rings[ring].newer
+    customers[older].rings[ring].newer = newer
+    customers[newer].rings[ring].older = older
+
+
+cdef inline void put(Customer *customers, IndexList *indices, int32_t place, int32_t c) noexcept nogil:
+    indices.members[place] = c
+    customers[c].place = place
+
+
+cdef inline bint is_due_before(Customer *a, Customer *b) noexcept nogil:
+    return a.work < b.work or (a.work == b.work and a.number < b.number)
+
+
+cdef inline void sift(Customer *customers, IndexList *heap, int32_t place, int32_t c) noexcept nogil:
+    """Put `c` where it belongs in the heap, starting from the vacant `place`."""
+    cdef int32_t parent, child
+    while place:
+        parent = <unsigned int>(place - 1) // 2
+        if not is_due_before(customers + c, customers + heap.members[parent]):
+            break
+        put(customers, heap, place, heap.members[parent])
+        place = parent
+    while 2 * place + 1 < heap.count:
+        child = 2 * place + 1
+        if child + 1 < heap.count:  # the earlier of the two, by a sum, since a branch would be a coin toss
+            child += is_due_before(customers + heap.members[child + 1], customers + heap.members[child])
+        if is_due_before(customers + c, customers + heap.members[child]):
+            break
+        put(customers, heap, place, heap.members[child])
+        place = child
+    put(customers, heap, place, c)
+
+
+cdef inline void start_serving(Customer *customers, Room *room, int32_t c) noexcept nogil:
+    customers[c].in_service = True
+    customers[c].work += room.clock
+    customers[c].served -= room.clock
+    room.heap.count += 1
+    if room.heap.count == 1:
+        put(customers, &room.heap, 0, c)
+    else:
+        sift(customers, &room.heap, room.heap.count - 1, c)
+
+
+cdef inline void stop_serving(Customer *customers, Room *room, int32_t c) noexcept nogil:
+    customers[c].in_service = False
+    customers[c].work = fabs(customers[c].work - room.clock)  # below zero by rounding alone
+    customers[c].served += room.clock
+    room.heap.count -= 1
+    if customers[c].place < room.heap.count:
+        sift(customers, &room.heap, customers[c].place, room.heap.members[room.heap.count])
+
+
+cdef inline void start_waiting(Customer *customers, Room *room, int32_t c) noexcept nogil:
+    link(customers, room, WAITING, c)
+    if room.bag.allocated:
+        put(customers, &room.bag, room.waiting, c)
+    room.waiting += 1
+
+
+cdef inline void stop_waiting(Customer *customers, Room *room, int32_t c) noexcept nogil:
+    unlink(customers, WAITING, c)
+    room.waiting -= 1
+    if room.bag.allocated:
+        put(customers, &room.bag, customers[c].place, room.bag.members[room.waiting])

@@ -1,0 +1,44 @@
+cimport cython
+from libc.stdint cimport int8_t, int32_t, int64_t
+
+import numpy as np
+
+from ..structures.bits cimport log_bin
+from ..structures.log cimport Log, new_entry
+
+
+cdef packed struct Visit:
+    int64_t customer
+    double arrival, start, end, service
+    int32_t queue
+    int8_t fate
+
+
+VISIT = np.dtype([("customer", "i8"), ("arrival", "f8"), ("start", "f8"), ("end", "f8"), ("service", "f8"),
+                  ("queue", "i4"), ("fate", "i1")])
+MOMENTS = FIRST_BIN
+
+
+@cython.final
+cdef class Ledger:
+    """Adds to `sums`, of shape (places, 2, MOMENTS + bins), unless that is empty. Bin 1 starts at `shortest`."""
+
+    def __init__(self, sums, const double[:] shortest, int bits, Py_ssize_t most_visits):
+        cdef Py_ssize_t place
+        self.sums = sums
+        self.has_sums = sums.size > 0
+        self.bits = bits
+        self.lowest_bin = np.empty(shortest.shape[0], np.int64)
+        for place in range(shortest.shape[0]):
+            self.lowest_bin[place] = log_bin(shortest[place], bits) - 1
+        self.visits = Log(VISIT, most_visits) if most_visits else None
+
+    def stay(self, Py_ssize_t place, int fate, double duration):
+        """`add_sojourn`, for Python."""
+        add_sojourn(self, place, fate, duration)
+
+    cpdef void record(self, int64_t customer, Py_ssize_t queue, int fate, double arrival, double start, double end,
+                      double service) noexcept nogil:
+        cdef Visit *visit = <Visit *>new_entry(self.visits)
+        if visit:
+            visit[0] = Visit(customer, arrival, start, end, service, queue, fate)

@@ -1,0 +1,4 @@
+# Memory for C structures, which Python frees.
+
+# Zeroed memory, aligned to a cache line, that lives as long as the list `owner`.
+cdef void *allocate(list owner, size_t size) except NULL

@@ -1,0 +1,26 @@
+"""gqsim's compiled core, built from cysrc/. It takes flat arrays and a random state, and uses nothing else of gqsim."""
+
+import pkgutil
+
+# Python started in a checkout finds this folder first, and the compiled modules are in the installed copy.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+from gqsim._engine.digest import BUILT_FROM
+from gqsim._engine.enums import DISCIPLINES, FATES, HAPPENINGS, KINDS, SUMS, VICTIMS
+from gqsim._engine.inputs.durations import Durations
+from gqsim._engine.inputs.rules import Rules
+from gqsim._engine.inputs.wiring import Wiring
+from gqsim._engine.kernels.customers import CustomerKernel, TooManyCustomers
+from gqsim._engine.kernels.event import EventKernel
+from gqsim._engine.kernels.family import in_ticks
+from gqsim._engine.kernels.jump import JumpKernel
+from gqsim._engine.kernels.kernel import Kernel
+from gqsim._engine.kernels.lanes import LANES_A_BANK, LaneKernel
+from gqsim._engine.kernels.uniformized import UniformizedKernel
+from gqsim._engine.measurement.ledger import MOMENTS, Ledger
+from gqsim._engine.measurement.observer import Observer
+from gqsim._engine.reservoir.readout import expand, learn_lms, learn_rls, read_out
+from gqsim._engine.reservoir.recurrence import run_reservoir
+from gqsim._engine.solver.traffic import Traffic
+from gqsim._engine.structures.graph import merge_by_source, reach
+from gqsim._engine.structures.log import Log

@@ -1,0 +1,146 @@
+"""Types of the compiled core, which cysrc/ documents."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy import ndarray as Array
+
+BUILT_FROM: int
+LANES_A_BANK: int
+MOMENTS: int
+KINDS: tuple[str, ...]
+DISCIPLINES: tuple[str, ...]
+VICTIMS: tuple[str, ...]
+HAPPENINGS: tuple[str, ...]
+FATES: tuple[str, ...]
+SUMS: tuple[str, ...]
+
+def merge_by_source(
+    nodes: int, groups: list[tuple[Array, Array, int, Array]]
+) -> tuple[Array, Array, Array, Array, Array]: ...
+def reach(first: Array, target: Array, usable: Array, start: Array) -> Array: ...
+
+class Traffic:
+    def __init__(
+        self, first: Array, source: Array, kind: Array, weight: Array, service: Array, rules: tuple[Array, ...] | None
+    ) -> None: ...
+    def sweep(self, outside: Array, load: Array, inflow: Array, residual: Array, update: bool) -> float: ...
+    def sort_upstream_first(self) -> None: ...
+    def removal(self, load: Array) -> Array: ...
+
+class Wiring:
+    def __init__(
+        self, first: Array, source: Array, target: Array, kind: Array, special: Array, rate: Array
+    ) -> None: ...
+
+class Rules:
+    def __init__(
+        self,
+        *,
+        servers: Array,
+        capacity: Array,
+        refill: Array,
+        per_server: Array,
+        protected: Array,
+        discipline: Array,
+        victim: Array,
+        batches: tuple[Array, ...],
+    ) -> None: ...
+
+class Durations:
+    def __init__(self, samplers: list[Callable[[int], Array]], ticks_per_unit: float, longest_fixed: float) -> None: ...
+
+def in_ticks(time: float, ticks_per_unit: float) -> float: ...
+
+class Log:
+    overflowed: bool
+    def to_array(self) -> Array: ...
+
+class Ledger:
+    visits: Log | None
+    has_sums: bool
+    def __init__(self, sums: Array, shortest: Array, bits: int, most_visits: int) -> None: ...
+    def stay(self, place: int, fate: int, duration: float) -> None: ...
+    def record(
+        self, customer: int, queue: int, fate: int, arrival: float, start: float, end: float, service: float
+    ) -> None: ...
+
+class Observer:
+    path: Log | None
+    ledger: Ledger | None
+    def __init__(
+        self,
+        initial: Array,
+        link_counts: Array,
+        length_times: Array,
+        pattern_times: Array,
+        failures: Array,
+        watched: Sequence[int],
+        most_steps: int,
+        ledger: Ledger | None,
+    ) -> None: ...
+    def count(self, link: int) -> None: ...
+    def see(self, time: float, queue: int, length: int, happening: int, source: int) -> None: ...
+    def settle(self, time: float) -> None: ...
+
+class Kernel:
+    now: float
+    events: int
+    arrivals: int
+    exits: int
+    kills: int
+    losses: int
+    def __init__(
+        self,
+        wiring: Wiring,
+        rules: Rules | None,
+        initial: Array,
+        bit_generator: np.random.BitGenerator,
+        observer: Observer | None,
+        *laws: Durations | Array | int,
+    ) -> None: ...
+    def advance(self, until: float, row: Array) -> None: ...
+    def advance_through(self, times: Array, lengths: Array) -> int: ...
+    def lengths(self) -> Array: ...
+
+class UniformizedKernel(Kernel): ...
+class JumpKernel(Kernel): ...
+class EventKernel(Kernel): ...
+
+class LaneKernel:
+    now: float
+    def __init__(
+        self,
+        wiring: Wiring,
+        rows: Array,
+        thresholds: Array,
+        initial: Sequence[Array],
+        bit_generator: np.random.BitGenerator,
+        mean_steps: float,
+        flows: bool,
+    ) -> None: ...
+    def advance(self, until: float, rows: Array) -> None: ...
+    def lengths(self, variant: int) -> Array: ...
+    def counts(self, variant: int) -> dict[str, int]: ...
+
+class TooManyCustomers(Exception): ...
+
+class CustomerKernel(EventKernel):
+    def record_those_present(self) -> None: ...
+
+def run_reservoir(
+    source: Array, recurrent: Array, feed: Array, constant: Array, inputs: Array, state: Array, states: Array
+) -> None: ...
+def expand(states: Array, inputs: Array, centre: Array, scale: Array, features: Array) -> None: ...
+def read_out(features: Array, weights: Array, outputs: Array) -> None: ...
+def learn_lms(features: Array, targets: Array, weights: Array, outputs: Array, step: float) -> None: ...
+def learn_rls(
+    features: Array,
+    targets: Array,
+    weights: Array,
+    outputs: Array,
+    factor: Array,
+    forgetting: float,
+    ridge: float,
+    seen: int,
+) -> None: ...
