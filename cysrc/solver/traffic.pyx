@@ -54,7 +54,7 @@ cdef class Traffic:
         for i in range(found.shape[1]):
             for b in range(found.shape[2]):
                 found[0, i, b] = self.removed(i, load[i, b], &found[1, i, b])
-        return found.base
+        return tuple(found.base)
 
     cdef double removed(self, Py_ssize_t i, double load, double *slope) noexcept nogil:
         """At load x, a batch of b takes x + x² + ... + x^b on average from the geometric length, and a trigger x."""
@@ -133,16 +133,18 @@ cdef class Traffic:
         cdef double *plus = &inflow[<int>CUSTOMER, i, 0]
         cdef double *minus = &inflow[<int>SIGNAL, i, 0]
         cdef double *own = &load[i, 0]
-        cdef double customers, signals, sent, service = self.service[i]
+        cdef const double *loads = &load[0, 0]
+        cdef double customers, signals, sent, is_signal, service = self.service[i]
         for b in range(batch):
             plus[b] = outside[<int>CUSTOMER, i, b]
             minus[b] = outside[<int>SIGNAL, i, b]
-        if batch == 1:  # in registers, and with no branch on the kind, which is 1 for a signal
+        if batch == 1:  # in registers, and with no branch on the kind
             customers = signals = 0
             for k in range(self.first[i], self.first[i + 1]):
-                sent = self.weight[k] * (&load[0, 0])[self.source[k]]
-                customers += sent * (1 - self.kind[k])
-                signals += sent * self.kind[k]
+                sent = self.weight[k] * loads[self.source[k]]
+                is_signal = self.kind[k]
+                customers += sent * (1 - is_signal)
+                signals += sent * is_signal
             plus[0] += customers
             minus[0] += signals
         else:

@@ -5,6 +5,7 @@ packages read, and `choose` holds its features against what each `Backend` decla
 """
 
 from gqsim.model.backends import Backend, choose
+from gqsim.model.batches import BatchTable, batch_table, largest_batch, removed_moment
 from gqsim.model.builders import EXAMPLES, example, example_text, tandem, write_example
 from gqsim.model.compiled import Compiled
 from gqsim.model.fields import BASIC, FIELDS
@@ -47,6 +48,7 @@ __all__ = [
     "VICTIMS",
     "Backend",
     "BatchLaw",
+    "BatchTable",
     "Compiled",
     "Deterministic",
     "Distribution",
@@ -61,6 +63,7 @@ __all__ = [
     "Trace",
     "Transitions",
     "as_float",
+    "batch_table",
     "breaks_rate_constraint",
     "by_position",
     "check_seed",
@@ -72,11 +75,13 @@ __all__ = [
     "is_dict",
     "is_list",
     "is_number",
+    "largest_batch",
     "named_flags",
     "numbers",
     "plain_array",
     "rate_rows",
     "rates",
+    "removed_moment",
     "require_network",
     "show",
     "tandem",

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.model.digits import LARGEST_MISS, STRICTLY, rounding_error
 from gqsim.model.values import LARGEST_COUNT, ByQueue, as_float, is_dict, is_number, show
 
-# The kernels number these in the same order.
-DISCIPLINES = ("fcfs", "lcfs", "lcfs_preemptive", "ps", "random")
-VICTIMS = ("newest", "oldest", "random", "in_service")
+DISCIPLINES, VICTIMS = _engine.DISCIPLINES, _engine.VICTIMS  # declared in cysrc/enums.pxd
 SIGNAL_HITS = ("always", "per_server")
 
 Size = int | str

@@ -13,8 +13,8 @@ from gqsim.linear import LinearSolver
 if TYPE_CHECKING:
     from gqsim.model.compiled import Compiled
 
-CUSTOMER, SIGNAL, RESET = range(3)
-KINDS = ("customer", "signal", "reset")
+KINDS = _engine.KINDS  # declared in cysrc/enums.pxd
+CUSTOMER, SIGNAL, RESET = (KINDS.index(kind) for kind in ("customer", "signal", "reset"))
 _SPECIAL = 4
 
 

@@ -9,13 +9,16 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from gqsim.errors import ModelError
-from gqsim.model.values import show, whole
+from gqsim.model import show, whole
 from gqsim.progress import Progress
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
 
 Result = TypeVar("Result")
 Share = Callable[[float], None]
@@ -24,9 +27,19 @@ Share = Callable[[float], None]
 MOST_AHEAD = 256
 """Tasks given to an executor beyond the one whose result is awaited."""
 
+MOST_THREADS = 4096
+
+EXECUTOR_WIDTH = 32
+"""A guess at how many workers an executor has, since it does not tell."""
+
+POLL = 0.05
+"""Seconds between looks at the progress, and at Ctrl-C."""
+
 
 @dataclass
 class _Watch:
+    """What the tasks of one run tell their caller, and hear from it."""
+
     shares: dict[int, float] = field(default_factory=dict)
     stopped: bool = False
 
@@ -35,7 +48,7 @@ _WATCHES: dict[bytes, _Watch] = {}
 """By a token that can be pickled. A task finds its watch only if it runs in this process."""
 
 
-def _run(token: bytes, index: int, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+def _run(token: bytes, index: int, function: Callable[..., Result], arguments: tuple[object, ...]) -> Result:
     watch = _WATCHES.get(token) or _Watch()
 
     def report(share: float) -> None:
@@ -46,58 +59,77 @@ def _run(token: bytes, index: int, function: Callable[..., Result], arguments: t
     return function(*arguments, report)
 
 
+def _executor_of(given: object) -> Executor:
+    executor = given.get_executor() if hasattr(given, "get_executor") else given  # a Dask client
+    if not hasattr(executor, "submit"):
+        raise ModelError(f"executor is {show(given)}. Give a concurrent.futures.Executor, or a Dask client.")
+    return cast("Executor", executor)
+
+
+def _thread_count(workers: object) -> int:
+    if workers is None:
+        return 1
+    if workers == -1:
+        return os.cpu_count() or 1
+    return whole("workers", workers, 1, MOST_THREADS)
+
+
 class Pool:
-    def __init__(self, workers: Any, executor: Any, progress: Progress) -> None:
+    def __init__(self, workers: object, executor: object, progress: Progress) -> None:
         if executor is not None and workers is not None:
             raise ModelError("An executor has its own workers. Give workers or executor, not both.")
-        self.executor = executor.get_executor() if hasattr(executor, "get_executor") else executor  # a Dask client
-        if not (self.executor is None or hasattr(self.executor, "submit")):
-            raise ModelError(f"executor is {show(executor)}. Give a concurrent.futures.Executor, or a Dask client.")
-        self.threads = (
-            1 if workers is None else (os.cpu_count() or 1) if workers == -1 else whole("workers", workers, 1, 4096)
-        )
+        self.executor = None if executor is None else _executor_of(executor)
+        self.threads = _thread_count(workers)
         self.progress = progress
 
     @property
     def width(self) -> int:
         """How many tasks it takes to keep everything busy, or a guess."""
-        return self.threads if self.executor is None else 32
+        return self.threads if self.executor is None else EXECUTOR_WIDTH
 
-    def map(self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> Generator[Result, None, None]:
+    def map(
+        self, function: Callable[..., Result], tasks: Sequence[tuple[object, ...]]
+    ) -> Generator[Result, None, None]:
         """function(*task, report) for each task."""
-        if self.executor is None and min(self.threads, len(tasks)) <= 1:
-            for done, task in enumerate(tasks):
-                yield function(*task, lambda share, done=done: self.progress.update((done + share) / len(tasks)))
+        if self.executor is not None:
+            yield from self._spread(self.executor, MOST_AHEAD, function, tasks)
+        elif min(self.threads, len(tasks)) > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(self.threads, "gqsim") as threads:
+                yield from self._spread(threads, 2 * self.threads, function, tasks)
         else:
-            yield from self._spread(function, tasks)
+            for done, task in enumerate(tasks):
+                yield function(*task, partial(self._report, done, len(tasks)))
+
+    def _report(self, done: int, count: int, under_way: float) -> None:
+        self.progress.update((done + under_way) / count)
 
     def _spread(
-        self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]
+        self, executor: Executor, ahead: int, function: Callable[..., Result], tasks: Sequence[tuple[object, ...]]
     ) -> Generator[Result, None, None]:
-        from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+        from concurrent.futures import CancelledError, wait
 
-        token, pending = os.urandom(16), deque[Any]()
-        watch = _WATCHES[token] = _Watch()
-        with ExitStack() as stack:
-            executor = self.executor or stack.enter_context(ThreadPoolExecutor(self.threads, "gqsim"))
-            ahead = MOST_AHEAD if self.executor else 2 * self.threads
-            try:
-                for done in range(len(tasks)):
-                    for index in range(done + len(pending), min(done + ahead, len(tasks))):
-                        pending.append(executor.submit(_run, token, index, function, tasks[index]))
-                    while True:
-                        self.progress.update((done + sum(list(watch.shares.values()))) / len(tasks))
-                        if wait([pending[0]], timeout=0.05).done:
-                            break
-                        if any(future.cancelled() for future in pending):  # `wait` never hears of these
-                            raise CancelledError("The executor was shut down, or cancelled this run's tasks.")
-                    watch.shares.pop(done, None)
-                    yield pending.popleft().result()
-            finally:
-                watch.stopped = True
-                for future in pending:
-                    future.cancel()
-                del _WATCHES[token]
+        token, watch = os.urandom(16), _Watch()
+        pending: deque[Future[Result]] = deque()
+        _WATCHES[token] = watch
+        try:
+            for done in range(len(tasks)):
+                for index in range(done + len(pending), min(done + ahead, len(tasks))):
+                    pending.append(executor.submit(_run, token, index, function, tasks[index]))
+                while True:
+                    self._report(done, len(tasks), sum(watch.shares.copy().values()))  # tasks write to it meanwhile
+                    if wait([pending[0]], timeout=POLL).done:
+                        break
+                    if any(future.cancelled() for future in pending):  # `wait` never hears of these
+                        raise CancelledError("The executor was shut down, or cancelled this run's tasks.")
+                watch.shares.pop(done, None)
+                yield pending.popleft().result()
+        finally:
+            watch.stopped = True
+            for future in pending:
+                future.cancel()
+            del _WATCHES[token]
 
 
 def blocks(count: int, size: int) -> list[range]:

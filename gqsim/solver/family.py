@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.model import CUSTOMER, SIGNAL, Compiled, Links
-from gqsim.model.batches import BatchTable, batch_table
+from gqsim.model import CUSTOMER, SIGNAL, BatchTable, Compiled, Links, batch_table
 
 TRIGGERS = {"trigger_plus": CUSTOMER, "trigger_minus": SIGNAL}
 """What each sends to its target."""

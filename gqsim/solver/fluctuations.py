@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gqsim.linear import LinearSolver
-from gqsim.model.batches import removed_moment
+from gqsim.model import removed_moment
 from gqsim.model.transitions import SIGNAL
 from gqsim.solver.solution import Solution
 

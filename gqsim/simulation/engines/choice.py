@@ -13,6 +13,7 @@ from gqsim.model import choose
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines.durations import durations_of
 from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, SIMPY, UNIFORMIZED
+from gqsim.simulation.engines.rules import refill_ratios
 from gqsim.simulation.request import Request
 
 CANDIDATES = {
@@ -42,7 +43,7 @@ class Choice:
 
 
 class Kernel(Protocol):
-    """A network's state and its dynamics; cysrc/kernel.pyx has the contract."""
+    """A network's state and its dynamics; cysrc/kernels/kernel.pxd has the contract."""
 
     now: float
     events: int
@@ -73,7 +74,7 @@ def make_kernel(
     if choice.engine == "simpy":
         from gqsim.simulation.engines.twin import SimPyKernel
 
-        return SimPyKernel(request.net, initial, rng, observer)
+        return SimPyKernel(model, refill_ratios(request.net), initial, rng, observer)
     durations, streams, services = durations_of(model, rng)
     common = (model.transitions.wiring, request.rules, initial, bits, observer, durations, streams)
     if follows_customers:
@@ -122,7 +123,7 @@ def cost_alone(request: Request, horizon: float | None) -> float:
         return uniformizing / 2
     pilot = make_kernel(Choice("markov"), Request(request.net, np.zeros(n, np.int64)), np.random.SeedSequence(0), None)
     half = min(steps / 400, 5_000 + 20 * n) / links.total_rate
-    row, events = np.zeros(4 * n), 0
+    row, events = np.zeros(len(_engine.SUMS) * n), 0
     for until in (half, 2 * half):
         events = pilot.events
         while pilot.now < until:

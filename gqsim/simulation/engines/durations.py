@@ -10,8 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gqsim import _engine
-from gqsim.model.compiled import Compiled
-from gqsim.model.laws import Law, Sampler, Trace
+from gqsim.model import Compiled, Law, Sampler, Trace
 from gqsim.simulation.engines.ticks import Ticks, fixed_durations
 
 STREAMS = ("arrival", "negative_arrival")

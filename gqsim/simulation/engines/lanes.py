@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim import _engine
-from gqsim.model.transitions import KINDS, Transitions
+from gqsim.model import KINDS, Transitions
 from gqsim.simulation.engines import kernels
 from gqsim.simulation.engines.choice import STEP_COST, Choice, choose_engine, cost_alone
 from gqsim.simulation.engines.replication import Ending, slice_ends
@@ -36,11 +36,7 @@ MOST_STEPS_A_CALL = 500_000
 
 def can_share(request: Request) -> bool:
     plain = request.width == request.layout["flows"].stop and not (request.trace or request.records)
-    return plain and kernels.LANES.accepts(request.model) and _transitions(request).total_rate > 0
-
-
-def _transitions(request: Request) -> Transitions:
-    return request.net.compiled.transitions
+    return plain and kernels.LANES.accepts(request.model) and request.model.transitions.total_rate > 0
 
 
 @dataclass
@@ -114,17 +110,19 @@ def group(requests: Sequence[Request], horizon: float) -> list[tuple[list[int], 
     groups: list[tuple[list[int], Envelope | Choice]] = []
     for k, request in enumerate(requests):
         if can_share(request):
-            by_size.setdefault(_transitions(request).size, []).append(k)
+            by_size.setdefault(request.model.transitions.size, []).append(k)
         else:
             groups.append(([k], choose_engine("auto", request, horizon)))
     alone = {k: cost_alone(requests[k], horizon) for members in by_size.values() for k in members}
-    unsettled = [sorted(members, key=lambda k: _transitions(requests[k]).total_rate) for members in by_size.values()]
+    unsettled = [
+        sorted(members, key=lambda k: requests[k].model.transitions.total_rate) for members in by_size.values()
+    ]
     while unsettled:
         members = unsettled.pop()
         if len(members) == 1:
             groups.append((members, choose_engine("auto", requests[members[0]], horizon, alone[members[0]])))
             continue
-        variants = [_transitions(requests[k]) for k in members]
+        variants = [requests[k].model.transitions for k in members]
         envelope = Envelope.of(variants)
         if envelope.is_worth_sharing(variants, sum(alone[k] for k in members)):
             groups.append((members, envelope))
@@ -144,7 +142,7 @@ def run_lanes(
     requests: Sequence[Request], envelope: Envelope, seed: int, start: float, end: float, count: int, report: Share
 ) -> list[tuple[np.ndarray, Ending]]:
     """Each variant's slices and ending. They depend on the envelope, and not on the other variants here."""
-    variants, flows = [_transitions(request) for request in requests], requests[0].flows
+    variants, flows = [request.model.transitions for request in requests], requests[0].flows
     rows, thresholds = envelope.thresholds(variants)
     bits = np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(0,)))
     initial = [request.initial for request in requests]

@@ -15,6 +15,7 @@ from gqsim.simulation.engines.choice import Choice, make_kernel
 from gqsim.simulation.request import Request
 
 MOST_AT_ONE_TIME = 50_000_000
+"""Events with the clock standing still: more than the customers that can be followed, so no burst is mistaken."""
 
 Result = TypeVar("Result")
 Report = Callable[[float, int], None]
@@ -42,33 +43,42 @@ def slice_ends(start: float, end: float, count: int) -> list[float]:
     return [*(start + k * span for k in range(1, count)), end]
 
 
+def _observer_for(request: Request, sums: np.ndarray) -> _engine.Observer:
+    """It adds to `sums`, which is laid out as a row."""
+    ledger = None
+    if request.sojourn or request.records:
+        most_visits = checks.MOST_LOGGED if request.records else 0
+        sojourns = request.part("sojourns", sums)
+        ledger = _engine.Ledger(sojourns, request.shortest_sojourns, request.sojourn_bits, most_visits)
+    return _engine.Observer(
+        request.initial,
+        link_counts=request.part("flows", sums),
+        length_times=request.part("histogram", sums),
+        pattern_times=request.part("pattern", sums),
+        failures=request.part("failures", sums),
+        watched=request.pattern,
+        most_steps=checks.MOST_LOGGED if request.trace else 0,
+        ledger=ledger,
+    )
+
+
 class Replication:
-    logs: dict[str, _engine.Log]
-    observer: _engine.Observer | None
-    _events_when_time_moved = 0
+    """A row holds the kernel's own sums, and then the observer's."""
 
     def __init__(self, choice: Choice, request: Request, stream: np.random.SeedSequence, report: Report) -> None:
         self.request, self.report = request, report
-        self.observer, self.logs, self._own = None, {}, request.layout["measures"].stop
-        if request.width > self._own or request.trace or request.records:
-            self._observe()
+        self.observer: _engine.Observer | None = None
+        self.logs: dict[str, _engine.Log] = {}
+        self._observed = slice(request.layout["measures"].stop, request.width)
+        self._events_when_time_moved = 0
+        if self._observed.start < request.width or request.trace or request.records:
+            self._observer_sums = np.zeros(request.width)
+            self.observer = observer = _observer_for(request, self._observer_sums)
+            if observer.path is not None:
+                self.logs["trace"] = observer.path
+            if observer.ledger is not None and observer.ledger.visits is not None:
+                self.logs["records"] = observer.ledger.visits
         self.kernel = make_kernel(choice, request, stream, self.observer)
-
-    def _observe(self) -> None:
-        request, ledger = self.request, None
-        self._sums = np.zeros(request.width)
-        if request.sojourn or request.records:
-            sums, most = request.part("sojourns", self._sums), checks.MOST_LOGGED * request.records
-            ledger = _engine.Ledger(sums, request.shortest_sojourns, request.sojourn_bits, most)
-        links, lengths, pattern, failures = (
-            request.part(name, self._sums) for name in ("flows", "histogram", "pattern", "failures")
-        )
-        most = checks.MOST_LOGGED * request.trace
-        self.observer = _engine.Observer(
-            request.initial, links, lengths, pattern, failures, request.pattern, most, ledger
-        )
-        logs = {"trace": self.observer.path, "records": ledger.visits if ledger else None}
-        self.logs = {option: log for option, log in logs.items() if log is not None}
 
     def fill(self, row: np.ndarray, until: float, last_event: float = np.inf) -> bool:
         """Run to `until` and put the sums in `row`, which must be zero; or give up after `last_event`."""
@@ -79,7 +89,8 @@ class Replication:
             self._call(kernel.advance, until, row)
         if observer is not None:
             observer.settle(until)
-            row[self._own :], self._sums[self._own :] = self._sums[self._own :], 0
+            row[self._observed] = self._observer_sums[self._observed]
+            self._observer_sums[self._observed] = 0
         return True
 
     def lengths_at(self, times: np.ndarray) -> np.ndarray:
@@ -128,8 +139,8 @@ class Replication:
 
     def is_still(self) -> bool:
         """Whether nothing can ever happen again."""
-        net = self.request.net
-        return net.compiled.transitions.outside_rate == 0 and not net.service[self.kernel.lengths() > 0].any()
+        model = self.request.model
+        return model.transitions.outside_rate == 0 and not model.service[self.kernel.lengths() > 0].any()
 
     def ending(self) -> Ending:
         kernel = self.kernel

@@ -1,4 +1,4 @@
-"""A network's options and laws, as the plain data that the kernels take."""
+"""A network's options, as the plain data that the kernels take."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError, NoProductFormError
-from gqsim.model.batches import batch_table
-from gqsim.model.network import Network
+from gqsim.model import Network, batch_table
 from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.solver import gets_resets, solve
 
@@ -44,7 +43,7 @@ def rules_of(net: Network) -> _engine.Rules:
 
 def refill_ratios(net: Network) -> np.ndarray:
     """A reset refills a queue by its own steady-state law, which only the solver can give."""
-    reset = gets_resets(net.compiled)
+    names, reset = net.compiled.names, gets_resets(net.compiled)
     if not reset.any():
         return np.zeros(len(net))
     try:
@@ -52,11 +51,11 @@ def refill_ratios(net: Network) -> np.ndarray:
     except NoProductFormError as error:
         reason = str(error).removesuffix(" Use simulate instead.")
         raise ModelError(
-            f"A reset refills {net.compiled.names.listing(reset)} by the product form. "
-            f"{reason} Remove that, or the resets."
+            f"A reset refills {names.listing(reset)} by the product form. {reason} Remove that, or the resets."
         ) from None
-    for i in np.flatnonzero(reset & solution.saturated):
-        raise net.compiled.names.error(
-            i, "it is saturated, so a reset would refill it without end. Lower its arrivals or resets."
+    endless = reset & solution.saturated
+    if endless.any():
+        raise names.error(
+            endless.argmax(), "it is saturated, so a reset would refill it without end. Lower its arrivals or resets."
         )
     return solution.load * reset

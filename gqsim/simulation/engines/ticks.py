@@ -13,7 +13,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from gqsim.model.laws import Deterministic, Law, Trace
+from gqsim.model import Deterministic, Distribution, Law, Trace
 
 ROUNDING = 2.0**-50
 """The relative error that a few operations leave in a number, such as 3 * 0.1."""
@@ -65,9 +65,9 @@ def fixed_durations(law: Law) -> np.ndarray:
         return np.array([law.mean])
     if isinstance(law, Trace):
         return law.durations
-    frozen = getattr(law, "frozen", None)
-    if frozen is None or not _is_discrete(frozen):
+    if not (isinstance(law, Distribution) and _is_discrete(law)):
         return np.empty(0)
+    frozen = law.frozen
     lowest = float(frozen.support()[0])
     listed = getattr(getattr(frozen, "dist", frozen), "xk", None)
     if listed is not None:
@@ -75,11 +75,12 @@ def fixed_durations(law: Law) -> np.ndarray:
     return lowest + np.array([0, 1, math.ceil(16 * law.typical)])  # whole steps from the lowest, far into the tail
 
 
-def _is_discrete(frozen: object) -> bool:
+def _is_discrete(law: Distribution) -> bool:
     """SciPy's classic laws have `pmf` only if they are discrete. Its newer ones all have it, if only as zero."""
+    frozen = law.frozen
     if not hasattr(frozen, "pmf"):
         return False
-    return hasattr(frozen, "rvs") or bool(frozen.pmf(frozen.median()) > 0)  # type: ignore[attr-defined]
+    return hasattr(frozen, "rvs") or bool(frozen.pmf(frozen.median()) > 0)
 
 
 def _need_of(law: Law) -> tuple[int, float] | None:

@@ -35,9 +35,9 @@ def just_enough_servers(gap, servers, service):
         (Trace([0.1, 0.2, 0.4], repeat=True), 3, Trace([0.7], repeat=True)),
         (Trace(np.diff(np.arange(2000) * 0.1)), 3, Deterministic(0.3)),
         (stats.rv_discrete(values=([0.1, 0.2], [0.9, 0.1]))(), 3, Deterministic(0.3)),
-        (Deterministic(0.1), 10, stats.bernoulli(0.9)),
+        (Deterministic(0.1), 11, stats.bernoulli(0.9, loc=0.1)),
+        (Deterministic(0.1), 20, stats.binom(2, 0.99)),
     ],
-    ids=repr,
 )
 def test_a_server_that_is_free_just_in_time_loses_nobody(engine, gap, servers, service):
     net = just_enough_servers(gap, servers, service)

@@ -11,7 +11,7 @@ import simpy
 from simpy.events import EventPriority
 
 from gqsim import _engine
-from gqsim.model.compiled import Compiled
+from gqsim.model import Compiled
 from gqsim.simulation.engines.durations import sampler_for, timing_of
 
 Time = float

@@ -12,9 +12,7 @@ from simpy.events import ProcessGenerator
 
 from gqsim._engine import FATES, HAPPENINGS, Observer
 from gqsim.errors import ModelError
-from gqsim.model.network import Network
-from gqsim.model.transitions import CUSTOMER, RESET, SIGNAL
-from gqsim.simulation.engines.rules import refill_ratios
+from gqsim.model import CUSTOMER, RESET, SIGNAL, Compiled
 from gqsim.simulation.engines.twin.clock import Clock
 from gqsim.simulation.engines.twin.station import Customer, Station
 
@@ -29,14 +27,21 @@ MOST_MEANS = 1e13
 
 
 class SimPyKernel:
-    """The outside is numbered after the queues."""
+    """The outside is numbered after the queues. `refill` is the ratio of each queue's geometric law for a reset."""
 
-    def __init__(self, net: Network, initial: np.ndarray, rng: np.random.Generator, observer: Observer | None) -> None:
-        self.model = model = net.compiled
+    def __init__(
+        self,
+        model: Compiled,
+        refill: np.ndarray,
+        initial: np.ndarray,
+        rng: np.random.Generator,
+        observer: Observer | None,
+    ) -> None:
+        self.model, self.refill = model, refill
         self.links, self.outside = model.transitions, len(model)
         self.env, self.rng, self.observer = Clock(model, rng), rng, observer
         self.ledger = observer.ledger if observer else None
-        self.now, self.numbers, self.refill = 0.0, itertools.count(), refill_ratios(net)
+        self.now, self.numbers = 0.0, itertools.count()
         self.is_open = bool(model.arrival.any())
         self.events = self.arrivals = self.exits = self.kills = self.losses = 0
         self.queues = [Station(self, i) for i in range(len(model))]
