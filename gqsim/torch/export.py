@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gqsim.errors import ModelError
-from gqsim.model.network import Network
+from gqsim.model import Network
 from gqsim.rnn.spiking import verification
 from gqsim.rnn.spiking.circuit import Circuit
 from gqsim.rnn.spiking.export import CEILING, Block, assemble

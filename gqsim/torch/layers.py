@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gqsim.errors import ModelError
-from gqsim.model.values import whole
+from gqsim.model import whole
 
 Device: TypeAlias = torch.device | str | int | None
 Pair: TypeAlias = int | tuple[int, int]

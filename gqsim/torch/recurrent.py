@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
 from gqsim.errors import ModelError
-from gqsim.model.values import is_number, show, whole
+from gqsim.model import is_number, show, whole
 from gqsim.torch.layers import EXCITATION, Device, RandomNeurons, activate, require_rates
 
 State: TypeAlias = Tensor | tuple[Tensor, ...]

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import gqsim as gq
+from gqsim.model import Compiled
 from gqsim.rnn import rational_function
 
 BASIC = {
@@ -65,12 +66,11 @@ def test_an_option_at_its_default_is_no_option():
     assert rational_function(gq.Network(**BASIC, batch=1, servers=1)) == rational_function(gq.Network(**BASIC))
 
 
-def test_a_keyword_that_it_has_not_heard_of_is_refused(monkeypatch):
-    net = gq.Network(**BASIC)
-    columns = net.columns()
-    monkeypatch.setattr(gq.Network, "columns", lambda self: {**columns, "teleport": np.ones(3)})
-    with pytest.raises(gq.ModelError, match="uses teleport"):
-        rational_function(net)
+def test_a_feature_that_it_has_not_heard_of_is_refused(monkeypatch):
+    monkeypatch.setattr(Compiled, "features", frozenset({"service", "teleport"}))
+    monkeypatch.setattr(Compiled, "describe", lambda self, feature: feature)
+    with pytest.raises(gq.ModelError, match="teleport"):
+        rational_function(gq.Network(**BASIC))
 
 
 def test_loops_and_deeper_networks_are_refused():

@@ -1,11 +1,12 @@
 """`verify` raises few false alarms, concludes on deep models, and never agrees with a damaged one."""
 
 import copy
+import re
 from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
@@ -132,6 +133,15 @@ def test_the_default_run_concludes(model, seed):
     assert "would have shown a load off by 10%" in str(report)
 
 
+@given(st.integers(0), st.integers(2, 7))
+def test_without_loops_the_planned_run_tests_everything(seed, size):
+    """So no events are lost on a rerun, and the length that an inconclusive report advises is enough."""
+    circuit = random_circuit(np.random.default_rng(seed), size, loops=False)
+    advice = re.search(r"events=(\S+) or more", str(verify(circuit, [[0.5]], seed, 1000)))
+    assume(advice)  # there is none after a false alarm
+    assert not verify(circuit, [[0.5]], seed, float(advice[1])).evidence.untested.any()
+
+
 def test_rates_twelve_decades_apart_cost_few_events(seed):
     report = assert_concludes(lambda seed: verify(chain([1e12, 1e9, 1e6, 1e3, 1]), [[0.5]], seed), seed)
     assert report.events < 1e7
@@ -144,6 +154,7 @@ def test_a_loop_that_sends_spikes_in_bursts_is_run_again_until_it_concludes(seed
     cut_short = verify(circuit, [[0.9]], seed)
     assert not cut_short.agrees
     assert cut_short.events < report.events / 100
+    assert cut_short.conclusive or "Give events=" in str(cut_short)
 
 
 def test_a_short_run_is_inconclusive_and_false(model, seed):

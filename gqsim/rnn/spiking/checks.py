@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 
 from gqsim.estimate import Estimate, t_quantile
-from gqsim.model.transitions import CUSTOMER
+from gqsim.model import CUSTOMER
 from gqsim.rnn.spiking.circuit import Circuit
 from gqsim.rnn.spiking.stages import SteadyState, Tally
 from gqsim.verdict import ROUNDING, Evidence, tolerances
@@ -162,8 +162,9 @@ def _links(theory: SteadyState, tally: Tally, row: int, tail: float) -> Checks:
         scatter = np.sqrt(tally.spikes_variance)
         tolerance = np.maximum(tolerance, tolerances(scatter, tally.dof, np.sqrt(expected), tail))
         stderr = np.maximum(stderr, scatter)
-    share_of_drain = np.where(excites, _load_resolution(theory)[wiring.target], RESOLUTION)
-    resolution = share_of_drain * theory.drain[wiring.target] * time
+    # A spike more in each unit of time raises the target's load by 1 / drain, or lowers it by load / drain.
+    effect = np.where(excites, 1, theory.load[wiring.target]) / theory.drain[wiring.target]
+    resolution = _load_resolution(theory)[wiring.target] / effect * time
     evidence = Evidence.of(np.abs(tally.spikes - expected), tolerance, resolution)
     found = _estimate(tally.spikes / time, stderr / time, 1 / time)
     check = np.where(excites, Check.EXCITATORY_LINK, Check.INHIBITORY_LINK)

@@ -8,10 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from gqsim.model.links import Links
-from gqsim.model.names import Names
-from gqsim.model.network import Network, breaks_rate_constraint
-from gqsim.model.transitions import CUSTOMER, SIGNAL
+from gqsim.model import CUSTOMER, SIGNAL, Links, Names, Network, breaks_rate_constraint
 from gqsim.solver.equations import Equations
 
 Weights: TypeAlias = np.ndarray | sparse.csr_array

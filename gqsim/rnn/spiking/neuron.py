@@ -11,13 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gqsim.errors import ModelError
-from gqsim.model.network import Network, require_network
+from gqsim.model import Backend, Network, choose, require_network
 
 MOST_TERMS = 100_000
 
-KNOWN_COLUMNS = frozenset(
-    {"queue", "arrival", "negative_arrival", "service", "p_plus", "p_minus", "p_exit"}
-    | {"discipline", "victim", "signal_hit"}  # with one exponential server, these change no load
+PLAIN_NEURONS = Backend(
+    "A rational function",
+    features=frozenset(
+        {"arrival", "negative_arrival", "service", "p_plus", "p_minus"}
+        # With one exponential server, these change no load.
+        | {"discipline=lcfs", "discipline=lcfs_preemptive", "discipline=ps", "discipline=random"}
+        | {"victim=oldest", "victim=random", "victim=in_service", "signal_hit=per_server"}
+    ),
+    remedy="It is for plain random neurons only. Use solve or simulate.",
 )
 
 EXCITATION, DRAIN = range(2)
@@ -91,7 +97,7 @@ def rational_function(net: Network, output: str | int | None = None) -> Rational
     (0.5 x) / (1 + 0.5 x)
     """
     require_network(net)
-    _require_random_neurons(net)
+    choose([PLAIN_NEURONS], net.compiled)
     out = len(net) - 1 if output is None else net.index(output)
     layers = _Layers(net)
     senders = sorted({link.source for link in layers.incoming.get(out, [])})
@@ -114,20 +120,6 @@ def rational_function(net: Network, output: str | int | None = None) -> Rational
     unity = sides[DRAIN].get(layers.constant) or 1.0
     numerator, denominator = ({powers: c / unity for powers, c in side.items() if c} for side in sides)
     return RationalFunction(tuple(net.names[i] for i in layers.inputs), numerator, denominator)
-
-
-def _require_random_neurons(net: Network) -> None:
-    """Refuse every keyword in use that is not known to leave the loads a plain quotient."""
-    model = net.compiled
-    remedy = "A rational function is written out for plain random neurons only. Use solve or simulate."
-    for key in net.columns():
-        if model.laws.get(key):
-            queue, law = next(iter(model.laws[key].items()))
-            raise model.names.error(queue, f"its {key} times are {law!r}, not exponential. {remedy}")
-        if key not in KNOWN_COLUMNS:
-            using = net.reset_arrival > 0 if key == "reset_arrival" else model.queues_using(key)
-            where = f" at {model.names.listing(using)}" if using.any() else ""
-            raise ModelError(f"The network uses {key}{where}. {remedy}")
 
 
 class _Link(NamedTuple):

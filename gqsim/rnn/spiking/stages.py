@@ -16,8 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from gqsim.model.network import Network
-from gqsim.model.transitions import CUSTOMER, SIGNAL
+from gqsim.model import CUSTOMER, SIGNAL, Network
 from gqsim.rnn.spiking.circuit import Circuit
 from gqsim.simulation import simulate
 

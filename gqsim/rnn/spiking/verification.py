@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gqsim.errors import ModelError, quote
 from gqsim.estimate import Estimate, PlusMinus
-from gqsim.model.values import check_seed, whole
+from gqsim.model import check_seed, whole
 from gqsim.progress import Progress
 from gqsim.rnn.spiking import checks, stages
 from gqsim.rnn.spiking.checks import RESOLUTION, SMALL_LOAD, Check, Checks
@@ -20,14 +22,23 @@ from gqsim.verdict import FALSE_ALARMS, Verdict, tail_probability
 
 MOST_CHECKS = 20_000_000
 
-BUDGET = 1e9
-"""The events that one row may take, if none are given."""
+BUDGET = 2e9
+"""The events that one row may take, if none are given: enough for about ten thousand neurons."""
+
+SHARE_IF_HOPELESS = 0.01
+"""A row that could not be tested within the budget gets only this share of it, which still shows gross damage."""
 
 MARGIN = 1.01
 """A run is this much longer than theory demands, lest rounding leave a neuron just short of tested."""
 
 MARGIN_WITH_LOOPS = 4.0
 """There the tolerance rests on the run's own scatter. Student's t and that estimate's noise about double it."""
+
+STRETCH = 2.0
+"""A rerun is this much longer than the last run suggests, since it has a smaller share of the false alarms."""
+
+ADVICE_MARGIN = 1.1
+"""Events are advised to two digits, and must be enough even if rounded down."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +72,12 @@ def verify(
     circuits = [circuit] if actual is circuit else [circuit, actual]
     parts = [checks.rate_constraint(each) for each in circuits]
     if any(each.broken().any() for each in circuits):
-        return Verification(Checks.joined(parts), circuit.names, seed, 0)
+        return Verification(Checks.joined(parts), circuit.names, seed, events=0, needed=0)
 
     wiring = Wiring.of(*circuits)
     count = _count_measurements(wiring, len(drive))
     expected_weights, actual_weights = wiring.weights(circuit), wiring.weights(actual)
-    rng, spent = np.random.default_rng(seed), 0
+    rng, spent, needed = np.random.default_rng(seed), 0, 0.0
     with Progress("verifying", progress) as bar:
         for row, activations in enumerate(circuit.loads(drive)):
             inputs = drive[row : row + 1]
@@ -79,11 +90,10 @@ def verify(
             if answers is not None:
                 parts.append(answers.checked(row, simulated.load))
 
-            measured, used = _simulate_row(theory, simulated, row, count, events, rng)
-            parts.append(measured)
-            spent += used
-            bar.update((row + 1) / len(drive))
-    return Verification(Checks.joined(parts), circuit.names, seed, spent)
+            run = _simulate_row(theory, simulated, row, count, events, rng, lambda done: bar.update(done / len(drive)))
+            parts.append(run.checks)
+            spent, needed = spent + run.events, max(needed, run.needed)
+    return Verification(Checks.joined(parts), circuit.names, seed, spent, needed)
 
 
 def _count_measurements(wiring: Wiring, rows: int) -> int:
@@ -94,29 +104,45 @@ def _count_measurements(wiring: Wiring, rows: int) -> int:
     return rows * each
 
 
+class _Simulated(NamedTuple):
+    checks: Checks
+    events: int
+    needed: float
+    """About how many events would test every neuron."""
+
+
 def _simulate_row(
-    theory: SteadyState, simulated: SteadyState, row: int, count: int, events: int | None, rng: np.random.Generator
-) -> tuple[Checks, int]:
-    """Run for `events`, or else afresh and for longer until the checks conclude. Also returns the events used."""
-    margin = np.full(theory.wiring.size, MARGIN_WITH_LOOPS if theory.wiring.has_loops else MARGIN)
+    theory: SteadyState,
+    simulated: SteadyState,
+    row: int,
+    count: int,
+    events: int | None,
+    rng: np.random.Generator,
+    report: Callable[[float], None],
+) -> _Simulated:
+    """Run for `events`, or else afresh and for longer until the checks conclude. There are `count` in all rows."""
+    margin = MARGIN_WITH_LOOPS if theory.wiring.has_loops else MARGIN
     attempt, spent = 0, 0
     while True:
         tail = tail_probability(count, attempt)
         plan = stages.plan(simulated, margin * checks.time_needed(simulated, tail))
         planned = max(sum(stage.events for stage in plan), 1.0)
-        allowed = min(planned, BUDGET - spent) if events is None else events
+        affordable = events is None and spent + planned <= BUDGET
+        length = planned if affordable else events or BUDGET * SHARE_IF_HOPELESS
 
         tally = Tally(theory.wiring)
         for stage in plan:
-            tally.add_run(simulated, stage.stretched(allowed / planned), rng)
+            tally.add_run(simulated, stage.stretched(length / planned), rng)
+            report(row + min(tally.events / length, 1))
         found = checks.measured(theory, tally, row, tail)
         spent += tally.events
 
         shortfall = found.shortfall.max()
-        can_go_on = events is None and np.isfinite(shortfall) and spent + allowed < BUDGET
-        if found.evidence.outcome != "inconclusive" or not can_go_on:
-            return found, spent
-        margin *= 2 * shortfall**2
+        if found.evidence.outcome != "inconclusive" or np.isinf(shortfall):
+            return _Simulated(found, spent, planned)
+        if not affordable:
+            return _Simulated(found, spent, max(planned, STRETCH * length))
+        margin *= STRETCH * shortfall**2
         attempt += 1
 
 
@@ -135,8 +161,8 @@ class Verification(Verdict, Table):
     seed, events : int
     """
 
-    def __init__(self, found: Checks, names: list[str], seed: int, events: int) -> None:
-        self._checks, self._names = found, np.array([*names, ""], object)
+    def __init__(self, found: Checks, names: list[str], seed: int, events: int, needed: float) -> None:
+        self._checks, self._names, self._needed = found, np.array([*names, ""], object), needed
         self.evidence, self.seed, self.events = found.evidence, seed, events
         self.broken = self._neurons(self.evidence.disagrees & (found.check == Check.RATE_CONSTRAINT))
 
@@ -198,7 +224,7 @@ class Verification(Verdict, Table):
                 return [f"Inconclusive: no check fails, but {untested} could not be measured. Give rates above 0."]
             return [
                 f"Inconclusive: no check fails, but the run was too short to test {untested}. "
-                f"Give more events. By default a row gets as many as it needs, up to {BUDGET:,.0f}."
+                f"Give events={ADVICE_MARGIN * self._needed:.1e} or more."
             ]
         if evidence.disagrees[self._checks.check >= Check.BUSY_FRACTION].any():
             return [f"Simulation DISAGREES with the weights, {over}."]
