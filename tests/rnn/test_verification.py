@@ -147,14 +147,29 @@ def test_rates_twelve_decades_apart_cost_few_events(seed):
     assert report.events < 1e7
 
 
-def test_a_loop_that_sends_spikes_in_bursts_is_run_again_until_it_concludes(seed, monkeypatch):
-    circuit = Circuit(np.array([[0, 0.01], [0, 0.97]]), np.zeros((2, 2)), np.ones(2), np.zeros(2), ["in", "loop"])
-    report = assert_concludes(lambda seed: verify(circuit, [[0.9]], seed), seed)
-    monkeypatch.setattr(verification, "BUDGET", report.events / 1000)
-    cut_short = verify(circuit, [[0.9]], seed)
-    assert not cut_short.agrees
-    assert cut_short.events < report.events / 100
-    assert cut_short.conclusive or "Give events=" in str(cut_short)
+def echoing(again):
+    """A neuron at load 0.3 that sends each spike back to itself with probability `again`."""
+    w_plus = np.array([[0, (1 - again) / 3], [0, again]])
+    return Circuit(w_plus, np.zeros((2, 2)), np.ones(2), np.zeros(2), ["in", "loop"])
+
+
+@pytest.mark.parametrize("again", [0.97, 0.995])
+def test_false_alarms_are_rare_when_a_short_run_sees_few_bursts(again, rng):
+    outcomes = [verify(echoing(again), [[0.9]], rng, 1000).outcome for _ in range(100)]
+    assert outcomes.count("disagrees") <= most_failures(100, 0.01)
+
+
+def test_a_run_that_falls_short_is_repeated_for_longer(seed, monkeypatch):
+    monkeypatch.setattr(verification, "MARGIN_WITH_LOOPS", 0.01)
+    assert_concludes(lambda seed: verify(echoing(0.9), [[0.9]], seed), seed)
+
+
+def test_a_budget_that_cannot_be_enough_is_not_spent(seed, monkeypatch):
+    monkeypatch.setattr(verification, "BUDGET", 1e6)
+    report = verify(echoing(0.99), [[0.9]], seed)
+    assert not report.agrees
+    assert report.events < 2e5
+    assert report.conclusive or "Give events=" in str(report)
 
 
 def test_a_short_run_is_inconclusive_and_false(model, seed):

@@ -98,7 +98,7 @@ def time_needed(state: SteadyState, tail: float) -> np.ndarray:
     Its firing rate and the links into it are then tested too, since counts scatter less than busy times do.
     """
     root_reach = np.sqrt(state.load + _load_resolution(state)) - np.sqrt(state.load)
-    drain = state.drain
+    drain = state.drain / state.visits
     return np.divide(-np.log(tail) / root_reach**2, drain, out=np.zeros(len(drain)), where=drain > 0)
 
 
@@ -107,6 +107,7 @@ def busy_tolerance(load: np.ndarray, drain_times: np.ndarray, tail: float) -> np
 
     Its work is a Poisson number of exponential spells, for which Chernoff's bound on either side is
     exp(-drain_times (√b - √load)²). Unlike a normal tail, that holds for a neuron that is hardly ever excited.
+    On a loop a spell lasts for all of a spike's visits, so divide `drain_times` by their mean number.
     """
     return (np.sqrt(load) + np.sqrt(-np.log(tail) / drain_times)) ** 2 - load
 
@@ -130,11 +131,11 @@ def _load_resolution(state: SteadyState) -> np.ndarray:
 
 
 def _busy_fractions(theory: SteadyState, tally: Tally, row: int, tail: float) -> Checks:
-    busy, drain_times = tally.busy / tally.time, theory.drain * tally.time
+    busy, drain_times = tally.busy / tally.time, theory.drain * tally.time / theory.visits
     tolerance = busy_tolerance(theory.load, drain_times, tail)
     stderr = np.sqrt(2 * busy / drain_times)
     if theory.wiring.has_loops:
-        # Spikes that come round again arrive in bursts, so the run's own scatter may be wider than Poisson's.
+        # Counting echoes is exact only for excitation, so the run's own scatter is heeded too.
         scatter = np.sqrt(tally.busy_variance) / tally.time
         tolerance = np.maximum(tolerance, tolerances(scatter, tally.dof, np.zeros(len(busy)), tail))
         stderr = np.maximum(stderr, scatter)
@@ -159,6 +160,9 @@ def _links(theory: SteadyState, tally: Tally, row: int, tail: float) -> Checks:
     expected = theory.flow * time
     tolerance, stderr = count_tolerance(expected, tail), np.sqrt(tally.spikes)
     if wiring.has_loops:
+        # A spike can cross a link again and again, so the count is a sum of bursts, as a busy time is of spells.
+        burst = np.minimum(theory.visits[wiring.source], theory.visits[wiring.target])
+        tolerance = np.where(burst > 1, busy_tolerance(expected, 1 / burst, tail), tolerance)
         scatter = np.sqrt(tally.spikes_variance)
         tolerance = np.maximum(tolerance, tolerances(scatter, tally.dof, np.sqrt(expected), tail))
         stderr = np.maximum(stderr, scatter)

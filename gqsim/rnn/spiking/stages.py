@@ -12,6 +12,7 @@ even their sample paths have the same law, since a neuron's spikes are a Poisson
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +23,9 @@ from gqsim.simulation import simulate
 
 SETUP_EVENTS, SETUP_EVENTS_A_LINK = 300_000, 100
 """Setting up a stage costs about as much as this many events, so fewer are not worth saving by another."""
+
+LEAK = 1e-9
+"""Keeps the echoes finite in a loop that no spike leaves."""
 
 MOST_INTENSITY = 2.0
 """A retired neuron that is saturated stays so with this many times the spikes that it can fire."""
@@ -96,6 +100,22 @@ class SteadyState:
         """Excitation over drain: the load, but above 1 where the neuron is saturated."""
         drain = self.drain
         return np.divide(self.arrival + self.received(CUSTOMER), drain, out=self.load.copy(), where=drain > 0)
+
+    @cached_property
+    def visits(self) -> np.ndarray:
+        """How often a spike that reaches a neuron is felt there, counting its echoes: 1 unless it is on a loop.
+
+        An inhibitory spike echoes too, if it finds its target excited.
+        """
+        source, target, visits = self.wiring.source, self.wiring.target, np.ones(self.wiring.size)
+        backward = target <= source
+        if not backward.any():
+            return visits
+        on_loops = slice(target[backward].min(), source[backward].max() + 1)
+        felt = self.wiring.matrix(CUSTOMER, self.weight) + self.wiring.matrix(SIGNAL, self.weight * self.load[target])
+        onward = felt[on_loops, on_loops].toarray() / np.maximum(self.drain[on_loops, None], 1e-200)
+        visits[on_loops] = np.linalg.inv(np.eye(len(onward)) - (1 - LEAK) * onward).diagonal()
+        return visits
 
     @property
     def event_rate(self) -> float:
