@@ -133,14 +133,11 @@ def simulate(model: str, as_json: bool, **options: Given) -> None:
 def validate(model: str, as_json: bool, **options: Given) -> None:
     """Print theory beside simulation, and a verdict."""
     comparison = gqsim.validate(load(model), **options)
-    outcome = "agrees" if comparison.agrees else "disagrees"
-    if not comparison.conclusive:
-        outcome = "inconclusive"
-    verdict = {"outcome": outcome, "agrees": comparison.agrees, "conclusive": comparison.conclusive}
+    verdict = {"outcome": comparison.outcome, "agrees": comparison.agrees, "conclusive": comparison.conclusive}
     show(comparison, as_json, **verdict, **facts(comparison.run))
     if options["sojourn"] and not as_json:
         show(comparison.run.sojourns, False)
-    sys.exit(STATUS_OF_OUTCOME[outcome])
+    sys.exit(STATUS_OF_OUTCOME[comparison.outcome])
 
 
 @main.command()

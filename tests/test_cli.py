@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -51,6 +52,51 @@ def test_exit_status_follows_the_verdict(monkeypatch, seed):
     result = gqsim("validate", "recurrent")
     assert result.exit_code == 1
     assert "DISAGREES" in result.stdout
+    assert strict_json(gqsim("validate", "recurrent", "--json").stdout)["outcome"] == "disagrees"
+
+
+def test_an_inconclusive_run_has_a_status_of_its_own(tmp_path):
+    gq.Network(arrival=0.999, service=1).to_file(tmp_path / "model.toml")
+    result = gqsim("validate", tmp_path / "model.toml", "--horizon", 10, "--json")
+    assert (result.exit_code, strict_json(result.stdout)["outcome"]) == (3, "inconclusive")
+
+
+def test_a_fault_in_gqsim_is_not_taken_for_a_verdict(monkeypatch):
+    monkeypatch.setattr(gq, "validate", lambda *_, **__: {}["oops"])
+    result = gqsim("validate", "queue")
+    assert result.exit_code == 70
+    assert "KeyError: 'oops'" in result.stderr
+
+
+def test_json_has_no_infinity_at_any_depth(tmp_path):
+    gq.Network(arrival=[2, 0], service=1).to_file(tmp_path / "model.json")
+    printed = strict_json(gqsim("simulate", tmp_path / "model.json", "--horizon", 1e4, "--sojourn", "--json").stdout)
+    assert None in printed["sojourns"][1].values()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="POSIX pipes")
+@pytest.mark.parametrize(("command", "status"), [("simulate", 0), ("validate", 3)])
+def test_a_reader_that_stops_early_changes_no_status(command, status, tmp_path):
+    gq.Network(arrival=0.999, service=1).to_file(tmp_path / "model.toml")
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = [sys.executable, "-m", "gqsim", command, tmp_path / "model.toml", "--horizon", "10"]
+    result = subprocess.run(arguments, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (status, b"")
+
+
+@pytest.mark.parametrize("name", ["model.toml", "model.json"])
+def test_an_example_is_written_to_a_file_but_never_silently_over_one(name, tmp_path):
+    path = tmp_path / name
+    assert gqsim("example", "recurrent", "-o", path).exit_code == 0
+    refused = gqsim("example", "queue", "--output", path)
+    assert refused.exit_code == 2
+    assert "--force" in refused.stderr
+    assert gq.Network.from_file(path) == gq.example("recurrent")
+    assert gqsim("example", "queue", "-o", path, "--force").exit_code == 0
+    assert gq.Network.from_file(path) == gq.example("queue")
+    assert list(tmp_path.iterdir()) == [path]
 
 
 @pytest.mark.parametrize(
@@ -59,6 +105,7 @@ def test_exit_status_follows_the_verdict(monkeypatch, seed):
         (["solve", "recurent"], "Did you mean 'recurrent'"),
         (["solve", "absent.toml"], "no file or example 'absent.toml'"),
         (["solve", "."], ".toml or .json"),
+        (["solve", "queue", "--seed", "1"], "--seed"),
         (["example", "nope"], "Choose from 'queue'"),
         (["simulate", "queue", "--horizon", "0"], "horizon is 0"),
         (["simulate", "queue", "--seed", "x"], "--seed"),

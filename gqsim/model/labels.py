@@ -37,7 +37,7 @@ def positions(key: str, labels: pd.Index, names: Names) -> list[int]:
     if names.row_labels is not None and set(given) == names.row_labels.keys():
         return [names.row_labels[label] for label in given]
     if all(isinstance(label, str) for label in given):
-        if names.given or not all(label.isdecimal() for label in given):
+        if any(label in names or not label.isdecimal() for label in given):
             return [names.index(label, f"{key}: ") for label in given]
         given = [int(label) for label in given]  # a CSV file's header
     elif not is_default(labels) and all(str(label) in names for label in given):

@@ -31,7 +31,6 @@ class Law:
     mean: float
     repeat = True
     """Whether it goes on for ever."""
-    has_variance = True
     is_exponential = False
 
     @property
@@ -184,17 +183,16 @@ class Distribution(Law):
         return float(self.frozen.median()) or 1.0
 
     @cached_property
-    def has_variance(self) -> bool:  # type: ignore[override]
-        with np.errstate(all="ignore"):
-            return bool(np.isfinite(self.frozen.variance() if hasattr(self.frozen, "variance") else self.frozen.var()))
-
-    @cached_property
     def _named_form(self) -> tuple[str, scipy_laws.Parameters] | None:
         return scipy_laws.named_form(self.frozen)
 
     @property
     def is_exponential(self) -> bool:  # type: ignore[override]
         return self.name == "expon" and self._named_form is not None and not self._named_form[1].get("loc")
+
+    @property
+    def is_discrete(self) -> bool:
+        return scipy_laws.is_discrete(self.frozen)
 
     @cached_property
     def _dips_below_zero(self) -> bool:

@@ -69,7 +69,8 @@ class Links:
         elif is_frame(matrix):
             entries, sparse = _frame_entries(key, matrix, names), False
         else:
-            entries, sparse = _dense_entries(key, matrix, names), False
+            matrix = _dense(key, matrix, names)
+            entries, sparse = _dense_entries(matrix), False
         source, target, value = _positive(key, entries, names)
         single = _is_single(matrix)
         return cls(
@@ -188,7 +189,7 @@ def _frame_entries(key: str, frame: Given, names: Names) -> Entries:
     return _in_row_order(sources[row], targets[column], cells[row, column].astype(float), names)
 
 
-def _dense_entries(key: str, matrix: Given, names: Names) -> Entries:
+def _dense(key: str, matrix: Given, names: Names) -> np.ndarray:
     if not is_list(matrix) and names.size == 1:
         matrix = [[matrix]]
     if isinstance(matrix, list | tuple) and len(matrix) == names.size and is_series(matrix[0]):
@@ -205,6 +206,10 @@ def _dense_entries(key: str, matrix: Given, names: Names) -> Entries:
     if dense.dtype.kind not in "fiub":
         cells = np.ndenumerate(np.asarray(matrix, object))
         dense = np.reshape([_entry(key, value, i, j, names) for (i, j), value in cells], dense.shape)
+    return dense
+
+
+def _dense_entries(dense: np.ndarray) -> Entries:
     source, target = np.nonzero(dense)
     return source, target, dense[source, target].astype(float)
 

@@ -13,7 +13,6 @@ from gqsim.errors import ModelError, quote, suggest
 
 QueueKey = str | int
 """A queue, by name or by position."""
-Queue = QueueKey
 
 
 def is_integer(value: object) -> TypeGuard[int]:

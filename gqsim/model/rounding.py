@@ -106,16 +106,27 @@ def within_rounding(group: Group, total: np.ndarray, fewest_digits: int) -> np.n
         near &= miss > BINARY_ROUNDING
     if not np.count_nonzero(near):
         return near
-    explained, unit = np.zeros(len(total)), None
-    for links in group.values():
-        own = near[links.source]
-        source, unit = links.source[own], links.row_unit
-        scale = 1.0 if unit is None else unit[source]
-        error = rounding_error(links.value[own] * scale, fewest_digits, single=links.single)
-        explained += np.bincount(source, error / scale, len(total))
-    if unit is not None:  # weights, whose rate may be rounded too
-        explained[near] += rounding_error(unit[near], IS_ROUNDED) / unit[near]
+    source, error, scale = _errors(group, near, fewest_digits)
+    if fewest_digits == MAY_BE_ROUNDED:  # beside 0.86, the 0.1 may be 0.10 and the 0.03 has two decimals too
+        finest = np.full(len(total), np.inf)
+        np.minimum.at(finest, source[error > 0], error[error > 0])
+        error = np.where(error > 0, error, np.nan_to_num(finest, posinf=0)[source])
+    explained = np.bincount(source, error / scale, len(total))
+    rate = next(iter(group.values())).row_unit
+    if rate is not None:  # weights, whose rate may be rounded too
+        explained[near] += rounding_error(rate[near], IS_ROUNDED) / rate[near]
     return near & (miss < explained * STRICTLY)
+
+
+def _errors(group: Group, rows: np.ndarray, fewest_digits: int) -> list[np.ndarray]:
+    """For each entry of these rows: its row, its rounding error as typed, and what it has been divided by since."""
+    parts = []
+    for links in group.values():
+        own = rows[links.source]
+        source = links.source[own]
+        scale = np.ones(len(source)) if links.row_unit is None else links.row_unit[source]
+        parts.append((source, rounding_error(links.value[own] * scale, fewest_digits, single=links.single), scale))
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
 
 def without_single_rounding(group: Group, whole: np.ndarray | float) -> dict[str, Links]:

@@ -30,6 +30,13 @@ def is_random_variable(value: object) -> bool:
     return hasattr(kind, "sample") and hasattr(kind, "icdf")
 
 
+def is_discrete(law: SciPyLaw) -> bool:
+    """Every random variable has `pmf`, and a truncated one fails if it is called, so only its class can tell."""
+    if is_random_variable(law):
+        return any(kind.__name__ == "DiscreteDistribution" for kind in type(law).__mro__)
+    return hasattr(law, "pmf")
+
+
 @cache
 def families() -> dict[str, SciPyLaw]:
     """The families that a file can name."""
@@ -70,7 +77,7 @@ def named_form(law: SciPyLaw) -> tuple[str, Parameters] | None:
 def draw(law: SciPyLaw, count: int, rng: np.random.Generator) -> np.ndarray:
     if is_random_variable(law):
         return law.sample(count, rng=rng)
-    if not hasattr(law, "pmf"):
+    if not is_discrete(law):
         return law.rvs(size=count, random_state=rng)
     # SciPy would cut a discrete law's shifted values to integers, and cannot draw with n = 3.0 in place of 3.
     given = parameters(law)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.model.network import Network
+from gqsim.model import Network
 
 MOST_COLUMNS = 8
 

@@ -7,10 +7,16 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.container import Container
 
-from gqsim.errors import ModelError, suggest
-from gqsim.model.network import Network
-from gqsim.model.values import is_list
+from gqsim.model import Given, Network, is_list
+
+Entry = tuple[Artist | Container, str]
+"""Of a legend."""
+
+Options = dict[str, Any]
+"""Keyword arguments for matplotlib."""
 
 # Okabe and Ito's palette. Whatever it tells apart also differs in marker or dash.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = PALETTE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
@@ -19,7 +25,7 @@ MARKERS = "osD^vP"
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 SHADES = "YlGnBu"
 
-MEASURE_LABELS = {"load": "load", "mean_length": "mean length", "throughput": "throughput", "kill_rate": "kill rate"}
+MOST_TICKS = 30
 
 
 def axes(ax: Axes | None, xlabel: str, ylabel: str, size: tuple[float, float] = (6.4, 3.6)) -> Axes:
@@ -37,34 +43,52 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Artist, str]] | None = None, *, above: bool = False) -> None:
+def legend(ax: Axes, entries: Sequence[Entry] | None = None, *, above: bool = False) -> None:
     """Of the labelled artists, or of `entries`, whose labels may then start with an underscore too."""
     handles, labels = ax.get_legend_handles_labels() if entries is None else zip(*entries, strict=True)
-    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 4, "borderaxespad": 0.1}
+    place: Options = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 4, "borderaxespad": 0.1}
     box = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize="small", **(place if above else {}))
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set_text(label)
 
 
-def chosen_queues(net: Network, queues: Any, most: int) -> list[int]:
-    """The positions of one queue or a list of them; by default of the first `most`."""
-    if queues is None or (is_list(queues) and not len(queues)):
-        return list(range(min(len(net), most)))
-    return [net.index(queue) for queue in (queues if is_list(queues) else [queues])]
+def remark(ax: Axes, text: str) -> None:
+    """Say under the axes what the picture leaves out."""
+    earlier = [note for note in ax.texts if note.get_gid() == "remark"]
+    if text in (note.get_text() for note in earlier):
+        return
+    ax.annotate(
+        text,
+        (0.5, 0),
+        (0, -3),
+        xycoords=earlier[-1] if earlier else ax.xaxis.label,
+        gid="remark",
+        textcoords="offset points",
+        ha="center",
+        va="top",
+        fontsize="small",
+        color=GREY,
+    )
 
 
-def name_ticks(axis: Any, net: Network, queues: Sequence[int], **options: Any) -> None:
-    """Ticks at 0, 1, ... with the queues' names, thinned to at most 30."""
-    step = (len(queues) - 1) // 30 + 1
-    axis.set_ticks(range(0, len(queues), step), [plain(net.compiled.names[i]) for i in queues[::step]], **options)
+def chosen_queues(ax: Axes, net: Network, queues: Given, most: int) -> list[int]:
+    """The positions of one queue or a list of them; by default of the first `most`, with a remark if there are more."""
+    if queues is not None and not is_list(queues):
+        return [net.index(queues)]
+    if queues is not None and len(queues):
+        return [net.index(queue) for queue in queues]
+    if len(net) > most:
+        remark(ax, f"The first {most} of {len(net):,} queues. Choose others with queues=[...].")
+    return list(range(min(len(net), most)))
 
 
-def measure_label(measure: str) -> str:
-    if measure not in MEASURE_LABELS:
-        raise ModelError(f"There is no measure {measure!r}. {suggest(measure, MEASURE_LABELS)}")
-    return MEASURE_LABELS[measure]
+def name_ticks(axis: Axis, net: Network, queues: Sequence[int], rotation: float = 0) -> None:
+    """Ticks at 0, 1, ... with the queues' names, thinned if they are many."""
+    step = (len(queues) - 1) // MOST_TICKS + 1
+    labels = [plain(net.compiled.names[i]) for i in queues[::step]]
+    axis.set_ticks(range(0, len(queues), step), labels, rotation=rotation)
 
 
-def look(k: int) -> dict[str, Any]:
+def look(k: int) -> Options:
     """The colour and dash of the k-th line."""
     return {"color": PALETTE[k % 6], "linestyle": DASHES[(k + k // 6) % 6]}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model.names import Queue
+from gqsim.model.names import QueueKey
 from gqsim.model.network import Network, require_network
 from gqsim.model.values import check_seed, is_number, show, whole
 from gqsim.progress import Progress
@@ -38,7 +38,7 @@ def simulate(
     progress: bool = True,
     flows: bool = False,
     histogram: bool | int = False,
-    pattern: Sequence[Queue] | bool | None = None,
+    pattern: Sequence[QueueKey] | bool | None = None,
     trace: bool = False,
     sojourn: bool = False,
     records: bool = False,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gqsim.measures import shown_measures
 from gqsim.model import (
     CUSTOMER,
     SIGNAL,
@@ -136,8 +137,9 @@ class Solution(Table):
         return f"Product form: {'stable' if self.stable else 'not stable'}, residual {self.residual:.1g}"
 
     def columns(self) -> Columns:
-        measures = ("load", "mean_length", "throughput", "kill_rate", "saturated")
-        return {"queue": self.network.names, **{measure: getattr(self, measure) for measure in measures}}
+        measures = [measure for measure in shown_measures(self.network.compiled.features) if hasattr(self, measure)]
+        values = {measure: getattr(self, measure) for measure in measures}
+        return {"queue": self.network.names, **values, "saturated": self.saturated}
 
     @property
     def notes(self) -> list[str]:

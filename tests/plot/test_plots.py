@@ -9,6 +9,7 @@ from support import large_network
 
 import gqsim as gq
 from gqsim import plot
+from gqsim.plot.estimates import intervals
 from gqsim.rnn import RNNRegressor
 
 AWKWARD = [r"$\nonsense$_1", "_<b>"]
@@ -107,3 +108,49 @@ def test_tables_in_jupyter_escape_names_and_are_cut_short(rng):
     for result in (large, gq.solve(large), gq.validate(large, 10)):
         assert result._repr_html_().count("<tr>") < 25
         assert len(result.to_frame()) >= 5000
+
+
+def texts(ax):
+    return " ".join(text.get_text() for text in ax.findobj(Text))
+
+
+def test_a_plot_says_which_queues_it_leaves_out():
+    net = gq.Network(arrival=[0.5] * 120, service=1)
+    for draw, result in (
+        (plot.sweep, gq.sweep([net, net], 10)),
+        (plot.transient, gq.transient(net, [1, 2], replications=2)),
+        (plot.raster, gq.simulate(net, 1, trace=True)),
+    ):
+        assert "of 120 queues" in texts(draw(result, ax=Figure().subplots()))
+        assert "of 120 queues" not in texts(draw(result, queues=[0, 119], ax=Figure().subplots()))
+
+
+def test_a_routing_matrix_shows_every_kind_of_link(ax):
+    plot.routing_matrix(gq.Network(service=[1, 1], trigger_plus=[[0, 1], [0, 0]], p_reset=[[0, 0], [1, 0]]), ax=ax)
+    assert (ax.images[0].get_array().min(2) < 1).tolist() == [[False, True], [True, False]]
+    assert "moved by a trigger" in texts(ax)
+
+
+def test_a_long_path_is_drawn_in_bins_that_keep_its_totals_and_extremes():
+    run = gq.simulate(NET, 1e5, trace=True)
+    path = run.trace
+    rates = plot.raster(run, [1, 0], ax=Figure().subplots()).images[0].get_array()
+    assert rates.shape == (2, 1000)
+    assert_allclose(rates.mean(1) * 1e5, np.bincount(path.queue[path.kind == "service"])[::-1])
+    outline = plot.sample_path(run, ax=Figure().subplots()).collections[0].get_paths()[0].vertices
+    assert len(outline) < 5000
+    assert (outline[:, 1].min(), outline[:, 1].max()) == (0, path.lengths(0)[1].max())
+
+
+def test_an_interval_with_no_upper_end_runs_off_the_top(ax):
+    estimate = gq.Estimate(mean=np.ones(2), stderr=np.ones(2), low=np.zeros(2), high=np.array([2, np.inf]))
+    intervals(ax, [0, 1], estimate)
+    assert [note.xy for note in ax.texts] == [(1, 1)]
+    assert np.isfinite(ax.get_ylim()).all()
+
+
+def test_a_measure_that_a_result_lacks_is_refused(ax):
+    with pytest.raises(gq.ModelError, match="A transient has 'load', 'mean_length'"):
+        plot.transient(gq.transient(NET, [1], replications=2), "throughput", ax=ax)
+    with pytest.raises(gq.ModelError, match="Did you mean 'load'"):
+        plot.comparison(gq.compare(RUN, gq.solve(NET)), "laod", ax=ax)

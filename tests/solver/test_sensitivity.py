@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import large_network, random_network
+from support import large_network, random_network, scattered
 
 import gqsim as gq
 
@@ -45,3 +45,34 @@ def test_a_batch_copes_with_slow_loops_and_bad_rows():
         gq.solve_loads(loop, arrival=[[1], [-1]])
     with pytest.raises(gq.ModelError, match="rows of 1 numbers"):
         gq.solve_loads(loop, arrival=[[1, 2]])
+
+
+@pytest.mark.parametrize("in_use", [True, False])
+def test_derivatives_by_triggers_and_resets_match_finite_differences(in_use, rng):
+    net = random_network(rng, 3, most_load=0.35)
+    net = net.replace(negative_arrival=net.negative_arrival + 0.2, batch=[1, {2: 0.5, "all": 0.5}, 3])
+    if in_use:
+        net = net.replace(
+            trigger_plus=rng.random((3, 3)) / 7,
+            trigger_minus=rng.random((3, 3)) / 7,
+            reset_arrival=0.05,
+            p_reset=rng.random((3, 3)) * net.p_exit[:, None] / 9,
+        )
+    weights = rng.normal(size=3)
+    found, load = gq.sensitivity(net, weights), gq.solve(net).load
+    keys = ("reset_arrival", "p_reset", "trigger_plus", "trigger_minus")
+    for key in (*keys, "service", "negative_arrival"):
+        value = getattr(net, key)
+        for index in np.ndindex(value.shape):
+            step = np.zeros(value.shape)
+            step[index] = 1e-7
+            slope = (gq.solve(net.replace(**{key: value + step})).load - load) @ weights / 1e-7
+            assert getattr(found, key)[index] == pytest.approx(slope, abs=1e-5), (key, index)
+    assert set(found.to_frame().by) & set(keys) == (set(keys) if in_use else set())
+
+
+def test_derivatives_by_sparse_triggers_at_several_servers(rng):
+    net = large_network(rng, 700, servers=2, signal_hit="per_server", trigger_plus=scattered(rng, 700, 2, 0.5))
+    up, down = (gq.solve(net.replace(trigger_plus=net.trigger_plus * (1 + h))).load.sum() for h in (1e-6, -1e-6))
+    found = gq.sensitivity(net, 1.0).trigger_plus
+    assert (found * net.trigger_plus).sum() == pytest.approx((up - down) / 2e-6, rel=1e-5)

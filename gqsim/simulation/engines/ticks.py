@@ -65,7 +65,7 @@ def fixed_durations(law: Law) -> np.ndarray:
         return np.array([law.mean])
     if isinstance(law, Trace):
         return law.durations
-    if not (isinstance(law, Distribution) and _is_discrete(law)):
+    if not (isinstance(law, Distribution) and law.is_discrete):
         return np.empty(0)
     frozen = law.frozen
     lowest = float(frozen.support()[0])
@@ -73,14 +73,6 @@ def fixed_durations(law: Law) -> np.ndarray:
     if listed is not None:
         return lowest + (listed - listed[0])
     return lowest + np.array([0, 1, math.ceil(16 * law.typical)])  # whole steps from the lowest, far into the tail
-
-
-def _is_discrete(law: Distribution) -> bool:
-    """SciPy's classic laws have `pmf` only if they are discrete. Its newer ones all have it, if only as zero."""
-    frozen = law.frozen
-    if not hasattr(frozen, "pmf"):
-        return False
-    return hasattr(frozen, "rvs") or bool(frozen.pmf(frozen.median()) > 0)
 
 
 def _need_of(law: Law) -> tuple[int, float] | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gqsim._engine import FATES, HAPPENINGS
 from gqsim.estimate import Estimate, PlusMinus
-from gqsim.model.names import Queue
+from gqsim.model.names import QueueKey
 from gqsim.model.network import Network
 from gqsim.model.transitions import CUSTOMER, KINDS, SIGNAL
 from gqsim.tables import Columns, Table
@@ -43,7 +43,7 @@ class Flows(Table):
         return cls(net, source, target, np.array(KINDS, object)[links.kind], links.triggered, count, rate)
 
     def between(
-        self, source: Queue | None, target: Queue | None, *, signal: bool = False, triggered: bool = False
+        self, source: QueueKey | None, target: QueueKey | None, *, signal: bool = False, triggered: bool = False
     ) -> Estimate:
         """The rate of customers, or of signals, on one link. None stands for the outside."""
         i, j = (OUTSIDE if queue is None else self.network.index(queue) for queue in (source, target))
@@ -83,7 +83,7 @@ class SamplePath(Table):
     def kind(self) -> np.ndarray:
         return np.array(HAPPENINGS, object)[self._steps["kind"]]
 
-    def lengths(self, queue: Queue) -> tuple[np.ndarray, np.ndarray]:
+    def lengths(self, queue: QueueKey) -> tuple[np.ndarray, np.ndarray]:
         """One queue's step function from 0 to the horizon: times, and the length from each time on."""
         i = self.network.index(queue)
         own = self.queue == i

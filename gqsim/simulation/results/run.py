@@ -9,7 +9,7 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.measures import MEASURES, measure_named, shown_measures
-from gqsim.model.names import Queue
+from gqsim.model.names import QueueKey
 from gqsim.simulation.engines.replication import Ending
 from gqsim.simulation.engines.rules import last_traced_arrival
 from gqsim.simulation.results.details import Flows, Records, SamplePath
@@ -148,7 +148,7 @@ class Run(Measured, Table):
         if not self._summary.request.sojourn:
             raise ModelError("This run did not follow its customers. Run it again with sojourn=True.")
 
-    def length_distribution(self, queue: Queue) -> Estimate:
+    def length_distribution(self, queue: QueueKey) -> Estimate:
         """The shares of time that `queue` held 0, 1, 2, ... customers; the last entry is for that many or more."""
         i = self.network.index(queue)
         if not self._summary.request.bins:
