@@ -1,21 +1,27 @@
-"""The analytic side: the traffic equations and the product form that follows from them."""
+"""The analytic side: `solve` and its exact methods, and what follows from the traffic equations."""
 
 from gqsim.solver.batch import solve_loads
 from gqsim.solver.equations import Equations
 from gqsim.solver.fluctuations import Fluctuations
-from gqsim.solver.product_form import METHODS, gets_resets, has_product_form
+from gqsim.solver.methods import METHODS, solve, solve_if_quick
+from gqsim.solver.product_form import gets_resets, has_product_form
 from gqsim.solver.sensitivity import Sensitivity, sensitivity
-from gqsim.solver.solution import Solution, solve
+from gqsim.solver.solution import METHOD_LABELS, LengthLaw, Solution
+from gqsim.solver.traffic import solve_traffic
 
 __all__ = [
     "METHODS",
+    "METHOD_LABELS",
     "Equations",
     "Fluctuations",
+    "LengthLaw",
     "Sensitivity",
     "Solution",
     "gets_resets",
     "has_product_form",
     "sensitivity",
     "solve",
+    "solve_if_quick",
     "solve_loads",
+    "solve_traffic",
 ]

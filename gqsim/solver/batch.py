@@ -8,7 +8,7 @@ from gqsim.errors import ModelError
 from gqsim.model import Given, Network, rate_rows, require_network
 from gqsim.solver.equations import Equations
 from gqsim.solver.product_form import require_product_form
-from gqsim.solver.solution import equations_of
+from gqsim.solver.traffic import equations_of
 
 
 def solve_loads(net: Network, *, arrival: Given = None, negative_arrival: Given = None) -> np.ndarray:

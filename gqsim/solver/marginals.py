@@ -2,7 +2,32 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
+
+from gqsim.model import Compiled
+
+
+@dataclass(eq=False)
+class IndependentLengths:
+    """The lengths in an open product form."""
+
+    busy: np.ndarray
+    model: Compiled
+
+    def probability(self, lengths: dict[int, int]) -> float:
+        queues = list(lengths)
+        each = probability(np.array(list(lengths.values())), self.busy[queues], self.model.servers[queues])
+        return float(np.prod(each))
+
+    def busy_probability(self, pattern: dict[int, bool]) -> float:
+        busy, servers = self.busy[list(pattern)], self.model.servers[list(pattern)]
+        empty = probability(np.zeros(()), busy, servers)
+        return float(np.prod(np.where(list(pattern.values()), _occupied(busy, servers), empty)))
+
+    def distribution(self, queue: int, up_to: int) -> np.ndarray:
+        return probability(np.arange(up_to + 1), self.busy[queue], self.model.servers[queue])
 
 
 def probability(length: np.ndarray, busy: np.ndarray, servers: np.ndarray) -> np.ndarray:
@@ -16,13 +41,26 @@ def probability(length: np.ndarray, busy: np.ndarray, servers: np.ndarray) -> np
     return np.exp(logs) / np.sum(_weights(busy, servers), axis=0)
 
 
-def mean_length(busy: np.ndarray, servers: np.ndarray | None) -> np.ndarray:
+def means(busy: np.ndarray, servers: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The mean length, and the mean number beyond the servers. `servers` is None for one at each queue."""
     load = busy if servers is None else busy / servers
-    lone = np.divide(load, 1 - load, out=np.full(len(load), np.inf), where=load < 1)
+    with np.errstate(divide="ignore"):
+        at_one_server = load / (1 - load)
     if servers is None:
-        return lone
+        return at_one_server, at_one_server * load
     free, full = _weights(busy, servers)
-    return busy + lone * (1 - free / (free + full))
+    queued = at_one_server * np.divide(full, free + full, out=np.ones(len(load)), where=load < 1)
+    return busy + queued, queued
+
+
+def _occupied(busy: np.ndarray, servers: np.ndarray) -> np.ndarray:
+    """The probability of at least one customer, which keeps its digits when tiny."""
+    if np.all(servers == 1):
+        return busy
+    empty = probability(np.zeros(()), busy, servers)
+    # With two servers or more and under half a customer, each length is at most a quarter as likely as the last.
+    summed = probability(np.arange(1, 30)[:, None], busy, servers).sum(axis=0)
+    return np.where(servers == 1, busy, np.where(busy < 0.5, summed, 1 - empty))
 
 
 def _log_poisson(count: np.ndarray, mean: np.ndarray) -> np.ndarray:

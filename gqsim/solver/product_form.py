@@ -8,7 +8,7 @@ from gqsim.errors import NoProductFormError
 from gqsim.model import Backend, Compiled, choose
 
 
-def _closed_part(model: Compiled) -> str | None:
+def unpopulated_part(model: Compiled) -> str | None:
     closed = model.transitions.closed()
     if not np.count_nonzero(closed):
         return None
@@ -48,9 +48,7 @@ def _mix_of_options(model: Compiled) -> str | None:
 
 
 def _because(model: Compiled, queue: int, reason: str) -> str:
-    return (
-        f"There is no product form to solve, because of queue {model.names[queue]!r}: {reason}. Use simulate instead."
-    )
+    return f"The product form does not cover queue {model.names[queue]!r}: {reason}."
 
 
 PRODUCT_FORM = Backend(
@@ -63,20 +61,18 @@ PRODUCT_FORM = Backend(
         # The conditions allow these only where they have no effect.
         | {"capacity", "protect_service", "arrival=law", "negative_arrival=law", "service=law"}
     ),
-    conditions=(_closed_part, _general_law, _mix_of_options),
-    remedy="Use simulate instead.",
+    conditions=(_general_law, _mix_of_options),
 )
-
-METHODS = (PRODUCT_FORM,)
-"""Every exact method, in the order in which `solve` tries them."""
 
 
 def has_product_form(model: Compiled) -> bool:
     """Whether the traffic equations give its steady state. They are not solved to find out."""
-    return PRODUCT_FORM.accepts(model)
+    return PRODUCT_FORM.accepts(model) and not unpopulated_part(model)
 
 
 def require_product_form(model: Compiled) -> None:
+    if reason := unpopulated_part(model):
+        raise NoProductFormError(reason)
     choose((PRODUCT_FORM,), model, error=NoProductFormError)
 
 

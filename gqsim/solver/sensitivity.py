@@ -11,7 +11,8 @@ from gqsim.errors import ModelError
 from gqsim.model import CUSTOMER, Compiled, Given, Links, Matrix, Network, numbers, require_network
 from gqsim.solver.equations import Equations
 from gqsim.solver.family import Family
-from gqsim.solver.solution import ROUTES, fixed_point
+from gqsim.solver.product_form import require_product_form
+from gqsim.solver.traffic import ROUTES, fixed_point
 from gqsim.tables import Columns, Table
 
 
@@ -26,6 +27,7 @@ def sensitivity(net: Network, of: Given) -> Sensitivity:
     """
     require_network(net)
     model = net.compiled
+    require_product_form(model)
     equations, state = fixed_point(model)
     by_load = _weights(of, model) / model.servers
     by_plus, by_minus, by_service = equations.gradient(state, by_load[:, None])[:, :, 0]

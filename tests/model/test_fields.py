@@ -15,7 +15,7 @@ from gqsim.model.forms import Count, Flag, OneOf, Routing, Timing
 from gqsim.simulation.engines.kernels import KERNELS
 from gqsim.solver import METHODS, has_product_form
 
-BACKENDS = {**KERNELS, **{method.name: method for method in METHODS}}
+BACKENDS = {**KERNELS, **{method.backend.name: method.backend for method in METHODS.values()}}
 
 
 def pair(**changes):

@@ -8,7 +8,7 @@ from gqsim import _engine
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.model import Network, batch_table
 from gqsim.simulation.engines.durations import end_of_first_trace
-from gqsim.solver import gets_resets, solve
+from gqsim.solver import gets_resets, solve_traffic
 
 
 def last_traced_arrival(net: Network) -> float:
@@ -47,11 +47,10 @@ def refill_ratios(net: Network) -> np.ndarray:
     if not reset.any():
         return np.zeros(len(net))
     try:
-        solution = solve(net)
+        solution = solve_traffic(net)
     except NoProductFormError as error:
-        reason = str(error).removesuffix(" Use simulate instead.")
         raise ModelError(
-            f"A reset refills {names.listing(reset)} by the product form. {reason} Remove that, or the resets."
+            f"A reset refills {names.listing(reset)} by the product form. {error} Remove that, or the resets."
         ) from None
     endless = reset & solution.saturated
     if endless.any():
