@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from gqsim.errors import ModelError, suggest
 from gqsim.model.fields import FIELDS
 from gqsim.model.forms import Argument, Field, Routing
 from gqsim.model.laws import Law
 from gqsim.model.links import Links
-from gqsim.model.names import Names
+from gqsim.model.names import Names, QueueKey
 from gqsim.model.options import BatchLaw
 from gqsim.model.values import ByQueue, Given, is_number, show
 
@@ -75,19 +77,20 @@ def _shared_law(shared: Mapping[str, object], label: object, where: str) -> obje
 
 
 def from_arguments(arguments: Mapping[str, Argument], names: Names) -> Document:
-    queues: dict[str, Document] = {name: {} for name in names.all}
+    tables: list[Document] = [{} for _ in range(names.size)]
     shared: Document = {}
     for key, argument in arguments.items():
-        field, by_queue = FIELDS[key], entries(argument)
-        labels = _share(field, by_queue, shared)
-        for i, entry in by_queue.items():
-            if isinstance(argument, Links):
-                queues[names[i]][key] = {names[j]: probability for j, probability in entry.items()}
-            elif id(entry) in labels:
-                queues[names[i]][key] = {"shared": labels[id(entry)]}
-            elif entry != field.default:
-                queues[names[i]][key] = _plain(field, entry, i, names)
-    return {"format": FORMAT, "queue": queues} | ({"shared": shared} if shared else {})
+        if isinstance(argument, Links):
+            for i, row in rows_of(argument, names.all).items():
+                tables[i][key] = row
+            continue
+        field, values = FIELDS[key], argument.tolist()
+        labels = _share(field, values, shared) if argument.dtype == object else {}
+        for i in np.flatnonzero(argument != field.default).tolist():
+            label = labels.get(id(values[i]))
+            tables[i][key] = {"shared": label} if label else _plain(field, values[i], i, names)
+    document = {"format": FORMAT, "queue": dict(zip(names.all, tables, strict=True))}
+    return document | {"shared": shared} if shared else document
 
 
 def _plain(field: Field, entry: object, queue: int, names: Names) -> object:
@@ -97,10 +100,10 @@ def _plain(field: Field, entry: object, queue: int, names: Names) -> object:
         raise names.error(queue, f"{field.name}: {error}") from None
 
 
-def _share(field: Field, by_queue: Mapping[int, object], shared: Document) -> dict[int, str]:
+def _share(field: Field, values: list[object], shared: Document) -> dict[int, str]:
     """Put the long laws that many queues have in `shared`, and give their labels by identity."""
-    laws = {id(entry): entry for entry in by_queue.values() if isinstance(entry, Law | BatchLaw)}
-    users = Counter(map(id, by_queue.values()) if laws else ())
+    laws = {id(entry): entry for entry in values if isinstance(entry, Law | BatchLaw)}
+    users = Counter(map(id, values) if laws else ())
     labels: dict[int, str] = {}
     for identity, law in laws.items():
         size = law.size if isinstance(law, Law) else len(law)
@@ -110,11 +113,16 @@ def _share(field: Field, by_queue: Mapping[int, object], shared: Document) -> di
     return labels
 
 
-def entries(argument: Argument) -> dict[int, Given]:
+def entries(argument: Argument) -> dict[int, object]:
     """By position: each queue's value, or the rows of a matrix that are not empty."""
-    if not isinstance(argument, Links):
-        return dict(enumerate(argument.tolist()))
-    rows: dict[int, dict[int, float]] = {}
-    for i, j, value in zip(argument.source.tolist(), argument.target.tolist(), argument.value.tolist(), strict=True):
-        rows.setdefault(i, {})[j] = value
+    if isinstance(argument, Links):
+        return dict(rows_of(argument, range(argument.size)))
+    return dict(enumerate(argument.tolist()))
+
+
+def rows_of(links: Links, targets: Sequence[QueueKey]) -> dict[int, dict[QueueKey, float]]:
+    """The rows that are not empty, each with `targets` for its keys."""
+    rows: dict[int, dict[QueueKey, float]] = {}
+    for i, j, value in zip(links.source.tolist(), links.target.tolist(), links.value.tolist(), strict=True):
+        rows.setdefault(i, {})[targets[j]] = value
     return rows

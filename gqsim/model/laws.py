@@ -69,18 +69,15 @@ class Law:
         return self._hash
 
     def __getstate__(self) -> dict[str, object]:
-        return _without_caches(vars(self))
+        """Without what is worked out on demand, since an identity may hold only within one process."""
+        kind = type(self)
+        return {
+            key: value for key, value in vars(self).items() if not isinstance(getattr(kind, key, 0), cached_property)
+        }
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(_without_caches(state))
-        for value in state.values():
-            if isinstance(value, np.ndarray):
-                frozen(value)
-
-
-def _without_caches(state: dict[str, object]) -> dict[str, object]:
-    """A law's underscore attributes are worked out on demand, and may hold only within one process."""
-    return {key: value for key, value in state.items() if not key.startswith("_")}
+        for key, value in state.items():
+            setattr(self, key, frozen(value) if isinstance(value, np.ndarray) else value)
 
 
 class Deterministic(Law):

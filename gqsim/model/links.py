@@ -37,6 +37,8 @@ Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 ZERO_BUT_FOR_ROUNDING = 1e-15
 """An entry no further below zero than this share of its row is zero, as 1 - 0.9 - 0.1 is."""
 
+MOST_TARGETS_SHOWN = 3
+
 LARGEST_DENSE = 500
 """A matrix given by name, or not at all, reads back as a sparse array above this many queues."""
 
@@ -111,6 +113,20 @@ class Links:
         return isinstance(other, Links) and all(
             np.array_equal(getattr(self, part), getattr(other, part)) for part in ("source", "target", "value")
         )
+
+
+class RouteColumn:
+    """A column that spells out each queue's links, only for the rows that are printed."""
+
+    def __init__(self, links: Links, names: Names) -> None:
+        self.links, self.names = links, names
+
+    def __getitem__(self, queue: int) -> str:
+        row = slice(*np.searchsorted(self.links.source, np.array([queue, queue + 1], np.int32)))
+        targets, values = self.links.target[row], self.links.value[row]
+        if len(targets) > MOST_TARGETS_SHOWN:
+            return f"{values.sum():.4g} over {len(targets):,} queues"
+        return ", ".join(f"{self.names[j]}: {p:.4g}" for j, p in zip(targets, values, strict=True))
 
 
 _NO_QUEUES, _NO_VALUES = frozen(np.empty(0, np.int32)), frozen(np.empty(0))
@@ -203,6 +219,8 @@ def _dense(key: str, matrix: Given, names: Names) -> np.ndarray:
         problem = f"its row of {key} is {show(matrix[i])}. Give a number for each of the {names.size} queues."
         raise names.error(min(i, names.size - 1), problem) from None
     _check_shape(key, dense.shape, names)
+    if dense.dtype == np.float16:  # so coarse that its digits are best taken as typed ones
+        return dense.astype(str).astype(float)
     if dense.dtype.kind not in "fiub":
         cells = np.ndenumerate(np.asarray(matrix, object))
         dense = np.reshape([_entry(key, value, i, j, names) for (i, j), value in cells], dense.shape)

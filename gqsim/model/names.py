@@ -71,6 +71,8 @@ class Names:
 
     def index(self, queue: object, where: str = "") -> int:
         """The position of a queue; `where` tells an error's reader what mentioned it."""
+        if type(queue) is str and queue in self._positions:
+            return self._positions[queue]
         if is_integer(queue):
             if not 0 <= queue < self.size:
                 raise ModelError(f"{where}There is no queue {queue}. Count from 0 to {self.size - 1}.")

@@ -2,46 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from os import PathLike
-from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from gqsim.errors import ModelError, plural, suggest
 from gqsim.model import document, files, weights
+from gqsim.model.argument_types import Each, Routes, Times
 from gqsim.model.compiled import Compiled, PerQueue, compile_network
 from gqsim.model.fields import FIELDS
 from gqsim.model.forms import Argument, Routing, Timing
 from gqsim.model.laws import Law
-from gqsim.model.links import Links, Matrix
+from gqsim.model.links import Links, Matrix, RouteColumn
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.scipy_laws import SciPyLaw
 from gqsim.model.values import ByQueue, Given, by_position, is_dict, is_list, rates, show
-from gqsim.model.weights import breaks_rate_constraint as breaks_rate_constraint
 from gqsim.tables import Columns, Table
 
-
-class SupportsArray(Protocol):
-    """A NumPy array, a SciPy sparse array, or a pandas series or data frame."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-
-class SciPyDistribution(Protocol):
-    def support(self) -> tuple[float, float]: ...
-
-
-T = TypeVar("T")
-Each: TypeAlias = T | Sequence[T] | Mapping[Given, T] | SupportsArray
-"""One value for all queues, a list or an array, or a dict by name."""
-Times: TypeAlias = Each[float | Law | SciPyDistribution | Mapping[str, object]]
-Routes: TypeAlias = float | Sequence[Sequence[float]] | Mapping[Given, Mapping[Given, float]] | SupportsArray | Links
-
 MOST_QUEUES = 20_000_000
-MOST_TARGETS_SHOWN = 3
 
 
 class Network(PerQueue, Table):
@@ -263,7 +243,7 @@ class Network(PerQueue, Table):
         return {"queue": self.names, **columns, "p_exit": self.p_exit}
 
     def shown_columns(self) -> Columns:
-        routes = {key: _RouteColumn(links, self.compiled.names) for key, links in self.compiled.links.items()}
+        routes = {key: RouteColumn(links, self.compiled.names) for key, links in self.compiled.links.items()}
         return {**self.columns(), **routes}
 
     @property
@@ -295,20 +275,6 @@ def require_network(net: object) -> None:
             f"Expected a Network, not {show(net)}. Make one with Network(...), "
             "Network.from_file(path), Network.from_dict(data) or example(name)."
         )
-
-
-class _RouteColumn:
-    """A column that spells out each queue's links, only for the rows that are printed."""
-
-    def __init__(self, links: Links, names: Names) -> None:
-        self.links, self.names = links, names
-
-    def __getitem__(self, queue: int) -> str:
-        row = slice(*np.searchsorted(self.links.source, np.array([queue, queue + 1], np.int32)))
-        targets, values = self.links.target[row], self.links.value[row]
-        if len(targets) > MOST_TARGETS_SHOWN:
-            return f"{values.sum():.4g} over {len(targets):,} queues"
-        return ", ".join(f"{self.names[j]}: {p:.4g}" for j, p in zip(targets, values, strict=True))
 
 
 def _rebuild(arguments: dict[str, Given]) -> Network:

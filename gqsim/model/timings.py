@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -31,13 +31,14 @@ def parse(key: str, value: object, names: Names, default: float | None) -> tuple
     if isinstance(given, np.ndarray) and given.dtype != object:
         return rates(key, given, names, default), {}
     entries, laws = list(given), {}
-    parsed: dict[int, Law] = {}  # by identity, so that a law that many queues share is read once
+    parsed: dict[Hashable, Law] = {}  # so that a law that many queues share is read once
     for i, entry in enumerate(given):
         if type(entry) in (float, int) or not is_law(entry):
             continue
-        if id(entry) not in parsed:
-            parsed[id(entry)] = _law_at(key, entry, i, names)
-        law = parsed[id(entry)]
+        source = (*entry, *map(id, entry.values())) if type(entry) is dict else id(entry)
+        if source not in parsed:
+            parsed[source] = _law_at(key, entry, i, names)
+        law = parsed[source]
         entries[i] = 1 / law.typical
         if not law.is_exponential:
             laws[i] = law
@@ -87,6 +88,8 @@ def _named(name: str, arguments: Mapping[str, float]) -> Law:
     optional = ["loc", "scale"] if hasattr(known[name], "pdf") else ["loc"]
     _check_arguments(name, arguments, scipy_laws.shape_names(known[name]), optional)
     for key, item in arguments.items():
+        if name == "poisson_binom" and isinstance(item, list) and all(map(is_number, item)):
+            return Distribution(known[name](**arguments))  # the one family that takes a list
         if not is_number(item):
             raise ModelError(f"{name}'s {key} is {show(item)}. {ask_for_a_number(item)}")
     return _frozen(name, **arguments)

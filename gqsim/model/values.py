@@ -54,8 +54,8 @@ def is_sparse(value: object) -> bool:
 
 def is_dict(value: object) -> TypeGuard[Mapping[Given, Given]]:
     """One of SciPy's sparse formats is a dict too, but is not meant as one."""
-    if type(value) in (float, int, list, np.ndarray):
-        return False
+    if type(value) in (dict, float, int, list, np.ndarray):
+        return type(value) is dict
     return isinstance(value, Mapping) and not is_sparse(value)
 
 
@@ -117,7 +117,7 @@ def as_float(value: float) -> float:
 
 def by_position(key: str, value: Given, names: Names) -> dict[int, Given]:
     """The entries of a dict or a pandas series, by the position of their queues."""
-    if is_series(value):
+    if not is_dict(value):
         return dict(zip(labels.positions(key, value.index, names), value.tolist(), strict=True))
     entries = {}
     for queue, entry in value.items():

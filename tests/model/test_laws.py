@@ -138,6 +138,19 @@ def test_a_law_that_many_queues_share_is_handled_once(one_by_one, tmp_path, monk
     assert len(repr(net)) < 5000
 
 
+def test_tables_that_hold_one_list_give_one_trace():
+    durations = [1.0, 2.0]
+    laws = gq.Network(service=[{"distribution": "trace", "durations": durations} for _ in range(3)]).compiled.laws
+    assert len(set(map(id, laws["service"].values()))) == 1
+
+
+@pytest.mark.skipif(not hasattr(stats, "poisson_binom"), reason="needs SciPy 1.15")
+def test_a_law_with_a_list_of_parameters_is_read_as_it_was_written(tmp_path):
+    net = server(stats.poisson_binom([0.1, 0.5], loc=0.5))
+    net.to_file(tmp_path / "model.toml")
+    assert gq.Network.from_file(tmp_path / "model.toml") == net
+
+
 def test_a_file_names_a_shared_law_that_it_lacks():
     with pytest.raises(gq.ModelError, match=r"'a', service: there is no shared law named 'fats'. Did you mean 'fast'"):
         gq.Network.from_dict({"shared": {"fast": 3}, "queue": {"a": {"service": {"shared": "fats"}}}})

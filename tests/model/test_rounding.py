@@ -47,6 +47,10 @@ def test_any_closed_network_survives_being_rounded(seed, n, digits, style):
     assert_allclose(net.p_plus, exact, atol=3 * 10.0**-digits)
 
 
+def test_half_precision_is_rounding_too():
+    assert not loop(np.full(3, 1 / 3, np.float16)).p_exit.any()
+
+
 def test_the_scaling_is_remarked_on():
     assert "queues 'q0', 'q1', 'q2' miss 1 only by the rounding" in loop([0.333333] * 3).notes[0]
 

@@ -1,0 +1,26 @@
+"""The types in `Network`'s signature."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol, TypeAlias, TypeVar
+
+from gqsim.model.laws import Law
+from gqsim.model.links import Links
+from gqsim.model.values import Given
+
+
+class SupportsArray(Protocol):
+    """A NumPy array, a SciPy sparse array, or a pandas series or data frame."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+class SciPyDistribution(Protocol):
+    def support(self) -> tuple[float, float]: ...
+
+
+T = TypeVar("T")
+Each: TypeAlias = T | Sequence[T] | Mapping[Given, T] | SupportsArray
+"""One value for all queues, a list or an array, or a dict by name."""
+Times: TypeAlias = Each[float | Law | SciPyDistribution | Mapping[str, object]]
+Routes: TypeAlias = float | Sequence[Sequence[float]] | Mapping[Given, Mapping[Given, float]] | SupportsArray | Links
