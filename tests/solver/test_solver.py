@@ -56,6 +56,7 @@ def hard_network(rng):
     )
 
 
+@pytest.mark.slow
 def test_hard_networks_converge(rng):
     for _ in range(2000):
         net = hard_network(rng)
