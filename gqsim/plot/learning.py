@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+from numpy.typing import ArrayLike
 
 from gqsim.errors import ModelError
 from gqsim.plot import style
+
+if TYPE_CHECKING:
+    from gqsim.rnn import Forecast
+
+    Prediction = ArrayLike | Forecast
 
 
 def response_surface(
     rate: float = 1.0, *, up_to: float | None = None, clip: bool = True, ax: Axes | None = None
 ) -> Axes:
     """A neuron's activation over excitation and inhibition from 0 to `up_to`, and the line where it saturates."""
-    from gqsim.rnn.spiking.neuron import activation
+    from gqsim.rnn import activation
 
     if not rate > 0:
         raise ModelError(f"rate is {rate}. Give a firing rate above 0.")
@@ -47,23 +55,81 @@ def loss_curve(models: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def forecast(history: Any, predicted: Any, actual: Any = None, *, channel: int = 0, ax: Axes | None = None) -> Axes:
-    """One channel of a series, what was predicted to follow it (or a dict of predictions by label), and what did."""
-    ax, start = style.axes(ax, "step", "value", (7.5, 3)), len(history)
+def forecast(
+    history: ArrayLike,
+    predicted: Prediction | Mapping[str, Prediction],
+    actual: ArrayLike | None = None,
+    *,
+    channel: int = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """One channel of a series, what was predicted to follow it (or a dict of predictions by label), and what did.
 
-    def line(first: int, values: Any, **look: Any) -> Any:
-        values = np.reshape(np.asarray(values), (len(values), -1))
-        if not 0 <= channel < values.shape[1]:
-            raise ModelError(f"channel is {channel}. Count from 0 to {values.shape[1] - 1}.")
-        return ax.plot(first + np.arange(len(values)), values[:, channel], **look)[0]
+    A forecast with an interval gets a band. If `history` has dates, they are the axis.
+    """
+    past = _channel(history, channel)
+    named = predicted if isinstance(predicted, Mapping) else {"forecast": predicted}
+    steps = max([1, *(len(_parts(given)[0]) for given in [*named.values(), actual] if given is not None)])
+    dates = _dates(history)
+    if dates is None:
+        before, after = np.arange(len(past)), len(past) + np.arange(steps)
+    else:
+        before, after = dates, _coming_dates(history, steps)
+    ax = style.axes(ax, "step" if dates is None else "", "value", (7.5, 3))
 
-    entries = [(line(0, history, color=style.INK, linewidth=1), "history")]
+    def positions(values: ArrayLike) -> np.ndarray:
+        own = None if dates is None else _dates(values)
+        return after[: np.shape(values)[0]] if own is None else own
+
+    entries: list[tuple[Artist, str]] = [(ax.plot(before, past, color=style.INK, linewidth=1)[0], "history")]
     if actual is not None:
-        entries.append((line(start, actual, color="#BBBBBB", linewidth=3), "actual"))
-    for k, (label, values) in enumerate(
-        (predicted if isinstance(predicted, Mapping) else {"forecast": predicted}).items()
-    ):
-        entries.append((line(start, values, linewidth=1.3, **style.look(k)), style.plain(label)))
-    ax.axvline(start - 0.5, color=style.GREY, linewidth=0.8, linestyle=":")
+        (line,) = ax.plot(positions(actual), _channel(actual, channel), color="#BBBBBB", linewidth=3)
+        entries.append((line, "actual"))
+    for k, (label, given) in enumerate(named.items()):
+        values, *ends = _parts(given)
+        (line,) = ax.plot(positions(values), _channel(values, channel), linewidth=1.3, **style.look(k))
+        entries.append((line, style.plain(label)))
+        if ends:
+            lower, upper = (_channel(end, channel) for end in ends)
+            band = ax.fill_between(positions(values), lower, upper, color=line.get_color(), alpha=0.18, linewidth=0)
+            entries.append((band, "interval" if len(named) == 1 else f"{style.plain(label)}: interval"))
+    if len(before):
+        ax.axvline(before[-1] + (after[0] - before[-1]) / 2, color=style.GREY, linewidth=0.8, linestyle=":")
+    if dates is not None:
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     style.legend(ax, entries, above=True)
     return ax
+
+
+def _parts(prediction: Prediction) -> tuple:
+    """Its values, then the ends of its interval if it has one."""
+    from gqsim.rnn import Forecast
+
+    return prediction if isinstance(prediction, Forecast) else (prediction,)
+
+
+def _channel(series: ArrayLike, channel: int) -> np.ndarray:
+    values = np.asarray(series)
+    columns = values[:, None] if values.ndim == 1 else values
+    if not 0 <= channel < columns.shape[1]:
+        raise ModelError(f"channel is {channel}. Count from 0 to {columns.shape[1] - 1}.")
+    return columns[:, channel]
+
+
+def _dates(series: object) -> np.ndarray | None:
+    """The dates of a pandas object that has them, as its own clocks show them."""
+    import pandas as pd
+
+    index = getattr(series, "index", None)
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    return index.tz_localize(None).to_numpy() if isinstance(index, pd.DatetimeIndex) else None
+
+
+def _coming_dates(history: Any, steps: int) -> np.ndarray:
+    from gqsim.rnn.reservoirs.frames import continued
+
+    dates = _dates(continued(history.index, steps).to_series())
+    if dates is None:
+        raise ModelError("The history's dates do not show what the next would be. Give two or more, in order.")
+    return dates

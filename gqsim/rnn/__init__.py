@@ -2,6 +2,7 @@
 
 from gqsim.rnn.estimators import RNNClassifier, RNNRegressor
 from gqsim.rnn.reservoirs.esqn import ESQN
+from gqsim.rnn.reservoirs.frames import Forecast
 from gqsim.rnn.reservoirs.stream import Stream
 from gqsim.rnn.spiking.neuron import RationalFunction, activation, rational_function
 from gqsim.rnn.spiking.verification import Verification
@@ -9,6 +10,7 @@ from gqsim.rnn.storage import load
 
 __all__ = [
     "ESQN",
+    "Forecast",
     "RNNClassifier",
     "RNNRegressor",
     "RationalFunction",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -51,7 +50,7 @@ class Design:
         channels *= 2
         size = channels + units
 
-        def matrix(from_inputs: np.ndarray, to_self: np.ndarray, to_next: np.ndarray) -> Any:
+        def matrix(from_inputs: np.ndarray, to_self: np.ndarray, to_next: np.ndarray) -> sparse.csr_array:
             inputs, targets = np.nonzero(from_inputs)
             source = np.concatenate([inputs, own + channels, own + channels])
             target = channels + np.concatenate([targets, own, onward])
@@ -102,3 +101,10 @@ class Reservoir:
                 self._source, self._recurrent, self._feed, self._constant, drive[rows], state, states[rows]
             )
         return states
+
+    def step(self, drive: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """One step of many runs at once, each with its own row of input loads and of states."""
+        ports = self._constant + np.tensordot(drive, self._feed, 1)
+        for source, weights in zip(self._source, self._recurrent, strict=True):
+            ports += states[:, None, source] * weights
+        return np.minimum(ports[:, 0] / ports[:, 1], 1, order="C")

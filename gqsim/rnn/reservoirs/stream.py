@@ -3,26 +3,41 @@
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.model.values import is_number, show, whole
+from gqsim.rnn.reservoirs import forecasting, frames
+from gqsim.rnn.reservoirs.frames import Forecast, Values
+from gqsim.rnn.reservoirs.linear import with_past
+from gqsim.rnn.reservoirs.mixing import Mixer
+from gqsim.rnn.reservoirs.online import Learner
+from gqsim.rnn.reservoirs.predictor import Predictor, encode
+from gqsim.rnn.reservoirs.readout import CACHED_VALUES, Correction, blocks
 from gqsim.rnn.reservoirs.series import differences
-from gqsim.rnn.reservoirs.tuning import Features
 from gqsim.rnn.shapes import as_steps
 
 if TYPE_CHECKING:
     from gqsim.rnn.reservoirs.esqn import ESQN
 
+PIECE = 2**21
+"""A long series is taken in pieces of about this many states' loads, so that memory does not grow with it."""
+
+SETTLING_STEPS = 1000
+"""Kept from before a forecast's oldest origin, for the reservoir to forget that it started from rest."""
+
+MOST_FORECAST_STEPS = 10**7
+
 
 class Stream:
     """Made by `ESQN.stream`. Feeding it a series in pieces gives exactly what one call would.
 
-    It learns on its own copy of the ridge readout: by "rls", recursive least squares that discounts each
+    It learns its own adjustment to the ridge readout: by "rls", recursive least squares that discounts each
     earlier step by `forgetting`, or by "lms", normalised least mean squares with `step_size`.
 
     Attributes
@@ -41,88 +56,134 @@ class Stream:
         self.learning, self.forgetting, self.step_size = learning, forgetting, step_size
         self.state = model.rest_.copy()
         self._model, self._reservoir = copy.copy(model), model._reservoir()
-        self._features = Features(model.state_centre_, model.state_scale_)
-        self._weights = model.coef_.copy() if model.readout_ is None else np.empty(0)
-        self._factor: np.ndarray | None = None
-        self._learnt = 0
-        self._previous: np.ndarray | None = None
+        self._labels: pd.Index | None = None
         self._latest: np.ndarray | None = None
+        """The last output."""
+        self._start()
 
-    def predict(self, U: Any) -> np.ndarray:
+    def _start(self) -> None:
+        self._predictor = Predictor(self._model)
+        self._correction = Correction(**self._model.correction_)
+        self._history = np.empty((self._model.n_features_in_, 0))
+        self._seen = 0
+        self._state_before = self.state.copy()
+        self._mixer: Mixer | None = None
+        self._learner: Learner | None = None
+
+    def predict(self, U: ArrayLike) -> Values:
         """Take in the next steps of the series, and return their outputs."""
-        return self._shaped(self._advance(self._model._inputs(U), None))
+        return self._take(U, self._model._inputs(U), None)
 
-    def learn(self, U: Any, y: Any) -> np.ndarray:
+    def learn(self, U: ArrayLike, y: ArrayLike) -> Values:
         """Like `predict`, but after each output correct the readout by its target."""
         model, inputs = self._model, self._model._inputs(U)
         if model.readout_ is not None:
             raise ModelError('Only the ridge readout can learn online. Fit the ESQN with readout="ridge".')
-        targets = check_array(as_steps(y, len(self._weights)), dtype=float, input_name="y")
-        if targets.shape != (len(inputs), len(self._weights)):
-            raise ModelError(
-                f"y has shape {targets.shape}. Give {len(inputs):,} steps of {len(self._weights)} outputs."
-            )
-        return self._shaped(self._advance(inputs, targets))
+        outputs = len(model.target_mean_)
+        targets = check_array(as_steps(y, outputs), dtype=float, ensure_all_finite=False, input_name="y")
+        if targets.shape != (len(inputs), outputs):
+            raise ModelError(f"y has shape {targets.shape}. Give {len(inputs):,} steps of {outputs} outputs.")
+        return self._take(U, inputs, frames.check_steps(targets, frames.index_of(y), "y"))
 
-    def forecast(self, steps: int) -> np.ndarray:
-        """The next `steps` values, each fed back as the input after it. The stream itself stays where it is."""
-        model = self._model
-        if not model.predicts_next_:
+    def forecast(self, steps: int, *, interval: float | None = None) -> Values | Forecast:
+        """The next `steps` values, as `ESQN.forecast` gives them. The stream itself stays where it is."""
+        if not self._model.predicts_next_:
             raise ModelError("A forecast needs a model of the series' next step. Fit one with fit(U), giving no y.")
         if self._latest is None:
             raise ModelError("The stream has seen nothing to go on from. Give it the series with predict(U) first.")
-        weights = self._weights if self._learnt or model.readout_ is not None else model.forecast_coef_
-        values = self._run_free(weights, self.state, self._latest, whole("steps", steps, 1, 10**8))
-        return self._shaped(np.where(model.differenced_, self._previous + values.cumsum(0), values))
+        if interval is not None and not (is_number(interval) and 0 < interval < 1):
+            raise ModelError(f"interval is {show(interval)}. Give a probability between 0 and 1, such as 0.9.")
+        steps = whole("steps", steps, 1, MOST_FORECAST_STEPS)
+        values, widths = self._look_ahead(self._latest, steps, interval)
+        index = None if self._labels is None else frames.continued(self._labels, steps)
+        if widths is None:
+            return self._shaped(values, index)
+        return Forecast(*(self._shaped(part, index) for part in (values, values - widths, values + widths)))
 
-    def _run_free(self, weights: np.ndarray, state: np.ndarray, latest: np.ndarray, steps: int) -> np.ndarray:
-        ahead, values = copy.copy(self), np.empty((steps, len(latest)))
-        ahead.state, ahead._weights = state.copy(), weights
-        # Errors feed back and can grow, so the forecast stays within the range that the reservoir can follow.
-        low, span = self._model.input_low_, self._model.input_span_
-        high = low + np.where(np.isfinite(span), span, 0)
-        for value in values:
-            value[:] = np.minimum(np.maximum(latest, low), high)
-            latest = ahead._respond(value[None], None)[0]
-        return values
+    def _take(self, given: ArrayLike, inputs: np.ndarray, targets: np.ndarray | None) -> Values:
+        index = frames.index_of(given)
+        if isinstance(given, pd.Series) and inputs.shape[1] > 1:  # one row of a frame
+            index = pd.Index([given.name])
+        pieces = blocks(len(inputs), PIECE // (len(self.state) + 50 * inputs.shape[1]) + 1)
+        outputs = np.vstack(
+            [self._advance(inputs[rows], None if targets is None else targets[rows]) for rows in pieces]
+        )
+        self._latest, self._labels = outputs[-1].copy(), frames.latest_labels(self._labels, index)
+        return self._shaped(outputs, index)
 
-    def _shaped(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs[:, 0] if self._model.flat_output_ else outputs
+    def _shaped(self, outputs: np.ndarray, index: pd.Index | None) -> Values:
+        return frames.labelled(outputs, index, self._model.output_names_, self._model.flat_output_)
+
+    def _look_ahead(
+        self, latest: np.ndarray, steps: int, interval: float | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        if interval is not None and self._seen < forecasting.FEWEST_STEPS:
+            raise ModelError(
+                f"Intervals come from errors on the series so far, which has {self._seen} steps. "
+                f"Give at least {forecasting.FEWEST_STEPS}, and if possible all that there are."
+            )
+        forecaster = forecasting.Forecaster(
+            self._predictor, self._history, self._seen, self._state_before, self._learner
+        )
+        assert self._mixer is not None
+        values, widths = forecaster.forecast(steps, interval, self._mixer)
+        values[0] = latest
+        return values, widths
 
     def _advance(self, inputs: np.ndarray, targets: np.ndarray | None) -> np.ndarray:
-        """Take in steps as the user gives them; targets and outputs are levels too."""
+        predictor, lead = self._predictor, self._predictor.lead
+        history = np.hstack([self._history, inputs.T]) if self._seen else with_past(inputs, predictor.window)
+        self._history = history[:, -(predictor.window + forecasting.OLDEST_ORIGIN + SETTLING_STEPS) :]
+        self._seen += len(inputs)
+        if targets is not None and self._learner is None:
+            self._learner = Learner(self._model, self.learning, self.forgetting, self.step_size)
+
+        linear = np.array([[model.predict(history, len(inputs)) for model in panel] for panel in predictor.panels])
+        base = linear[np.arange(len(linear)), self._correction.base].T
+        corrected, features = self._run_reservoir(inputs, history[:, -len(inputs) - 1], base)
+        if lead is None:
+            return self._adjusted(features, corrected, corrected, targets)
+        fitted = self._mix(linear.transpose(2, 0, 1), corrected, lead.steps)
+        outputs = self._adjusted(features, corrected, fitted, None if targets is None else lead.in_input_units(targets))
+        if self._learner is not None and self._mixer is not None:  # what was learnt is no guide just after a jump
+            outputs += np.maximum(self._mixer.alarm, self._mixer.rout) * (fitted - outputs)
+        return lead.in_target_units(outputs)
+
+    def _adjusted(
+        self, features: list[np.ndarray], corrected: np.ndarray, fitted: np.ndarray, targets: np.ndarray | None
+    ) -> np.ndarray:
+        """The fitted model's outputs, with what the stream has learnt and now learns."""
+        if self._learner is None:
+            return fitted
+        if targets is None:
+            return self._learner.predict(np.vstack(features), corrected, fitted)
+        return self._learner.learn(np.vstack(features), corrected, fitted, targets)
+
+    def _run_reservoir(
+        self, inputs: np.ndarray, before: np.ndarray, base: np.ndarray
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The corrected predictions; and the features in blocks, if the stream is learning."""
+        model, predictor = self._model, self._predictor
+        drive, centred = encode(model, differences(inputs, model.differenced_, before))
+        corrected, kept = base.copy(), []
+        size = CACHED_VALUES // len(self.state) + 1 if model.readout_ is None else len(inputs)
+        for rows in blocks(len(inputs), size):
+            self._state_before = self.state.copy()
+            states = self._reservoir.run(drive[rows], self.state)
+            if len(states) > 1:
+                self._state_before = states[-2].copy()
+            if model.corrected_.any() or self._learner is not None:
+                features = predictor.features(states, centred[rows], inputs[rows], base[rows])
+                corrected[rows] = predictor.corrected(self._correction, features, inputs[rows], base[rows])
+                if self._learner is not None:
+                    kept.append(features)
+        return corrected, kept
+
+    def _mix(self, linear: np.ndarray, corrected: np.ndarray, lead: int) -> np.ndarray:
         model = self._model
-        changes, self._previous = differences(inputs, model.differenced_, self._previous), inputs[-1].copy()
-        level = inputs * model.differenced_ if model.differenced_.any() else 0.0
-        if targets is not None:
-            targets = np.ascontiguousarray((targets - level - model.target_mean_) / model.target_spread_)
-        return self._respond(changes, targets) + level
-
-    def _respond(self, inputs: np.ndarray, targets: np.ndarray | None) -> np.ndarray:
-        model, (drive, centred) = self._model, self._model._encode(inputs)
-        outputs = np.empty((len(inputs), len(model.target_mean_)))
-        step = 2 ** (15 if model.readout_ is None else 21) // len(self.state) + 1  # a block that stays in cache
-        for start in range(0, len(inputs), step):
-            rows = slice(start, start + step)
-            features = self._features(self._reservoir.run(drive[rows], self.state), centred[rows])
-            if model.readout_ is not None:
-                linear = features[:, : len(self.state) + inputs.shape[1]]
-                outputs[rows] = np.reshape(model.readout_.predict(linear), outputs[rows].shape)
-            elif targets is None:
-                _engine.read_out(features, self._weights, outputs[rows])
-            else:
-                self._learn(features, targets[rows], outputs[rows])
-        if model.readout_ is None:
-            outputs = outputs * model.target_spread_ + model.target_mean_
-        self._latest = outputs[-1].copy()
-        return outputs
-
-    def _learn(self, features: np.ndarray, targets: np.ndarray, outputs: np.ndarray) -> None:
-        if self.learning == "lms":
-            _engine.learn_lms(features, targets, self._weights, outputs, self.step_size)
-        else:
-            if self._factor is None:
-                self._factor = self._model.gram_factor_.copy()
-            memory = self._factor, self.forgetting, self._model.ridge_, self._learnt
-            _engine.learn_rls(features, targets, self._weights, outputs, *memory)
-        self._learnt += len(features)
+        parts = [linear, corrected[..., None]] if model.corrected_.any() else [linear]
+        predictions = np.ascontiguousarray(np.concatenate(parts, axis=-1))
+        if self._mixer is None:
+            optimism = self._predictor.optimism(predictions.shape[-1])
+            self._mixer = Mixer(model, linear[0, :, 0], lead, optimism)
+        return self._mixer(predictions)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from gqsim import _engine
 from gqsim.progress import Progress
+from gqsim.rnn.reservoirs.readout import Features, firm_factor, ridge_factor, ridge_weights
 from gqsim.rnn.reservoirs.reservoir import Design, Reservoir
+from gqsim.rnn.spiking.circuit import Circuit
 
 PENALTIES = 10.0 ** np.arange(0, -15, -1)
 """Per row, on standardised features."""
@@ -17,6 +18,16 @@ PENALTIES = 10.0 ** np.arange(0, -15, -1)
 MOST_UNITS = 100
 MOST_STEPS = 6000
 """Tuning uses a reservoir and a stretch of series no larger than these."""
+
+SHORTEST_END = 300
+"""Of many series, tuning takes the ends of a few rather than ends shorter than this."""
+
+RANDOM_SHARE = 0.25
+"""Of the trials."""
+
+MOST_FEATURES = 1500
+LEAST_PRODUCTS_GAIN = 1.1
+"""Products of states slow every prediction, so they must divide the error by this much, beyond luck."""
 
 STARTS = [
     [0.2, 0.25, 0.0, 0.3, 0.3, 0.35, 0.25, 0.5, 0.0, 1.0, 0.0],  # a long, nearly linear memory
@@ -48,78 +59,136 @@ def design_at(point: np.ndarray) -> Design:
 
 
 @dataclass
-class Features:
-    """Standardises states, and puts the inputs, the states' squares and a constant beside them."""
+class Example:
+    """One training series, as the reservoir and its readout see it. Each array has a row for each step."""
 
-    centre: np.ndarray
-    scale: np.ndarray
+    drive: np.ndarray
+    """The input neurons' loads."""
+    inputs: np.ndarray
+    """Standardised inputs, then the linear part's predictions."""
+    residuals: np.ndarray
+    """What the linear part leaves of the standardised targets."""
+    washout: int
 
-    @classmethod
-    def of(cls, states: np.ndarray) -> Features:
-        centre, deviation = states.mean(0), states.std(0)
-        # A unit that hardly moved in training, stuck at 0 or 1 say, would turn any later movement into a huge value.
-        return cls(centre, 1 / np.maximum(deviation, 1e-4 * centre + 1e-3 * deviation.mean() + 1e-12))
+    def __len__(self) -> int:
+        return len(self.drive) - self.washout
 
-    def __call__(self, states: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        features = np.empty((len(states), 2 * states.shape[1] + inputs.shape[1] + 1))
-        _engine.expand(states, np.ascontiguousarray(inputs), self.centre, self.scale, features)
-        return features
-
-
-def ridge_factor(gram: np.ndarray, ridge: float) -> np.ndarray:
-    """The upper triangular R with R'R = gram + ridge I."""
-    return linalg.cholesky(gram + ridge * np.eye(len(gram)), check_finite=False)
+    def last(self, steps: int) -> Example:
+        kept = slice(-steps - self.washout, None)
+        return Example(self.drive[kept], self.inputs[kept], self.residuals[kept], self.washout)
 
 
 @dataclass
-class Series:
-    """Training data: the input neurons' loads, and standardised inputs and targets."""
+class Score:
+    """A readout's mean squared errors, by target, on the rows held out."""
 
-    drive: np.ndarray
-    inputs: np.ndarray
-    targets: np.ndarray
-    washout: int
+    errors: np.ndarray
+    penalty: float
+    products: int
 
-    def last(self, steps: int) -> Series:
-        kept = slice(-steps - self.washout, None)
-        return Series(self.drive[kept], self.inputs[kept], self.targets[kept], self.washout)
+    @property
+    def error(self) -> float:
+        return float(self.errors.mean())
 
-    def validate(self, design: Design, units: int, seed: int, penalties: np.ndarray) -> tuple[float, float]:
-        """The least mean squared error on the last fifth, and the penalty that gives it."""
-        circuit = design.build(units, self.inputs.shape[1], seed)
-        rest = circuit.loads(self.drive.mean(0, keepdims=True), first=self.drive.shape[1])[0]
-        states = Reservoir(circuit, self.drive.shape[1]).run(self.drive, rest)[self.washout :]
-        split = len(states) - max(len(states) // 5, 1)
-        features = Features.of(states[:split])(states, self.inputs[self.washout :])
-        targets = self.targets[self.washout :]
-        gram, moment = features[:split].T @ features[:split], features[:split].T @ targets[:split]
-        best = np.inf, penalties[0]
+
+class Validation:
+    """The ends of the training series, about `steps` steps in all, with the last fifth of each held out."""
+
+    def __init__(self, examples: list[Example], steps: int) -> None:
+        total = sum(map(len, examples))
+        ends = [example.last(max(len(example) * steps // total, SHORTEST_END)) for example in examples]
+        self.examples = ends[:: max(sum(map(len, ends)) // steps, 1)]
+        held_out = np.concatenate([np.arange(len(end)) >= len(end) * 4 // 5 for end in self.examples])
+        self.split, self._order = int((~held_out).sum()), np.argsort(held_out, kind="stable")
+        self.inputs = self._rows([end.inputs for end in self.examples])
+        self.residuals = self._rows([end.residuals for end in self.examples])
+        self.linear_errors = np.mean(self.residuals[self.split :] ** 2, axis=0)
+        self.luck = 1 + 2 / np.sqrt(held_out.sum())
+        """One error must be this many times smaller than another to be better by more than luck."""
+
+    def _rows(self, by_series: list[np.ndarray]) -> np.ndarray:
+        """The rows after the washouts, those held out last."""
+        kept = [rows[end.washout :] for rows, end in zip(by_series, self.examples, strict=True)]
+        return kept[0] if len(kept) == 1 else np.vstack(kept)[self._order]
+
+    def states(self, circuit: Circuit) -> np.ndarray:
+        channels = self.examples[0].drive.shape[1]
+        reservoir, rest = Reservoir(circuit, channels), resting_state(circuit, self.examples)
+        return self._rows([reservoir.run(end.drive, rest.copy()) for end in self.examples])
+
+    def score(self, states: np.ndarray, penalties: np.ndarray, products: int = 0) -> Score:
+        """Of the best penalty. A weaker one must win by more than luck."""
+        features = Features.of(states[: self.split], products)(states, self.inputs)
+        trained, held_out = features[: self.split], features[self.split :]
+        gram, moment = trained.T @ trained, trained.T @ self.residuals[: self.split]
+        best = Score(np.full(len(self.linear_errors), np.inf), float(penalties[0]), products)
         for penalty in penalties:
             try:
-                weights = linalg.cho_solve((ridge_factor(gram, penalty * split), False), moment, check_finite=False)
+                weights = ridge_weights(ridge_factor(gram, penalty * self.split), moment)
             except linalg.LinAlgError:
                 break
-            error = float(np.mean((features[split:] @ weights - targets[split:]) ** 2))
-            if error * (1 + 2 / np.sqrt(len(states) - split)) < best[0]:  # a weaker penalty must win by more than luck
-                best = error, float(penalty)
+            errors = np.mean((held_out @ weights.T - self.residuals[self.split :]) ** 2, axis=0)
+            if errors.mean() * self.luck < best.error:
+                best = Score(errors, float(penalty), products)
         return best
 
+    def best_readout(self, states: np.ndarray, penalties: np.ndarray) -> Score:
+        """Add products of states to the features for as long as that helps by more than luck."""
+        best = self.score(states, penalties)
+        for products in (1, 3):
+            if (2 + products) * states.shape[1] > MOST_FEATURES or not self.helps(best).any():
+                break
+            richer = self.score(states, penalties, products)
+            if richer.error * self.luck * LEAST_PRODUCTS_GAIN >= best.error:
+                break
+            best = richer
+        return best
 
-def tune(series: Series, units: int, trials: int, penalties: np.ndarray, seed: int, progress: Progress) -> Design:
-    """Try the starts and some random designs, then ever smaller changes to the best so far."""
-    rng, series, units = np.random.default_rng(seed), series.last(MOST_STEPS), min(units, MOST_UNITS)
-    size = len(STARTS[0])
-    tried: list[tuple[float, np.ndarray]] = []
+    def left_over_elsewhere(self, states: np.ndarray, score: Score) -> np.ndarray:
+        """By target, the share of the linear part's error that is left when each of the other fifths is held out.
+
+        The best of many designs wins on the last fifth partly by luck, and on a short series by luck alone.
+        """
+        features = Features.of(states, score.products)(states, self.inputs)
+        gram, moment = features.T @ features, features.T @ self.residuals
+        errors = np.zeros(len(self.linear_errors))
+        for rows in np.array_split(np.arange(self.split), 4):
+            held_out, wanted = features[rows], self.residuals[rows]
+            factor = firm_factor(gram - held_out.T @ held_out, score.penalty, len(features))[0]
+            errors += ((held_out @ ridge_weights(factor, moment - held_out.T @ wanted).T - wanted) ** 2).sum(0)
+        return errors / np.maximum((self.residuals[: self.split] ** 2).sum(0), np.finfo(float).eps ** 2)
+
+    def helps(self, score: Score) -> np.ndarray:
+        """For which targets the reservoir beats the linear part alone by more than luck."""
+        return score.errors * self.luck < self.linear_errors
+
+
+def resting_state(circuit: Circuit, examples: list[Example]) -> np.ndarray:
+    """The units' steady loads under the mean input."""
+    drive = np.vstack([example.drive for example in examples])
+    return circuit.loads(drive.mean(0, keepdims=True), first=drive.shape[1])[0]
+
+
+def tune(
+    examples: list[Example], units: int, trials: int, penalties: np.ndarray, seed: int, progress: Progress
+) -> Design:
+    """Try the starts and some random designs; then, if any helps, ever smaller changes to the best so far."""
+    rng, validation = np.random.default_rng(seed), Validation(examples, MOST_STEPS)
+    units, channels, size = min(units, MOST_UNITS), examples[0].drive.shape[1] // 2, len(STARTS[0])
+    tried: list[tuple[Score, np.ndarray]] = []
     for trial in range(trials):
         share = trial / trials
         if trial < len(STARTS):
             point = np.array(STARTS[trial])
-        elif share < 0.25:
+        elif share < RANDOM_SHARE:
             point = rng.random(size)
+        elif not validation.helps(tried[0][0]).any():
+            break
         else:
             parent = tried[rng.integers(3) if share < 0.6 else 0][1]
             point = np.clip(parent + rng.normal(0, 0.3 - 0.25 * share, size) * (rng.random(size) < 0.45), 0, 1)
-        tried.append((series.validate(design_at(point), units, seed, penalties[::2])[0], point))
-        tried.sort(key=lambda entry: entry[0])
+        states = validation.states(design_at(point).build(units, channels, seed))
+        tried.append((validation.score(states, penalties[::2]), point))
+        tried.sort(key=lambda entry: entry[0].error)
         progress.update(share)
     return design_at(tried[0][1])

@@ -1,11 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import HuberRegressor
+from sklearn.linear_model import HuberRegressor, Ridge
 
 import gqsim as gq
 from gqsim.rnn import ESQN, RNNRegressor
+from gqsim.rnn.reservoirs.online import Rule
 
 
 def delayed_product(U):
@@ -61,16 +64,31 @@ def test_an_online_readout_follows_a_drift_and_leaves_the_model_alone(model, lea
     assert_array_equal(model.predict(U), before)
 
 
-def test_rls_without_forgetting_is_ridge_regression_on_everything():
-    model = ESQN(8, alpha=1e-3, washout=0, n_trials=1, random_state=0).fit(U[:300], Y[:300])
-    stream = model.stream(forgetting=1)
-    stream.predict(U[:300])
-    stream.learn(U[300:600], Y[300:600])
-    states = (model.transform(U[:700]) - model.state_centre_) * model.state_scale_
-    features = np.column_stack([states, model._encode(U[:700])[1], states**2 - 1, np.ones(700)])
-    past = features[:600]
-    weights = np.linalg.solve(past.T @ past + 0.3 * np.eye(19), past.T @ (Y[:600] - model.target_mean_))
-    assert_allclose(stream.predict(U[600:700]), features[600:] @ weights + model.target_mean_, atol=1e-8)
+def test_rls_without_forgetting_is_ridge_regression_on_everything(rng):
+    first, second, wanted = rng.normal(size=(50, 6)), rng.normal(size=(70, 6)), rng.normal(size=(120, 2))
+    gram = first.T @ first + 0.3 * np.eye(6)
+    fitted = SimpleNamespace(gram_factor_=np.linalg.cholesky(gram).T.copy(), ridge_=0.3)
+    rule = Rule(fitted, np.linalg.solve(gram, first.T @ wanted[:50]).T.copy(), "rls", 1, 0.1)
+    rule(second, wanted[50:])
+    assert_allclose(rule.weights, Ridge(0.3, fit_intercept=False).fit(np.vstack([first, second]), wanted).coef_)
+
+
+def test_many_runs_step_as_each_would_alone(model, rng):
+    reservoir, drive, states = model._reservoir(), rng.random((5, 4)), rng.random((5, 60))
+    alone = [reservoir.run(row[None], state.copy())[0] for row, state in zip(drive, states, strict=True)]
+    assert_allclose(reservoir.step(drive, states), alone, rtol=1e-12)
+
+
+def test_the_linear_part_alone_remembers_but_cannot_multiply(model):
+    errors = np.mean((model.without_reservoir().predict(U) - Y)[1000:] ** 2, axis=0) / Y.var(0)
+    assert errors[0] > 0.8
+    assert errors[1] < 1e-6
+    assert model.validation_error_ < model.linear_validation_error_ / 10
+
+
+def test_inputs_far_outside_the_training_range_fall_back_on_the_linear_part(model):
+    far = U + 30
+    assert np.abs(model.predict(far) - model.without_reservoir().predict(far))[100:].max() < 0.1
 
 
 def test_inputs_somewhat_outside_the_training_range_do_no_harm(model):
@@ -83,8 +101,8 @@ def test_a_forecast_continues_a_noisy_series(rng, seed):
     seen = (clean + rng.normal(0, 0.01, clean.shape))[:1070]
     model = ESQN(40, n_trials=40, random_state=seed).fit(seen)
     forecast = model.forecast(seen, 30)
-    assert_allclose(forecast[0], model.predict(seen)[-1])
-    assert nmse(forecast, clean[1070:].to_numpy()) < 0.1
+    assert_allclose(forecast.iloc[0], model.predict(seen).iloc[-1])
+    assert nmse(forecast.to_numpy(), clean[1070:].to_numpy()) < 0.1
 
 
 @pytest.mark.parametrize("readout", [HuberRegressor(max_iter=2000), RNNRegressor(4, alpha=1e-3, max_iter=300)], ids=str)
@@ -102,7 +120,7 @@ def test_a_forecast_of_a_clean_chaotic_series_does_not_blow_up():
         z[t + 1] = z[t] + 0.02 * z[t - 170] / (1 + z[t - 170] ** 10) - 0.01 * z[t]
     series = z[3000::10]
     forecast = ESQN(n_trials=40, random_state=0).fit(series[:2000]).forecast(series[:2000], 200)
-    assert nmse(forecast, series[2000:]) < 0.3
+    assert nmse(forecast, series[2000:]) < 0.01
 
 
 def test_a_spike_in_training_does_not_spoil_the_rest(rng, seed):
@@ -138,6 +156,10 @@ def test_bad_input_is_explained(model):
         (lambda: ESQN().predict(U), "not fitted"),
         (lambda: ESQN().fit(U, Y[1:]), "a target for each step"),
         (lambda: ESQN(washout=100).fit(U[:105]), "after the washout"),
+        (lambda: ESQN(0).fit(U), "n_units is 0"),
+        (lambda: ESQN(alpha="big").fit(U), "alpha is 'big'"),
+        (lambda: ESQN(readout="lasso").fit(U), "readout is 'lasso'"),
+        (lambda: ESQN(washout=-1).fit(U), "washout is -1"),
         (lambda: model.predict(U * np.nan), "NaN"),
         (lambda: model.predict(U[:, 0]), "expecting 2 features"),
         (lambda: model.forecast(U, 5), r"fit\(U\)"),
