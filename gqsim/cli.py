@@ -74,9 +74,9 @@ def load(model: str) -> Network:
     return Network.from_file(path)
 
 
-def lengths(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
+def lengths(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float] | None:
     try:
-        return {name: float(count) for name, count in (pair.rsplit("=", 1) for pair in pairs)}
+        return {name: float(count) for name, count in (pair.rsplit("=", 1) for pair in pairs)} or None
     except ValueError:
         raise click.BadParameter("give a queue and a number, as in web=3, and repeat the option for more.") from None
 

@@ -10,7 +10,7 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus, t_quantile
 from gqsim.measures import magnitudes, shown_measures
-from gqsim.model import Network
+from gqsim.model import Network, counts, require_network, require_room
 from gqsim.simulation import Run, default_budget, simulate
 from gqsim.solver import Fluctuations, Solution, solve
 from gqsim.tables import MOST_ROWS, Columns, Table
@@ -39,7 +39,8 @@ def validate(net: Network, horizon: float | None = None, **options: Any) -> Comp
     >>> validate(Network(arrival=1, negative_arrival=1, service=3), seed=1).outcome
     'agrees'
     """
-    solution = solve(net)
+    require_network(net)
+    solution = solve(_started_from(net, options.get("initial")))
     run = simulate(net, horizon, **options)
     comparison = compare(run, solution)
     if horizon is not None:
@@ -57,6 +58,14 @@ def validate(net: Network, horizon: float | None = None, **options: Any) -> Comp
         attempt += 1
         comparison = _compare(run, solution, attempt)
     return comparison
+
+
+def _started_from(net: Network, initial: object) -> Network:
+    if initial is None:
+        return net
+    lengths = counts("initial", initial, net.compiled.names)
+    require_room(net.compiled, "initial", lengths)
+    return net.replace(population=lengths)
 
 
 def compare(run: Run, solution: Solution) -> Comparison:

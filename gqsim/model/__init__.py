@@ -7,7 +7,7 @@ packages read, and `choose` holds its features against what each `Backend` decla
 from gqsim.model.backends import Backend, choose
 from gqsim.model.batches import BatchTable, batch_table, largest_batch, removed_moment
 from gqsim.model.builders import EXAMPLES, example, example_text, tandem, write_example
-from gqsim.model.compiled import Compiled
+from gqsim.model.compiled import Compiled, require_room
 from gqsim.model.fields import BASIC, FIELDS
 from gqsim.model.laws import Deterministic, Distribution, Law, Sampler, Trace
 from gqsim.model.links import Links, Matrix
@@ -83,6 +83,7 @@ __all__ = [
     "rates",
     "removed_moment",
     "require_network",
+    "require_room",
     "show",
     "tandem",
     "whole",

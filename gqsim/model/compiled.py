@@ -29,6 +29,7 @@ class PerQueue:
     batch: np.ndarray
     servers: np.ndarray
     capacity: np.ndarray
+    population: np.ndarray
     signal_hit: np.ndarray
     discipline: np.ndarray
     victim: np.ndarray
@@ -166,6 +167,19 @@ def _check_victims(model: Compiled) -> None:
         )
 
 
+def require_room(model: Compiled, key: str, lengths: np.ndarray) -> None:
+    """Refuse queue lengths, given as the argument `key`, that do not fit."""
+    overfull = lengths > model.capacity
+    if overfull.any():
+        i = overfull.argmax()
+        raise model.names.error(i, f"{key} is {lengths[i]}, above its capacity of {model.capacity[i]:.0f}. Give fewer.")
+
+
+def _check_population(model: Compiled) -> None:
+    if "population" in model.options:
+        require_room(model, "population", model.population)
+
+
 def _check_time_passes(model: Compiled) -> None:
     if "service" not in model.laws:
         return
@@ -177,5 +191,5 @@ def _check_time_passes(model: Compiled) -> None:
         )
 
 
-MIX_CHECKS: tuple[Callable[[Compiled], None], ...] = (_check_victims, _check_time_passes)
+MIX_CHECKS: tuple[Callable[[Compiled], None], ...] = (_check_victims, _check_population, _check_time_passes)
 """Each refuses a mix of keywords that has no meaning."""

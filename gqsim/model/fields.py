@@ -6,7 +6,7 @@ docs/keywords.md. Its order is the order of the columns, and of the keys in a fi
 
 import numpy as np
 
-from gqsim.model.forms import Batch, Count, Field, Flag, OneOf, Rate, Routing, Timing
+from gqsim.model.forms import Batch, Count, Field, Flag, OneOf, Population, Rate, Routing, Timing
 from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS
 
 _TABLE = (
@@ -26,6 +26,7 @@ _TABLE = (
         default=np.inf,
         meaning="How many can be present, those in service included. Further arrivals are lost.",
     ),
+    Population("population", meaning="Customers present at time 0. Those with no way out circulate for ever."),
     OneOf(
         "signal_hit",
         choices=SIGNAL_HITS,

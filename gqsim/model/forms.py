@@ -224,6 +224,16 @@ class Count(Option):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Population(Option):
+    takes: str = "a whole number from 0"
+    default: int = 0
+    dtype: type = np.int64
+
+    def check(self, entry: object) -> int:
+        return options.population(entry)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Flag(Option):
     takes: str = "true or false"
     default: bool = False

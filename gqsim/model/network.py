@@ -50,6 +50,8 @@ class Network(PerQueue, Table):
         Rates from outside, and routing, of signals that refill an empty queue.
     servers, capacity
         How many can be served at once (1), and be present (inf). Arrivals at a full queue are lost.
+    population
+        Customers present at time 0 (none). Where they have no way out they circulate, as in a closed network.
     signal_hit
         "always", or "per_server" for a signal that aims at a random server and misses if it is idle.
     discipline
@@ -93,6 +95,7 @@ class Network(PerQueue, Table):
         discipline: Each[str] | None = None,
         victim: Each[str] | None = None,
         protect_service: Each[bool] | None = None,
+        population: Each[int] | None = None,
         **unknown: object,
     ) -> None:
         given = {
@@ -112,6 +115,7 @@ class Network(PerQueue, Table):
             "discipline": discipline,
             "victim": victim,
             "protect_service": protect_service,
+            "population": population,
             **unknown,
         }
         if misspelt := [key for key in unknown if key not in FIELDS]:

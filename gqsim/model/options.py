@@ -105,3 +105,10 @@ def count(value: object) -> float:
     if not (number == np.inf or (1 <= number <= LARGEST_COUNT and number.is_integer())):
         raise ModelError("Give a whole number from 1, or inf.")
     return number
+
+
+def population(value: object) -> int:
+    number = as_float(value) if is_number(value) else np.nan
+    if not (0 <= number <= LARGEST_COUNT and number.is_integer()):
+        raise ModelError(f"Give a whole number from 0 to {LARGEST_COUNT:.0e}.")
+    return int(number)

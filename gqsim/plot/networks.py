@@ -25,6 +25,8 @@ SMALLEST_NAMED = 6
 def network(net: Given, load: Given = None, *, positions: Given = None, ax: Axes | None = None) -> Axes:
     """Queues shaded by load, solid arrows for customers and dashed ones for signals, wider for higher rates.
 
+    A queue's population stands under its name, as n₀.
+
     Parameters
     ----------
     net
@@ -120,11 +122,12 @@ def _draw_queues(ax: Axes, net: Network, layout: Layout, radius: float, load: np
         ax.figure.colorbar(discs, ax=ax, label="load", shrink=0.7)
     for i, name in enumerate(net.names if radius >= SMALLEST_NAMED else ()):
         size = min(9, 0.7 * radius)
-        inside = len(name) * size * 0.55 < 2 * radius
+        lines = [style.plain(name), f"n₀ = {net.population[i]:,}"] if net.population[i] else [style.plain(name)]
+        inside = max(len(name), *map(len, lines[1:]), 0) * size * 0.55 < 2 * radius
         side = np.radians(layout.outward[i] if layout.column is None and len(net) > 2 else -90)
         colour = "white" if inside and load is not None and load[i] > 0.55 else style.INK
         ax.annotate(
-            style.plain(name),
+            "\n".join(lines),
             layout.position[i],
             (0, 0) if inside else (radius + size) * np.array([np.cos(side), np.sin(side)]),
             textcoords="offset points",

@@ -12,13 +12,11 @@ import numpy as np
 from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.measures import MEASURES
-from gqsim.model.compiled import Compiled
-from gqsim.model.network import Network
-from gqsim.model.values import as_float, counts, is_list, is_number, show, whole
+from gqsim.model import Compiled, Network, as_float, counts, is_list, is_number, require_room, show, whole
 from gqsim.simulation.engines.rules import last_traced_arrival, rules_of
 from gqsim.simulation.statistics.outlook import Outlook
 
-KERNEL_SUMS = ("busy_time", "length_time", "services", "kills")
+KERNEL_SUMS = _engine.SUMS
 FAILURE_SUMS = ("misses", "losses")
 """The sums that are kept for each queue, by every kernel and by the observer, in the order of a row."""
 
@@ -60,10 +58,6 @@ class Request:
     @cached_property
     def outlook(self) -> Outlook:
         return Outlook(self.model, self.initial)
-
-    @property
-    def follows_customers(self) -> bool:
-        return self.sojourn or self.records or "service" in self.net.compiled.laws
 
     @cached_property
     def rules(self) -> _engine.Rules:
@@ -172,13 +166,9 @@ def parse_request(net: Network, initial: Any, histogram: Any = False, pattern: A
 
 def _initial_state(net: Network, initial: Any) -> np.ndarray:
     if initial is None:
-        return np.zeros(len(net), np.int64)
+        return np.array(net.population)
     lengths = counts("initial", initial, net.compiled.names)
-    if (overfull := lengths > net.capacity).any():
-        i = overfull.argmax()
-        raise net.compiled.names.error(
-            i, f"initial is {lengths[i]}, above its capacity of {net.capacity[i]:.0f}. Give fewer."
-        )
+    require_room(net.compiled, "initial", lengths)
     return lengths
 
 

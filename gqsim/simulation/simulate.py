@@ -58,7 +58,7 @@ def simulate(
     warmup
         Time to leave out at the start. By default it is found from the run.
     initial
-        Queue lengths at time 0, as a list or a dict by name; empty by default.
+        Queue lengths at time 0, as a list or a dict by name, in place of the network's whole `population`.
     replications
         Independent runs. With more than one, intervals come from their spread instead of batch means.
     engine

@@ -32,7 +32,7 @@ def transient(
     executor: object = None,
     progress: bool = True,
 ) -> Transient:
-    """Estimate each queue's load and mean length at each of `times`, starting from `initial` at time 0.
+    """Estimate each queue's load and mean length at each of `times`, starting from `initial` or the population.
 
     The state at a time includes the events at that time. The other options are `simulate`'s.
 

@@ -14,7 +14,7 @@ def unpopulated_part(model: Compiled) -> str | None:
         return None
     return (
         f"Customers can neither enter nor leave {model.names.listing(closed)}, so the steady state depends "
-        "on how many are there. Add an arrival rate or a way out, or use simulate(net, initial=...)."
+        "on how many are there. Add an arrival rate or a way out, or give a population and simulate it."
     )
 
 
@@ -54,7 +54,7 @@ def _because(model: Compiled, queue: int, reason: str) -> str:
 PRODUCT_FORM = Backend(
     "The product form",
     features=frozenset(
-        {"arrival", "negative_arrival", "service", "p_plus", "p_minus"}
+        {"arrival", "negative_arrival", "service", "p_plus", "p_minus", "population"}
         | {"batch", "trigger_plus", "trigger_minus", "reset_arrival", "p_reset", "servers", "signal_hit=per_server"}
         | {"discipline=lcfs", "discipline=lcfs_preemptive", "discipline=ps", "discipline=random"}
         | {"victim=oldest", "victim=random", "victim=in_service"}

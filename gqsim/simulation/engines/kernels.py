@@ -2,7 +2,7 @@
 
 from gqsim.model import Backend
 
-_BASIC = frozenset({"arrival", "negative_arrival", "service", "p_plus", "p_minus"})
+_BASIC = frozenset({"arrival", "negative_arrival", "service", "p_plus", "p_minus", "population"})
 
 _ORDERS = frozenset(
     {"discipline=lcfs", "discipline=lcfs_preemptive", "discipline=ps", "discipline=random"}

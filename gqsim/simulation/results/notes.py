@@ -18,7 +18,7 @@ def findings(summary: Summary) -> list[str]:
     if (unknown := np.isnan(summary.measure("mean_length").mean)).any():
         notes.append(f"No steady length showed, whether from a backlog or a load too near 1: {listing(unknown)}.")
     if (empty := request.model.transitions.closed() & ~request.outlook.occupied).any():
-        notes.append(f"Closed to customers, and so empty unless an initial state is given: {listing(empty)}.")
+        notes.append(f"Closed to customers, and so empty unless a population is given: {listing(empty)}.")
     if summary.infinite_by_law.any():
         notes.append(
             f"Service times with so heavy a tail make the mean length infinite at {listing(summary.infinite_by_law)}."
