@@ -6,8 +6,7 @@ import copy
 import functools
 import importlib
 import json
-import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -17,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from gqsim.atomic import replacing
 from gqsim.errors import ModelError
+from gqsim.rnn import archive
 
 FORMAT = 2
 FORMAT_KEY = "gqsim_model_format"
-LARGEST = 2**33
 
 CLASSES = {
     **dict.fromkeys(["RNNRegressor", "RNNClassifier", "ESQN"], "gqsim.rnn"),
@@ -28,14 +27,14 @@ CLASSES = {
 }
 """All that a file can make."""
 
-Fit = TypeVar("Fit", bound=Callable[..., Any])
+Fit = TypeVar("Fit", bound=Callable[..., object])
 
 
 def all_or_nothing(fit: Fit) -> Fit:
     """Make a `fit` that fails, or is interrupted, leave the estimator as it was."""
 
     @functools.wraps(fit)
-    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def guarded(self: object, *args: object, **kwargs: object) -> object:
         draft = copy.copy(self)
         fit(draft, *args, **kwargs)
         self.__dict__ = draft.__dict__
@@ -50,40 +49,41 @@ class Storable:
     def _upgrade_from_format_1(self) -> None:
         """Turn the attributes of format 1 into today's, so that the model predicts what it did."""
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**super().__getstate__(), FORMAT_KEY: FORMAT}  # type: ignore[dict-item]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         version = state.pop(FORMAT_KEY, 1)
         super().__setstate__(state)  # type: ignore[misc]
         if version == 1:
             self._upgrade_from_format_1()
 
+    def _check_whole(self) -> None:
+        """Raise unless the attributes of a loaded model fit together."""
+        raise NotImplementedError
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to a file that `gqsim.rnn.load` reads. A failed write loses nothing."""
         check_is_fitted(self)
-        arrays: dict[str, Any] = {}
+        arrays: dict[str, np.ndarray] = {}
         description = json.dumps({FORMAT_KEY: FORMAT, "model": _encode(self, arrays)})
         with replacing(path) as file:
-            np.savez_compressed(file, description=np.frombuffer(description.encode(), np.uint8), **arrays)
+            archive.write(file, description, arrays)
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """The model that `save` wrote. Nothing in the file is run."""
+    """The model that `save` wrote. Nothing in the file is run, and a small file cannot take much memory."""
     with open(path, "rb") as file:
         try:
-            archive = zipfile.ZipFile(file)
-            if sum(member.file_size for member in archive.infolist()) > LARGEST:
-                raise ModelError(f"{path} unpacks to more than 8 GiB, which is more than any model that gqsim saves.")
-            if archive.testzip() is not None:
-                raise ValueError("a checksum is wrong")
-            file.seek(0)
-            arrays = np.load(file, allow_pickle=False)
-            description = json.loads(arrays["description"].tobytes())
+            reader = archive.Reader(file)
+            description = json.loads(reader.description())
             if (version := description[FORMAT_KEY]) not in (1, FORMAT):
                 raise ModelError(f"{path} has format {version!r}, and this gqsim reads up to {FORMAT}. Upgrade gqsim.")
-            model = _decode(description["model"], arrays, version)
-            model._check_whole()
+            model = _decode(description["model"], reader, version)
+            reader.check_all_read()
+            if not isinstance(model, Storable):
+                raise ValueError("it holds no model")
+            check_is_fitted(model)
         except ModelError:
             raise
         except Exception as error:  # a bad file can make the readers raise almost anything
@@ -93,7 +93,7 @@ def load(path: str | PathLike[str]) -> Any:
     return model
 
 
-def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+def _encode(value: Any, arrays: dict[str, np.ndarray]) -> object:
     """JSON data, in which an object with one key stands for whatever JSON lacks."""
     if isinstance(value, np.generic):
         return value.item()
@@ -105,8 +105,10 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         return [_encode(item, arrays) for item in value]
     if isinstance(value, tuple | range):
         return {"tuple": _encode(list(value), arrays)}
-    if isinstance(value, dict):
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
+    if isinstance(value, Mapping):
+        return {"items": _encode(list(value.items()), arrays)}
     if isinstance(value, np.ndarray) and value.dtype == object:
         return {"objects": _encode(value.tolist(), arrays)}
     if isinstance(value, np.ndarray):
@@ -121,7 +123,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     raise ModelError(f"A {name} cannot be saved without code. Use pickle, or one of {', '.join(CLASSES)}.")
 
 
-def _decode(data: Any, arrays: Any, version: int) -> Any:
+def _decode(data: object, arrays: archive.Reader, version: int) -> Any:
     if isinstance(data, list):
         return [_decode(item, arrays, version) for item in data]
     if not isinstance(data, dict):
@@ -132,21 +134,31 @@ def _decode(data: Any, arrays: Any, version: int) -> Any:
             return tuple(_decode(content, arrays, version))
         case "dict":
             return {key: _decode(item, arrays, version) for key, item in content.items()}
+        case "items":
+            return dict(_decode(content, arrays, version))
         case "objects":
             return np.array(_decode(content, arrays, version), object)
         case "array":
-            return arrays[content]
+            return arrays.array(content)
         case "sparse":
             values, rows, columns, shape = _decode(content, arrays, version)
+            arrays.charge_for_sparse(shape)
             return sparse.coo_array((values, (rows, columns)), shape).tocsr()
         case "estimator":
             estimator = _class(content[0])()
             vars(estimator).update(_decode(content[1], arrays, version))
-            if version == 1 and isinstance(estimator, Storable):
-                estimator._upgrade_from_format_1()
+            if isinstance(estimator, Storable):
+                _make_whole(estimator, version)
             return estimator
     raise KeyError(kind)
 
 
-def _class(name: str) -> Any:
+def _make_whole(estimator: Storable, version: int) -> None:
+    if version == 1:
+        estimator._upgrade_from_format_1()
+    if any(name.endswith("_") for name in vars(estimator)):  # a parameter may be an estimator that is not fitted
+        estimator._check_whole()
+
+
+def _class(name: str) -> type:
     return getattr(importlib.import_module(CLASSES[name]), name)

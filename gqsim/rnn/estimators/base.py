@@ -1,65 +1,63 @@
-"""`RNNRegressor` and `RNNClassifier`."""
+"""What the regressor and the classifier share: their parameters, and how they are trained."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple
-from functools import cache
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from gqsim.errors import ModelError
-from gqsim.model.network import Network
 from gqsim.progress import Progress
-from gqsim.rnn import storage
-from gqsim.rnn.scaling import bin_edges, in_bins, to_unit, unit_range, with_mirror
-from gqsim.rnn.shapes import as_rows
-from gqsim.rnn.spiking import readout, verification
-from gqsim.rnn.spiking.circuit import Circuit
-from gqsim.rnn.spiking.export import CEILING, assemble, bound_loads, neuron_names
-from gqsim.rnn.threads import blas_threads
-from gqsim.rnn.training.fitting import Setting, Training, default_iterations, distinct_rows
+from gqsim.rnn.estimators.network import FittedNetwork
+from gqsim.rnn.estimators.parameters import check_parameters
+from gqsim.rnn.spiking.export import assemble, bound_loads, thrifty_output_rate
+from gqsim.rnn.training.adam import BATCH
+from gqsim.rnn.training.data import Rows
+from gqsim.rnn.training.fitting import Asked, Fit, Learnt, fit_afresh, fit_further
 from gqsim.rnn.training.layers import Stack
-from gqsim.rnn.training.objective import CrossEntropy, Objective, SquaredError, log_softmax
-from gqsim.rnn.training.optimisers import OPTIMISERS
+from gqsim.rnn.training.objective import SquaredError
+from gqsim.rnn.training.trainers import Method
 
 DEFAULT_WIDTH = {"lbfgs": 24, "adam": 64, "lm": 10, "gd": 10}
-MOST_WEIGHTS = 200_000_000
-MOST_LM_WEIGHTS = 6000
+MOST_FOR_LBFGS = 1.5e6
+"""Rows times weights, to which each of its steps is proportional. Beyond this, a whole fit by Adam costs less."""
+STREAM_ALPHA = 1.0
+"""What "auto" means to a first `partial_fit`, which has nothing to validate on."""
 
 
-class RandomNeuralNetwork(storage.Storable, BaseEstimator):
+class RandomNeuralNetwork(FittedNetwork):
     """What the regressor and the classifier share.
 
     Parameters
     ----------
     hidden_layer_sizes : int or tuple of int, optional
-        By default one layer: 24 neurons for "lbfgs", 64 for "adam" (128 from 256 features), and 10 for "lm" and "gd".
+        By default one layer: 12 to 128 neurons for "adam", by the data's size; 24 for "lbfgs"; 10 for "lm" and "gd".
     solver : {"auto", "lbfgs", "lm", "adam", "gd"}
-        L-BFGS, Levenberg-Marquardt, Adam, or Gelenbe's gradient descent. "auto" is Adam on large data, else L-BFGS.
+        L-BFGS, Levenberg-Marquardt, Adam, or Gelenbe's gradient descent. "auto" is the cheaper of Adam and L-BFGS.
     recurrent : bool
         Whether the neurons of each hidden layer also send spikes to one another.
     alpha : float or "auto"
-        The L2 penalty, against the sum of the rows' losses. "auto" chooses by cross-validation.
+        The penalty on the weights, against the sum of the rows' losses. "auto" chooses by cross-validation, which
+        also calibrates a classifier's probabilities.
     noise : float or "auto"
         For Adam: the share of input values that training swaps between rows. "auto" chooses it along with
         an automatic alpha, and is otherwise 0.
     bins : int or "auto"
-        Pairs of input neurons for each feature, each covering a part of its range. More let the network bend
-        more sharply. "auto" chooses 1, 4 or 16 along with an automatic alpha, and is otherwise 1.
+        The most pairs of input neurons for each feature, each covering a part of its range. More let the network
+        bend more sharply. "auto" chooses along with an automatic alpha, and is otherwise 1.
+    margin : float or "auto"
+        How far past each end of a feature's training range the network still responds, as a share of that range.
+        "auto" is 0.5 for a regressor with default settings, and 0 for a classifier; docs/learning.md has the rest.
     max_iter : int, optional
         Steps, or passes over the data for "adam" and "gd". The default suits the solver and the data.
     tol : float
         "lbfgs" and "lm" stop when 20 steps lower the objective by less than this share.
     learning_rate : float, optional
         For "adam" (0.25, relative to a layer's starting weights) and "gd" (0.01; 0.0025 for classes).
+    warm_start : bool
+        Whether `fit` goes on from the last fit, and keeps what that one chose.
     progress : bool
         Whether a long fit shows a bar in a terminal or notebook.
     random_state : int, RandomState or None
@@ -71,27 +69,19 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
     rate_, bias_ : (neurons,)
         Firing rates, and rates of excitatory spikes from outside apart from the data.
     layer_sizes_ : list of int
+    input_low_, input_span_ : (features,)
+        The range that is mapped to [0, 1], margins included.
+    bin_feature_, bin_start_, bin_end_ : (inputs,)
+        Each input x rises from 0 to 1 as its feature, so mapped, goes from start to end.
     output_gain_, output_offset_ : (outputs,)
         A score is gain * load + offset.
     solver_, alpha_, noise_, bins_, n_iter_, loss_curve_
         What the final fit used, and its objective after each iteration.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "hidden_layer_sizes": ["array-like", Interval(Integral, 1, None, closed="left"), None],
-        "solver": [StrOptions({"auto", *OPTIMISERS})],
-        "recurrent": ["boolean"],
-        "alpha": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
-        "noise": [Interval(Real, 0, 1, closed="left"), StrOptions({"auto"})],
-        "bins": [Interval(Integral, 1, 1000, closed="both"), StrOptions({"auto"})],
-        "max_iter": [Interval(Integral, 1, None, closed="left"), None],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-        "progress": ["boolean"],
-        "random_state": ["random_state"],
-    }
     _loss: ClassVar[SquaredError]
-    _margin: ClassVar[float]
+    _resume: dict[str, Any]
+    """What further training starts from, as plain data that can be saved."""
 
     def __init__(
         self,
@@ -102,11 +92,13 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
         alpha: float | str = "auto",
         noise: float | str = "auto",
         bins: int | str = "auto",
+        margin: float | str = "auto",
         max_iter: int | None = None,
         tol: float = 1e-3,
         learning_rate: float | None = None,
+        warm_start: bool = False,
         progress: bool = True,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.solver = solver
@@ -114,218 +106,108 @@ class RandomNeuralNetwork(storage.Storable, BaseEstimator):
         self.alpha = alpha
         self.noise = noise
         self.bins = bins
+        self.margin = margin
         self.max_iter = max_iter
         self.tol = tol
         self.learning_rate = learning_rate
+        self.warm_start = warm_start
         self.progress = progress
         self.random_state = random_state
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "w_plus_")
+    def _upgrade_from_format_1(self) -> None:
+        """Format 1 had fewer parameters, and a row of bin edges for each feature."""
+        for name, default in type(self)().get_params().items():
+            vars(self).setdefault(name, default)
+        if "bin_edges_" in vars(self):
+            edges = vars(self).pop("bin_edges_")
+            self.bin_feature_ = np.arange(len(edges)).repeat(edges.shape[1] - 1)
+            self.bin_start_, self.bin_end_ = edges[:, :-1].ravel(), edges[:, 1:].ravel()
 
-    def _rows(self, X: np.ndarray, targets: np.ndarray, sample_weight: Any) -> tuple[np.ndarray, ...]:
-        weights = _check_sample_weight(sample_weight, X, dtype=float, ensure_non_negative=True)
-        if not weights.any():
-            raise ValueError("Every sample weight is zero. Give at least one row a positive weight.")
-        return distinct_rows(X, targets, weights)
+    def _can_stream(self) -> bool:
+        if self.solver in ("lbfgs", "lm"):
+            raise AttributeError(f'partial_fit needs solver "auto", "adam" or "gd", and this is {self.solver!r}.')
+        return True
 
-    def _train(self, X: np.ndarray, targets: np.ndarray, row_weights: np.ndarray) -> None:
-        solver = self._choose_solver(X)
-        low, span = unit_range(X, self._margin)
-        unit = to_unit(X, low, span)
+    def _resumes(self, *, streaming: bool) -> bool:
+        """Check the parameters, and tell whether this call goes on from an earlier fit."""
+        check_parameters(type(self).__name__, self.get_params(deep=False))
+        if not ((streaming or self.warm_start) and self.__sklearn_is_fitted__()):
+            return False
+        if not hasattr(self, "_resume"):
+            raise ValueError("This model was stored without the state of its training. Fit a clone of it afresh.")
+        return True
 
-        @cache
-        def objective_for(bins: int) -> Objective:
-            stack = self._stack(X.shape[1] * bins, targets.shape[1], solver)
-            return Objective(stack, self._loss, in_bins(unit, bin_edges(unit, bins)).T, targets.T.copy(), row_weights)
-
-        asked: list[Any] = [None if isinstance(value, str) else value for value in (self.alpha, self.noise, self.bins)]
+    def _train(self, rows: Rows, *, resumes: bool, streaming: bool) -> Fit:
+        settings = (self.alpha, self.noise, self.bins, self.margin)
+        asked = Asked(*(None if isinstance(value, str) else value for value in settings))  # type: ignore[arg-type]
+        solver = self._solver(rows, asked, resumes=resumes, streaming=streaming)
+        hidden = self.layer_sizes_[1:-1] if resumes and self.hidden_layer_sizes is None else self._hidden(rows, solver)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        iterations = self.max_iter or default_iterations(solver, len(X))
-        work = len(X) * objective_for(asked[2] or 1).stack.size * (solver != "adam")
-        with Progress("training", self.progress) as bar, blas_threads(work):
-            training = Training(objective_for, solver, iterations, self.tol, self.learning_rate, seed, bar)
-            blocks, chosen = training.run(Setting(*asked))
+        method = Method(self._loss, solver, hidden, self.recurrent, self.max_iter, self.tol, self.learning_rate, seed)
+        with Progress("training", self.progress) as bar:
+            if resumes:
+                method, learnt = self._resumed(method, asked)
+                fit = fit_further(method, rows, learnt, bar, streaming=streaming)
+            else:
+                if streaming and asked.alpha is None:
+                    asked = replace(asked, alpha=STREAM_ALPHA * float(rows.weights.mean()))
+                fit = fit_afresh(method, rows, asked, bar, streaming=streaming)
 
-        self.alpha_, self.noise_, self.bins_ = astuple(chosen)
-        self.output_gain_ = self._loss.gain * bound_loads(blocks)
-        self.output_offset_ = np.full(targets.shape[1], -self._loss.gain / 2)
-        circuit = assemble(blocks)
-        self.w_plus_, self.w_minus_, self.rate_, self.bias_ = (
-            circuit.w_plus,
-            circuit.w_minus,
-            circuit.rate,
-            circuit.bias,
-        )
-        self.layer_sizes_ = [2 * X.shape[1] * self.bins_, *(len(block.bias) for block in blocks)]
-        self.input_low_, self.input_span_, self.bin_edges_ = low, span, bin_edges(unit, self.bins_)
-        self.solver_, self.loss_curve_, self.n_iter_ = solver, training.curve, len(training.curve)
+        self._resume = {"learnt": fit.learnt.as_data(), "shallow": method.shallow, "recurrent": self.recurrent}
+        self.solver_, self.alpha_, self.noise_, self.bins_ = solver, fit.learnt.alpha, fit.learnt.noise, fit.learnt.bins
+        self.loss_curve_ = self.loss_curve_ + fit.curve if resumes else fit.curve
+        self.n_iter_ = len(fit.curve)
+        return fit
 
-    def _choose_solver(self, X: np.ndarray) -> str:
-        noisy = not isinstance(self.noise, str) and self.noise > 0
+    def _export(self, fit: Fit) -> None:
+        """Set the attributes that predictions come from."""
+        self.output_gain_, self.output_offset_ = fit.gain * bound_loads(fit.blocks), fit.offset
+        output_rate = thrifty_output_rate(fit.blocks) if self._resume["shallow"] else 1.0
+        self._set_network(assemble(fit.blocks, output_rate), fit.learnt.encoding)
+        self.layer_sizes_ = [2 * len(self.bin_feature_), *(len(block.bias) for block in fit.blocks)]
+
+    def _solver(self, rows: Rows, asked: Asked, *, resumes: bool, streaming: bool) -> str:
         if self.solver != "auto":
-            if noisy and self.solver != "adam":
+            if asked.noise and self.solver != "adam":
                 raise ValueError(f'noise is {self.noise}, which solver {self.solver!r} cannot use. Give solver="adam".')
             return self.solver
-        wide = isinstance(self, ClassifierMixin) and len(X) >= 500 and X.shape[1] >= 40
-        return "adam" if noisy or wide or len(X) >= 20_000 else "lbfgs"
+        if asked.noise or streaming:
+            return "adam"
+        if resumes:
+            return self.solver_
+        hidden = self._hidden(rows, "lbfgs")
+        searches = asked.alpha is None and self.max_iter is None and rows.can_be_validated()
+        if searches and len(hidden) == 1 and not self.recurrent:
+            return "adam"  # which trains all the candidates of a search together
+        sizes = [rows.features.shape[1] * (asked.bins or 1), *hidden, rows.targets.shape[1]]
+        cost = len(rows) * Stack(sizes, recurrent=self.recurrent).size
+        return "lbfgs" if len(rows) <= 2 * BATCH or cost <= MOST_FOR_LBFGS else "adam"
 
-    def _stack(self, features: int, outputs: int, solver: str) -> Stack:
-        given = self.hidden_layer_sizes
-        width = DEFAULT_WIDTH[solver] * (2 if solver == "adam" and features >= 256 else 1)
-        hidden = np.ravel(width if given is None else given).tolist()
-        if not all(isinstance(size, int) and size > 0 for size in hidden):
-            raise ValueError(f"hidden_layer_sizes is {given!r}. Give whole numbers above 0, such as (20, 10).")
-        stack = Stack([features, *hidden, outputs], recurrent=self.recurrent)
-        if stack.size > (most := MOST_LM_WEIGHTS if solver == "lm" else MOST_WEIGHTS):
-            remedy = 'Use fewer neurons, or solver="lbfgs".' if solver == "lm" else "Use fewer neurons."
-            raise ValueError(f"The network has {stack.size:,} weights, and {solver!r} takes {most:,}. {remedy}")
-        return stack
+    def _hidden(self, rows: Rows, solver: str) -> list[int]:
+        if self.hidden_layer_sizes is not None:
+            return [int(size) for size in np.ravel(self.hidden_layer_sizes)]
+        if solver != "adam" or self.recurrent:
+            return [DEFAULT_WIDTH[solver]]
+        if rows.features.shape[1] < 256:
+            width = 24 if len(rows) < 600 else 40
+        else:  # a few very long rows support little more than a linear model
+            width = 12 if len(rows) < 600 else 64
+        return [min(max(width, 3 * rows.targets.shape[1]), 128)]
 
-    def _circuit(self) -> Circuit:
-        check_is_fitted(self)
-        return Circuit(self.w_plus_, self.w_minus_, self.rate_, self.bias_, neuron_names(self.layer_sizes_))
-
-    def _drive(self, X: Any) -> np.ndarray:
-        """The input neurons' loads."""
-        check_is_fitted(self)
-        unit = to_unit(validate_data(self, X, reset=False, dtype=float), self.input_low_, self.input_span_)
-        return CEILING * with_mirror(in_bins(unit, self.bin_edges_))
-
-    def _scores(self, X: Any) -> np.ndarray:
-        loads = self._circuit().loads(self._drive(X), first=sum(self.layer_sizes_[:-1]))
-        return loads * self.output_gain_ + self.output_offset_
-
-    def _check_whole(self) -> None:
-        """Raise unless the attributes of a loaded model fit together."""
-        loads = self._circuit().loads(np.zeros((1, 2 * self.bins_ * len(self.input_low_ + self.input_span_))))
-        outputs = {self.layer_sizes_[-1], len(self.output_gain_), len(getattr(self, "classes_", self.output_offset_))}
-        if loads.shape[1] != sum(self.layer_sizes_) or len(outputs) > 1 or not np.isfinite(loads).all():
-            raise ValueError("its arrays do not fit together")
-
-    def loads(self, X: Any) -> np.ndarray:
-        """Every neuron's activation, with shape (rows, neurons)."""
-        return self._circuit().loads(self._drive(X))
-
-    def to_network(self, x: Any) -> Network:
-        """The G-network whose loads are the activations for one row."""
-        drive = self._drive(as_rows(x))
-        if len(drive) != 1:
-            raise ModelError(f"to_network takes one row, and was given {len(drive):,}. Call it for each.")
-        return self._circuit().networks(drive)[0]
-
-    def verify(
-        self, X: Any, seed: int | None = None, *, events: float | None = None, simulated: Self | None = None
-    ) -> verification.Verification:
-        """Simulate the network for each row, and test that it behaves as its weights say.
-
-        `events` is the length of each row's run. To see the test fail, pass as `simulated` a model with
-        other weights, which is then run in this one's place.
-        """
-        if not isinstance(simulated, RandomNeuralNetwork | None):
-            raise TypeError("simulated must be a fitted model like this one, such as a copy with other weights.")
-        actual = None if simulated is None else simulated._circuit()
-        return verification.verify(self._circuit(), self._drive(as_rows(X)), seed, events, actual, self.progress)
-
-    def _simulated_scores(self, X: Any, seed: int | None, max_events: float, wanted: readout.Wanted) -> np.ndarray:
-        circuit, drive = self._circuit(), self._drive(X)
-        return readout.scores(
-            circuit, drive, self.output_gain_, self.output_offset_, wanted, seed, max_events, self.progress
-        )
-
-
-class RNNRegressor(RegressorMixin, RandomNeuralNetwork):
-    """A random neural network for regression, with one output or several.
-
-    `RandomNeuralNetwork`, its base class, and docs/learning.md list the parameters and attributes.
-
-    Examples
-    --------
-    >>> X = np.linspace(-3, 3, 50)[:, None]
-    >>> RNNRegressor(random_state=0).fit(X, X[:, 0] ** 2).predict([[2.0]]).round()
-    array([4.])
-    """
-
-    _loss, _margin = SquaredError(), 0.05
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    @storage.all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._validate_params()
-        X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
-        X, targets, weights = self._rows(X, np.asarray(y, float).reshape(len(y), -1), sample_weight)
-        centre = np.average(targets, axis=0, weights=weights)
-        spread = np.sqrt(np.average((targets - centre) ** 2, axis=0, weights=weights))
-        self._train(X, (targets - centre) / np.where(spread > 0, spread, 1), weights)
-        self.output_gain_, self.output_offset_ = self.output_gain_ * spread, self.output_offset_ * spread + centre
-        self.target_spread_ = spread
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        return _flat_if_single(self._scores(X))
-
-    def predict_simulated(
-        self, X: Any, seed: int | None = None, *, precision: float = 0.05, max_events: float = readout.MOST_EVENTS
-    ) -> np.ndarray:
-        """Predict from the share of time that the output neurons are excited in a simulation.
-
-        Each row runs until its 95% interval reaches `precision` times the training targets' standard deviation.
-        """
-        check_is_fitted(self)
-        wanted = readout.to_precision(precision, self.target_spread_)
-        return _flat_if_single(self._simulated_scores(X, seed, max_events, wanted))
-
-
-def _flat_if_single(outputs: np.ndarray) -> np.ndarray:
-    return outputs[:, 0] if outputs.shape[1] == 1 else outputs
-
-
-class RNNClassifier(ClassifierMixin, RandomNeuralNetwork):
-    """A random neural network for classification, with an output neuron for each class.
-
-    `RandomNeuralNetwork`, its base class, and docs/learning.md list the parameters and attributes.
-
-    Examples
-    --------
-    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
-    >>> RNNClassifier(random_state=0).fit(X, ["no", "yes", "yes", "no"]).predict(X).tolist()
-    ['no', 'yes', 'yes', 'no']
-    """
-
-    _loss, _margin = CrossEntropy(), 0.0
-
-    @storage.all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._validate_params()
-        X, y = validate_data(self, X, y, dtype=float)
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        X, labels, weights = self._rows(X, labels[:, None], sample_weight)
-        present, labels = np.unique(labels.astype(int), return_inverse=True)
-        self._train(X, (labels.reshape(-1, 1) == np.arange(len(present))).astype(float), weights)
-        self.classes_ = classes[present]
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self._scores(X).argmax(1)
-        return self.classes_[best]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return np.exp(self.predict_log_proba(X))
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        return log_softmax(self._scores(X).T).T
-
-    def predict_simulated(
-        self, X: Any, seed: int | None = None, *, max_events: float = readout.MOST_EVENTS
-    ) -> np.ndarray:
-        """Predict from the share of time that the output neurons are excited in a simulation.
-
-        Each row runs until one class is clearly ahead, or the leaders are shown to be all but tied.
-        """
-        best = self._simulated_scores(X, seed, max_events, readout.to_tell_the_leader).argmax(1)
-        return self.classes_[best]
+    def _resumed(self, method: Method, asked: Asked) -> tuple[Method, Learnt]:
+        """The earlier training, with the penalty and the noise that are asked for now."""
+        learnt = Learnt.from_data(self._resume["learnt"])
+        changed = {
+            "hidden_layer_sizes": method.hidden != self.layer_sizes_[1:-1],
+            "recurrent": self.recurrent != self._resume["recurrent"],
+            "bins": asked.bins not in (None, learnt.bins),
+            "solver": self._resume["shallow"] and method.solver != "adam",
+        }
+        if any(changed.values()):
+            names = " and ".join(name for name in changed if changed[name])
+            raise ValueError(f"Training cannot go on after a change of {names}. Change back, or fit a clone afresh.")
+        if asked.alpha is not None:
+            learnt.alpha = asked.alpha
+        if asked.noise is not None:
+            learnt.noise = asked.noise
+        return replace(method, as_stack=not self._resume["shallow"]), learnt

@@ -9,7 +9,7 @@ weights demand. The first is done from the inputs forwards, the second from the 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -20,16 +20,21 @@ CEILING = 0.9
 """No load exceeds this, whatever the input. Nearer to 1, a simulation would take far longer to settle."""
 
 LARGEST_DENSE = 4096
+NEEDED_PER_IDLE = 2
 NEGLIGIBLE = 1e-30
 """Training drives unwanted weights towards zero without end; below this they are zero."""
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Links' weights, sources and targets."""
 
 
 @dataclass
 class Block:
     """A layer with loads (bias + plus @ below) / (rate + minus @ below). Matrices are (neurons, senders)."""
 
-    plus: Any
-    minus: Any
+    plus: Matrix
+    minus: Matrix
     bias: np.ndarray
     rate: np.ndarray
     lateral: tuple[np.ndarray, np.ndarray] | None = None
@@ -52,15 +57,15 @@ def bound_loads(blocks: list[Block]) -> np.ndarray:
         if k == 0:
             top, bottom = top + CEILING * plus[:, features:].sum(1), bottom + CEILING * minus[:, features:].sum(1)
             plus, minus = plus[:, :features] - plus[:, features:], minus[:, :features] - minus[:, features:]
-        least = -_largest_quotient(-plus, -top, minus, bottom, low, high)
-        most = _largest_quotient(plus, top, minus, bottom, low, high)
+        least = -largest_quotient(-plus, -top, minus, bottom, low, high)
+        most = largest_quotient(plus, top, minus, bottom, low, high)
         scale = np.maximum(most / CEILING, 1e-6)
         block.plus, block.bias = block.plus / scale[:, None], block.bias / scale
         low, high = np.maximum(least, 0) / scale, most / scale
     return scale
 
 
-def _largest_quotient(
+def largest_quotient(
     plus: np.ndarray, top: np.ndarray, minus: np.ndarray, bottom: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
     """The maximum of (top + plus @ x) / (bottom + minus @ x) over a box, by Dinkelbach's method."""
@@ -73,12 +78,25 @@ def _largest_quotient(
         best = np.maximum(best, value)
 
 
-def assemble(blocks: list[Block]) -> Circuit:
-    """Give every neuron a firing rate that keeps the rate constraint, and join the layers. Outputs fire at 1."""
+def thrifty_output_rate(blocks: list[Block]) -> float:
+    """The outputs' firing rate at which the spikes that layers without lateral links need outnumber the idle ones.
+
+    No neuron fires more slowly than 1, so that all settle soon. Beside slow outputs, most of that is wasted.
+    """
+    rates = np.ones(len(blocks[-1].bias))
+    neurons, needed = len(rates), rates.sum()
+    for block in reversed(blocks):
+        rates = rates / block.rate @ (block.plus + block.minus)
+        neurons, needed = neurons + len(rates), needed + rates.sum()
+    return max(NEEDED_PER_IDLE * neurons / needed, 1.0)
+
+
+def assemble(blocks: list[Block], output_rate: float = 1.0) -> Circuit:
+    """Give every neuron a firing rate that keeps the rate constraint, and join the layers."""
     starts = np.cumsum([0, blocks[0].plus.shape[1], *(len(block.bias) for block in blocks)])
     size = starts[-1]
-    rate, bias = np.ones(size), np.zeros(size)
-    links: tuple[list[Any], list[Any]] = [], []
+    rate, bias = np.full(size, output_rate), np.zeros(size)
+    links: tuple[list[Entries], list[Entries]] = [], []
     for k in reversed(range(len(blocks))):
         block, below, own = blocks[k], slice(*starts[k : k + 2]), slice(*starts[k + 1 : k + 3])
         parts = [(below, block.plus, block.minus)]
@@ -94,7 +112,7 @@ def assemble(blocks: list[Block]) -> Circuit:
                 target, source = matrix.row[kept], matrix.col[kept]
                 found.append((matrix.data[kept] * speed[target], source + senders.start, target + own.start))
 
-    def joined(found: list[Any]) -> Any:
+    def joined(found: list[Entries]) -> Matrix:
         weight, source, target = map(np.concatenate, zip(*found, strict=True))
         matrix = sparse.coo_array((weight, (source, target)), (size, size))
         return matrix.toarray() if size <= LARGEST_DENSE else matrix.tocsr()

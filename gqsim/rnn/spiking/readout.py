@@ -16,7 +16,7 @@ from gqsim.simulation.parallel import blocks
 
 MOST_EVENTS = 2e9
 FIRST_HORIZON = 300.0
-"""In mean firing times of the slowest output neuron."""
+"""In mean firing times of the slowest neuron."""
 
 Wanted = Callable[[np.ndarray], np.ndarray]
 """From scores of shape (rows, outputs) to the standard errors that would be small enough."""
@@ -53,7 +53,7 @@ def scores(
         for rows in blocks(len(drive), circuit.rows_at_once()):
             nets = circuit.networks(drive[rows])
             fastest = max(net.compiled.transitions.total_rate for net in nets)
-            horizon, time = min(FIRST_HORIZON / circuit.rate[outputs].min(), budget / fastest), 0.0
+            horizon, time = min(FIRST_HORIZON / circuit.rate.min(), budget / fastest), 0.0
             busy, variance = np.zeros((2, len(rows), len(gain)))
             pending, events = np.arange(len(rows)), np.zeros(len(rows))
             while len(pending):

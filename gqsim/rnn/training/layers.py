@@ -7,8 +7,9 @@ sender and a last for the bias. The inhibitory bias adds to the firing rate.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -25,7 +26,10 @@ class Pass:
     weights: np.ndarray
     inputs: np.ndarray
     output: np.ndarray
-    memo: Any
+    inverse: np.ndarray | None = None
+    """1 / (r + v), in a layer without lateral links."""
+    gradient: Callable[[np.ndarray], np.ndarray] | None = None
+    """The implicit gradient at the fixed point, in a layer with them."""
 
 
 class Layer:
@@ -33,7 +37,7 @@ class Layer:
 
     def __init__(self, inputs: int, size: int, leak: float, *, paired: bool) -> None:
         self.inputs, self.size, self.leak, self.paired = inputs, size, leak, paired
-        self.fed = inputs * (1 + paired)
+        self.fed = 2 * inputs if paired else inputs
         self.shape = (2 * size, self.fed + 1)
 
     def drive(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
@@ -58,7 +62,8 @@ class Layer:
     def by_drive(self, done: Pass, by_output: np.ndarray) -> np.ndarray:
         """Turn a gradient by the loads into one by u and v."""
         result = np.empty((2 * self.size, by_output.shape[1]), by_output.dtype)
-        np.multiply(by_output, done.memo, out=result[: self.size])
+        assert done.inverse is not None
+        np.multiply(by_output, done.inverse, out=result[: self.size])
         np.multiply(result[: self.size], -done.output, out=result[self.size :])
         return result
 
@@ -100,11 +105,12 @@ class RecurrentLayer(Layer):
         outside = np.maximum(self.drive(weights, inputs), 0).reshape(2, self.size, -1)
         first_guess = outside[0] / (equations.service[:, None] + outside[1])
         state = equations.solve(outside, first_guess, tolerance=1e4 * float(np.finfo(inputs.dtype).eps) ** 1.1)
-        return Pass(weights, inputs, state.load.astype(inputs.dtype, copy=False), (equations, state))
+        load = state.load.astype(inputs.dtype, copy=False)
+        return Pass(weights, inputs, load, gradient=partial(equations.gradient, state))
 
     def by_drive(self, done: Pass, by_output: np.ndarray) -> np.ndarray:
-        equations, state = done.memo
-        return equations.gradient(state, by_output)[:2].reshape(2 * self.size, -1).astype(by_output.dtype, copy=False)
+        assert done.gradient is not None
+        return done.gradient(by_output)[:2].reshape(2 * self.size, -1).astype(by_output.dtype, copy=False)
 
     def by_weights(self, done: Pass, by_drive: np.ndarray, result: np.ndarray) -> None:
         super().by_weights(done, by_drive, result)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,14 +11,14 @@ from gqsim.rnn.training.layers import Stack
 
 
 class SquaredError:
-    """Half the squared error, for standardised targets. Scores and targets are (outputs, rows)."""
+    """Half the squared error, for standardised targets. Scores and targets are (..., outputs, rows)."""
 
     gain = 10.0
 
     def __call__(self, scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's loss, and its gradient by the scores."""
         error = scores - targets
-        return np.einsum("ij,ij->j", error, error) / 2, error
+        return np.einsum("...ij,...ij->...j", error, error) / 2, error
 
     def prediction(self, scores: np.ndarray) -> np.ndarray:
         return scores
@@ -37,20 +36,20 @@ class CrossEntropy(SquaredError):
 
     def __call__(self, scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logs = log_softmax(scores)
-        return -np.einsum("ij,ij->j", logs, targets), np.exp(np.maximum(logs, -40)) - targets
+        return -np.einsum("...ij,...ij->...j", logs, targets), np.exp(np.maximum(logs, -40)) - targets
 
     def prediction(self, scores: np.ndarray) -> np.ndarray:
         return np.exp(log_softmax(scores))
 
     def curvature(self, scores: np.ndarray) -> Iterator[np.ndarray]:
-        chances = self.prediction(scores)
-        for unit, chance in zip(np.eye(len(scores)), chances, strict=True):
-            yield (unit[:, None] - chances) * np.sqrt(chance)
+        probabilities = self.prediction(scores)
+        for unit, probability in zip(np.eye(len(scores)), probabilities, strict=True):
+            yield (unit[:, None] - probabilities) * np.sqrt(probability)
 
 
 def log_softmax(scores: np.ndarray) -> np.ndarray:
-    shifted = scores - scores.max(0)
-    return shifted - np.log(np.exp(np.maximum(shifted, -40)).sum(0))
+    shifted = scores - scores.max(-2, keepdims=True)
+    return shifted - np.log(np.exp(np.maximum(shifted, -40)).sum(-2, keepdims=True))
 
 
 @dataclass
@@ -67,7 +66,7 @@ class Objective:
     def __len__(self) -> int:
         return len(self.row_weights)
 
-    def on(self, rows: Any) -> Objective:
+    def on(self, rows: np.ndarray | slice) -> Objective:
         """The same objective on some of the rows."""
         return replace(
             self, inputs=self.inputs[:, rows], targets=self.targets[:, rows], row_weights=self.row_weights[rows]
@@ -76,10 +75,8 @@ class Objective:
     def value(self, weights: np.ndarray) -> float:
         return self.evaluate(weights, gradient=False)[0]
 
-    def errors(self, weights: np.ndarray) -> np.ndarray:
-        """Each row's weighted squared error. For classes, a few confident mistakes sway this less than the loss."""
-        scores = self.loss.gain * (self.stack.forward(weights, self.inputs)[-1].output - 0.5)
-        return ((self.loss.prediction(scores) - self.targets) ** 2).sum(0) * self.row_weights
+    def scores(self, weights: np.ndarray) -> np.ndarray:
+        return self.loss.gain * (self.stack.forward(weights, self.inputs)[-1].output - 0.5)
 
     def evaluate(self, weights: np.ndarray, *, gradient: bool = True) -> tuple[float, np.ndarray]:
         passes, total = self.stack.forward(weights, self.inputs), float(self.row_weights.sum())

@@ -1,0 +1,141 @@
+"""A fitted estimator as a G-network: its loads, its scores, and their simulation."""
+
+from __future__ import annotations
+
+import warnings
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gqsim.errors import ModelError, quote
+from gqsim.model.network import Network
+from gqsim.rnn import storage
+from gqsim.rnn.scaling import with_mirror
+from gqsim.rnn.shapes import as_rows
+from gqsim.rnn.spiking import readout, verification
+from gqsim.rnn.spiking.circuit import Circuit
+from gqsim.rnn.spiking.export import CEILING, neuron_names
+from gqsim.rnn.training.encoding import Encoding
+
+VALUES_AT_ONCE = 2**22
+
+
+class ExtrapolationWarning(UserWarning):
+    """Rows lie past the range that a model answers for, so it answered as if they were at the edge."""
+
+
+class FittedNetwork(storage.Storable, BaseEstimator):
+    """Everything here is computed from the public attributes, which `RandomNeuralNetwork` lists."""
+
+    _tolerated_clipping: ClassVar[float]
+    """How far past its range a value may be, as a share of that range, before the user is told."""
+
+    progress: bool
+    layer_sizes_: list[int]
+    output_gain_: np.ndarray
+    output_offset_: np.ndarray
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "w_plus_")
+
+    def _set_network(self, circuit: Circuit, encoding: Encoding) -> None:
+        self.w_plus_, self.w_minus_ = circuit.w_plus, circuit.w_minus
+        self.rate_, self.bias_ = circuit.rate, circuit.bias
+        self.input_low_, self.input_span_ = encoding.low, encoding.span
+        self.bin_feature_, self.bin_start_, self.bin_end_ = encoding.feature, encoding.start, encoding.end
+
+    def _circuit(self) -> Circuit:
+        check_is_fitted(self)
+        return Circuit(self.w_plus_, self.w_minus_, self.rate_, self.bias_, neuron_names(self.layer_sizes_))
+
+    def _encoding(self) -> Encoding:
+        return Encoding(self.input_low_, self.input_span_, self.bin_feature_, self.bin_start_, self.bin_end_)
+
+    def _features(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, dtype=float)
+
+    def _drive(self, features: np.ndarray) -> np.ndarray:
+        """The input neurons' loads."""
+        return CEILING * with_mirror(self._encoding().inputs(features))
+
+    def _warn_if_out_of_range(self, features: np.ndarray) -> None:
+        encoding = self._encoding()
+        outside = encoding.outside(features, self._tolerated_clipping)
+        if not outside.any():
+            return
+        row, column = np.unravel_index(outside.argmax(), outside.shape)
+        names = getattr(self, "feature_names_in_", None)
+        name = f"column {column}" if names is None else quote([names[column]])
+        low, high = encoding.low[column], encoding.low[column] + encoding.width[column]
+        warnings.warn(
+            f"{outside.any(1).sum():,} of {len(features):,} rows are outside the model's range, and were clipped to "
+            f"it. In row {row}, {name} is {features[row, column]:.6g}, and its range is {low:.6g} to {high:.6g}. "
+            "out_of_range(X) marks them. Train on such rows, or with a larger margin.",
+            ExtrapolationWarning,
+            stacklevel=4,
+        )
+
+    def _scores(self, X: ArrayLike) -> np.ndarray:
+        features, circuit = self._features(X), self._circuit()
+        self._warn_if_out_of_range(features)
+        step, first = VALUES_AT_ONCE // self.layer_sizes_[0] + 1, sum(self.layer_sizes_[:-1])
+        loads = [circuit.loads(self._drive(features[k : k + step]), first) for k in range(0, len(features), step)]
+        return np.vstack(loads) * self.output_gain_ + self.output_offset_
+
+    def _simulated_scores(self, X: ArrayLike, seed: int | None, most: float, wanted: readout.Wanted) -> np.ndarray:
+        features, circuit = self._features(X), self._circuit()
+        self._warn_if_out_of_range(features)
+        gain, offset = self.output_gain_, self.output_offset_
+        return readout.scores(circuit, self._drive(features), gain, offset, wanted, seed, most, self.progress)
+
+    def out_of_range(self, X: ArrayLike) -> np.ndarray:
+        """For each row, whether a feature is so far out that predicting gives an `ExtrapolationWarning`."""
+        features = self._features(X)
+        return self._encoding().outside(features, self._tolerated_clipping).any(1)
+
+    def loads(self, X: ArrayLike) -> np.ndarray:
+        """Every neuron's activation, with shape (rows, neurons)."""
+        return self._circuit().loads(self._drive(self._features(X)))
+
+    def to_network(self, x: ArrayLike) -> Network:
+        """The G-network whose loads are the activations for one row."""
+        drive = self._drive(self._features(as_rows(x)))
+        if len(drive) != 1:
+            raise ModelError(f"to_network takes one row, and was given {len(drive):,}. Call it for each.")
+        return self._circuit().networks(drive)[0]
+
+    def verify(
+        self, X: ArrayLike, seed: int | None = None, *, events: float | None = None, simulated: Self | None = None
+    ) -> verification.Verification:
+        """Simulate the network for each row, and test that it behaves as its weights say.
+
+        The result's `outcome` is "agrees", "disagrees" or "inconclusive". With no `events`, each row runs until it
+        can conclude; otherwise that is the length of each row's run. To see the test fail, pass as `simulated` a
+        model with other weights, which is then run in this one's place. docs/verification.md has the method.
+        """
+        if not isinstance(simulated, FittedNetwork | None):
+            raise TypeError("simulated must be a fitted model like this one, such as a copy with other weights.")
+        actual = None if simulated is None else simulated._circuit()
+        drive = self._drive(self._features(as_rows(X)))
+        return verification.verify(self._circuit(), drive, seed, events, actual, self.progress)
+
+    def _check_whole(self) -> None:
+        """Raise unless the attributes of a loaded model fit together. Sizes are compared before any is used."""
+        sizes, features = self.layer_sizes_, self.n_features_in_
+        neurons, outputs = sum(sizes), (sizes[-1],)
+        shapes = {
+            **dict.fromkeys(["w_plus_", "w_minus_"], (neurons, neurons)),
+            **dict.fromkeys(["rate_", "bias_"], (neurons,)),
+            **dict.fromkeys(["input_low_", "input_span_"], (features,)),
+            **dict.fromkeys(["bin_feature_", "bin_start_", "bin_end_"], (sizes[0] / 2,)),
+            **dict.fromkeys(["output_gain_", "output_offset_"], outputs),
+            "classes_" if hasattr(self, "classes_") else "target_spread_": outputs,
+        }
+        if min(sizes) < 1 or any(getattr(self, name).shape != shape for name, shape in shapes.items()):
+            raise ValueError("its arrays do not fit together")
+        if not np.isfinite(self._circuit().loads(self._drive(self.input_low_[None]))).all():
+            raise ValueError("its loads are not finite")
