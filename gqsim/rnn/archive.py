@@ -20,7 +20,7 @@ DESCRIPTION = "description"
 SMALL = 2**22
 """Bytes that any file may unpack to."""
 MOST_COMPRESSION = 12
-"""And so many times its own size. Sparse weights reach about 3, and lists of column names 6."""
+"""And so many times its own size."""
 MOST_MATRICES = 4
 """Two weight matrices for a model, and two for its readout."""
 TEXT_COST = 3
@@ -46,7 +46,8 @@ def write(file: IO[bytes], description: str, arrays: dict[str, np.ndarray]) -> N
 
 
 def _is_matrix(shape: tuple[int, ...], dtype: np.dtype) -> bool:
-    return dtype == float and len(shape) == 2 and shape[0] == shape[1] <= LARGEST_DENSE
+    """Whether this could be a dense weight matrix that is large enough to matter."""
+    return dtype == np.float64 and len(shape) == 2 and 64 < shape[0] == shape[1] <= LARGEST_DENSE
 
 
 def _cost(shape: tuple[int, ...], dtype: np.dtype) -> int:

@@ -18,13 +18,17 @@ from gqsim.rnn import RNNClassifier, RNNRegressor, activation, rational_function
 from gqsim.rnn.scaling import with_mirror
 from gqsim.rnn.spiking import export
 from gqsim.rnn.training.layers import Stack
+from gqsim.rnn.training.shallow import Shallow
 
 X, Y = datasets.load_iris(return_X_y=True)
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["layered", "recurrent"])
+KINDS = {"layered": {}, "recurrent": {"recurrent": True}, "adam": {"solver": "adam"}}
+
+
+@pytest.fixture(scope="module", params=KINDS)
 def model(request):
-    return RNNClassifier(4, alpha=3, recurrent=request.param, max_iter=150, random_state=0).fit(X, Y)
+    return RNNClassifier(4, alpha=3, max_iter=150, random_state=0, **KINDS[request.param]).fit(X, Y)
 
 
 @given(st.lists(st.integers(1, 4), min_size=2, max_size=5), st.booleans(), st.integers(0))
@@ -44,6 +48,32 @@ def test_any_weights_export_to_the_same_function_under_the_constraint(sizes, rec
     assert loads.max() <= export.CEILING + 1e-12
 
 
+@given(st.integers(1, 4), st.integers(1, 4), st.integers(1, 3), st.booleans(), st.integers(0))
+def test_any_shallow_network_exports_to_the_same_scores(features, hidden, outputs, relative, seed):
+    rng = np.random.default_rng(seed)
+    network = Shallow(rng.random(features), rng.uniform(0.03, 2, features), hidden, outputs)
+    theta = rng.normal(size=(1, network.size)) * 10 ** rng.uniform(-2, 0.5, network.size)
+    theta[np.abs(theta) < 1e-4] = 0
+    inputs = np.vstack([list(itertools.product([0, 1], repeat=features)), rng.random((20, features))])
+    blocks, offset = network.blocks(theta, relative=relative)
+    gain = export.bound_loads(blocks)
+    circuit = export.assemble(blocks, export.thrifty_output_rate(blocks))
+    loads = circuit.loads(export.CEILING * with_mirror(inputs))
+    error = loads[:, -outputs:] * gain + offset - network.forward(theta, inputs).scores[0].T
+    assert_allclose(error - error[:, :1] if relative else error, 0, atol=1e-7)
+    assert not circuit.broken().any()
+    assert circuit.bias.min() >= 0
+    assert loads.max() <= export.CEILING + 1e-12
+
+
+@pytest.mark.slow
+def test_a_default_model_is_verified_and_answers_from_spikes(seed):
+    model = RNNClassifier(random_state=0).fit(X, Y)
+    assert sum(model.verify(X[:1], seed + k).agrees for k in range(3)) >= 2  # fails 3 times in 10,000
+    clear = X[model.predict_proba(X).max(1) > 0.9][::4]
+    assert np.sum(model.predict_simulated(clear, seed) != model.predict(clear)) <= most_failures(len(clear), 1e-3)
+
+
 def test_activations_are_the_networks_loads_for_any_input(model, rng):
     rows = np.vstack([X[::30], rng.normal(0, 1e6, (50, 4))])
     loads = model.loads(rows)
@@ -55,7 +85,7 @@ def test_activations_are_the_networks_loads_for_any_input(model, rng):
 
 def test_predictions_come_from_the_public_weights(model):
     changed = copy.deepcopy(model)
-    changed.w_minus_[:, -1] = 0
+    changed.w_plus_[:, -1] *= 1.3
     assert np.all(changed.predict_proba(X)[:, -1] >= model.predict_proba(X)[:, -1])
     assert np.sum(changed.predict(X) == 2) > np.sum(model.predict(X) == 2)
 
@@ -111,7 +141,7 @@ def test_the_rational_function_is_the_output_load(model):
             rational_function(net)
         return
     function = rational_function(net, "out1")
-    assert max(map(sum, function.denominator)) == 4
+    assert max(map(sum, function.denominator)) == np.count_nonzero((model.w_plus_ + model.w_minus_)[:, -2])
     for row in X[::40]:
         arrival = model.to_network(row).arrival[[net.index(name) for name in function.variables]]
         assert function(*arrival) == pytest.approx(model.loads([row])[0, -2])

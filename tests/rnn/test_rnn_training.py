@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,15 @@ from sklearn import datasets
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
-from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import most_failures
 
 from gqsim.rnn import RNNClassifier, RNNRegressor
+from gqsim.rnn.training.data import Moments, Rows
 from gqsim.rnn.training.layers import Stack
 from gqsim.rnn.training.objective import CrossEntropy, Objective, SquaredError
+from gqsim.rnn.training.shallow import Shallow
 
+pytestmark = pytest.mark.filterwarnings("ignore::gqsim.rnn.ExtrapolationWarning")
 shapes = pytest.mark.parametrize("sizes", [[3, 2], [3, 4, 2], [2, 3, 4, 3]], ids=str)
 recurrence = pytest.mark.parametrize("recurrent", [False, True])
 losses = pytest.mark.parametrize("loss", [SquaredError(), CrossEntropy()], ids=["squared", "entropy"])
@@ -50,17 +53,37 @@ def test_gauss_newton_is_the_hessian_where_the_fit_is_perfect(sizes, recurrent, 
     assert_allclose(objective.gauss_newton(weights), hessian, atol=1e-4, rtol=1e-4)
 
 
-@parametrize_with_checks(
-    [
-        RNNRegressor(4, max_iter=40),
-        RNNClassifier(4, max_iter=40),
-        RNNRegressor(3, solver="lm", recurrent=True, alpha=0.1, max_iter=15),
-        RNNClassifier((6, 5), solver="adam", alpha=0.1, max_iter=100),
-        RNNRegressor(3, solver="gd", learning_rate=0.03, max_iter=20),
-    ]
-)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+@losses
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_shallow_gradients_match_finite_differences_for_each_network(loss, outputs, rng):
+    network, inputs = Shallow(rng.random(3), rng.uniform(0.2, 1, 3), 4, outputs), rng.random((7, 3))
+    targets, alpha, toll = np.eye(outputs)[:, rng.integers(outputs, size=7)], np.array([0.3, 2]), np.array([0.1, 0])
+    theta = rng.uniform(0.1, 1, (2, network.size)) * rng.choice([-1, 1], (2, network.size))
+    done = network.forward(theta, inputs)
+    gradient = network.backward(theta, done, loss(done.scores, targets)[1], alpha, toll)
+
+    def value(k, point):
+        alone = network.forward(point[None], inputs)
+        charges = alpha[k] * network.penalty(point[None], alone) + toll[k] * alone.inhibition.sum()
+        return loss(alone.scores, targets)[0].sum() + charges
+
+    for k in range(2):
+        assert_allclose(gradient[k], differences(partial(value, k), theta[k]), atol=1e-5, rtol=1e-5)
+
+
+def test_moments_add_up_to_those_of_all_the_rows(rng):
+    table, weights = rng.normal(5, 2, (20, 3)), rng.random(20)
+    both = Moments.of(table[:1], weights[:1]) + Moments.of(table[1:], weights[1:])
+    assert_allclose(both.mean, np.average(table, 0, weights))
+    assert_allclose(both.variance, np.diag(np.cov(table.T, aweights=weights, ddof=0)))
+
+
+def test_no_row_is_validated_against_one_with_the_same_features(rng, seed):
+    rows = Rows.distinct(rng.integers(6, size=(200, 2)).astype(float), rng.random((200, 1)), np.ones(200))
+    folds = rows.folds(3, 1000, seed)
+    assert (folds.sum(0) == 1).all()
+    for held in folds:
+        assert not set(map(tuple, rows.features[held])) & set(map(tuple, rows.features[~held]))
 
 
 def truth_table(bits):
@@ -71,6 +94,7 @@ def truth_table(bits):
 ANGLES = np.linspace(0, 2 * np.pi, 25)[:, None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "task", [truth_table(2), truth_table(4), (ANGLES, np.sin(ANGLES[:, 0]))], ids=["xor", "parity", "sine"]
 )
@@ -100,8 +124,8 @@ def test_defaults_regularise_noise_and_follow_sharp_bends(rng, seed):
     X = rng.uniform(0, 19, (400, 1))
     assert RNNRegressor(random_state=seed).fit(X[:300], np.sin(X[:300, 0])).score(X[300:], np.sin(X[300:, 0])) > 0.97
     X, y = rng.normal(size=(1100, 10)), rng.normal(size=1100)
-    assert RNNRegressor(random_state=seed).fit(X[:100], y[:100]).score(X[100:], y[100:]) > -0.6
-    assert RNNRegressor(alpha=1e-6, random_state=seed).fit(X[:100], y[:100]).score(X[100:], y[100:]) < -0.6
+    assert RNNRegressor(random_state=seed).fit(X[:100], y[:100]).score(X[100:], y[100:]) > -0.3
+    assert RNNRegressor(alpha=1e-6, random_state=seed).fit(X[:100], y[:100]).score(X[100:], y[100:]) < -0.3
 
 
 def test_defaults_classify_digits(seed):

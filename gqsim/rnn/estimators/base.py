@@ -80,6 +80,7 @@ class RandomNeuralNetwork(FittedNetwork):
     """
 
     _loss: ClassVar[SquaredError]
+    loss_curve_: list[float]
     _resume: dict[str, Any]
     """What further training starts from, as plain data that can be saved."""
 
@@ -117,9 +118,9 @@ class RandomNeuralNetwork(FittedNetwork):
     def _upgrade_from_format_1(self) -> None:
         """Format 1 had fewer parameters, and a row of bin edges for each feature."""
         for name, default in type(self)().get_params().items():
-            vars(self).setdefault(name, default)
+            self.__dict__.setdefault(name, default)
         if "bin_edges_" in vars(self):
-            edges = vars(self).pop("bin_edges_")
+            edges = self.__dict__.pop("bin_edges_")
             self.bin_feature_ = np.arange(len(edges)).repeat(edges.shape[1] - 1)
             self.bin_start_, self.bin_end_ = edges[:, :-1].ravel(), edges[:, 1:].ravel()
 

@@ -95,7 +95,7 @@ class FittedNetwork(storage.Storable, BaseEstimator):
     def out_of_range(self, X: ArrayLike) -> np.ndarray:
         """For each row, whether a feature is so far out that predicting gives an `ExtrapolationWarning`."""
         features = self._features(X)
-        return self._encoding().outside(features, self._tolerated_clipping).any(1)
+        return np.any(self._encoding().outside(features, self._tolerated_clipping), axis=1)
 
     def loads(self, X: ArrayLike) -> np.ndarray:
         """Every neuron's activation, with shape (rows, neurons)."""

@@ -24,10 +24,8 @@ ROOM = 0.5
 an answer needs grow with the square of the whole span, so this is not free."""
 NARROW_ROOM = 0.05
 """For a regressor that would bend less well within the range if it had more room outside it."""
-SETTLED_STEPS = 5000
-"""`partial_fit` treats a finished fit as this far into a stream, so that its steps are small."""
 RESUMED_PACE = 0.25
-"""Adam's steps after a warm start, which should not undo what was learnt."""
+"""A factor on Adam's steps after a finished fit, as they should not undo what was learnt."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,7 @@ class Learnt:
     alpha: float
     noise: float
     bins: int
+    pace: float = 1.0
 
     def as_data(self) -> dict[str, Any]:
         return asdict(self)
@@ -99,7 +98,10 @@ def fit_afresh(method: Method, rows: Rows, asked: Asked, bar: Progress, *, strea
         state, settings = Adam.at(trainer.start()), (chosen.alpha, chosen.noise, chosen.bins)
         learnt = Learnt(state, trainer.encoding, trainer.moments, chosen.calibration, *settings)
         lesson = Lesson(chosen.alpha, chosen.noise, 1 if streaming else trainer.iterations(), streaming=streaming)
-        return _train(trainer, learnt, lesson, bar, done)
+        fit = _train(trainer, learnt, lesson, bar, done)
+    if not streaming:
+        learnt.state, learnt.pace = Adam.at(learnt.state.theta), RESUMED_PACE
+    return fit
 
 
 def fit_further(method: Method, rows: Rows, learnt: Learnt, bar: Progress, *, streaming: bool) -> Fit:
@@ -114,7 +116,7 @@ def fit_further(method: Method, rows: Rows, learnt: Learnt, bar: Progress, *, st
     if streaming:
         # The penalty stands against all the rows seen, of which these are a share.
         alpha = learnt.alpha * rows.weights.sum() / learnt.inputs.weight
-        lesson = Lesson(alpha, learnt.noise, 1, streaming=True)
+        lesson = Lesson(alpha, learnt.noise, 1, learnt.pace, streaming=True)
     else:
         lesson = Lesson(learnt.alpha, learnt.noise, trainer.iterations(), RESUMED_PACE)
     with blas_threads(_multiplications(method, rows)):
@@ -131,8 +133,6 @@ def _train(trainer: Trainer, learnt: Learnt, lesson: Lesson, bar: Progress, done
     trainer.train(learnt.state, lesson, record)
     if not np.isfinite(learnt.state.theta).all():
         raise ValueError(f"Training diverged with learning_rate={trainer.method.learning_rate}. Give a smaller one.")
-    if not lesson.streaming:
-        learnt.state.steps += SETTLED_STEPS
     blocks, gain, offset = trainer.blocks(learnt.state.theta)
     calibration = learnt.calibration
     return Fit(blocks, calibration.sharpness * gain, calibration(offset[:, None])[:, 0], learnt, curve)

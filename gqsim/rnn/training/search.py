@@ -13,6 +13,8 @@ from gqsim.rnn.training.trainers import Method, Trainer, log_prior
 
 SLIGHT_ALPHA = 1e-5
 """Like every alpha here, for rows of weight 1."""
+TABLE_ALPHA = 10
+"""The most common choice of cross-validation for a small classifier trained by L-BFGS."""
 
 MANY_ROWS, MANY_FEATURES = 1500, 40
 SHALLOW_ALPHAS = (1000, 200, 40, 8, 2, 0.4, 0.05, 3e-3, 1e-4)
@@ -71,7 +73,8 @@ class Search:
         rows = self.rows
         if self.method.solver == "gd" or not rows.can_be_validated():
             # Classes that are seen to be uncertain must not be fitted down to probabilities of 0.
-            alpha = float(rows.weights.min()) if self.method.classifies and rows.ambiguous else SLIGHT_ALPHA * self.unit
+            uncertain = self.method.classifies and rows.ambiguous
+            alpha = TABLE_ALPHA * float(rows.weights.min()) if uncertain else SLIGHT_ALPHA * self.unit
             return Trial(alpha, self.noise or 0.0, self.bins or 1)
         if self.method.shallow:
             wide = rows.features.shape[1] >= MANY_FEATURES  # each fold then costs more

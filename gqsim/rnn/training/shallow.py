@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gqsim.rnn.spiking.export import Block, largest_quotient
+from gqsim.rnn.training.adam import SMALLEST
 
 SINGLE = np.float32
 LEAK = 0.25
@@ -136,7 +137,8 @@ class Shallow:
 
         If only the scores' differences matter, `relative` leaves out the spikes that all outputs would get alike.
         """
-        excitation, root_inhibition, root_readout, intercept = (part[0] for part in self.split(theta.astype(float)))
+        theta = np.where(np.abs(theta) > 10 * SMALLEST, theta, 0).astype(float)  # drop the links that have died
+        excitation, root_inhibition, root_readout, intercept = (part[0] for part in self.split(theta))
         slope = excitation[:, :-1] / self.scale
         top = excitation[:, -1] - slope @ self.centre
         direct, mirrored = np.split(root_inhibition**2, 2, axis=1)
