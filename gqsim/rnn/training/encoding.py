@@ -23,6 +23,8 @@ class Encoding:
     """For each input, the feature that it follows."""
     start: np.ndarray
     end: np.ndarray
+    covered: np.ndarray | float = 1.0
+    """For training: the share of each bin that is not margin."""
 
     @classmethod
     def plain(cls, features: np.ndarray, margin: float | np.ndarray) -> Encoding:
@@ -41,13 +43,16 @@ class Encoding:
 
     def with_bins(self, features: np.ndarray, bins: int) -> Encoding:
         """Keep each feature's one input, and add up to `bins` more over the values that it takes, if over two."""
-        parts = [(self.feature, self.start, self.end)]
+        parts = [(self.feature, self.start, self.end, np.ones(len(self.feature)))]
         for k, values in enumerate(self._distinct_values(features) if bins else []):
             if len(values) > 2:
                 edges = _edges(values, min(bins, len(values) - 1))
-                parts.append((np.full(len(edges) - 1, k), edges[:-1], edges[1:]))
-        feature, start, end = map(np.concatenate, zip(*parts, strict=True))
-        return replace(self, feature=feature, start=start, end=end)
+                within = np.diff(edges)
+                if len(edges) > 2:  # the outer bins go on through the margins, and so do the slopes at the ends
+                    edges[0], edges[-1] = 0, 1
+                parts.append((np.full(len(within), k), edges[:-1], edges[1:], within / np.diff(edges)))
+        feature, start, end, covered = map(np.concatenate, zip(*parts, strict=True))
+        return replace(self, feature=feature, start=start, end=end, covered=covered)
 
     def _distinct_values(self, features: np.ndarray) -> list[np.ndarray]:
         sample = features[:: len(features) // MOST_ROWS_FOR_EDGES + 1]
@@ -88,7 +93,8 @@ class Encoding:
         end = np.where(stays, self.end * factor + shift, self.end)
         if not whole.any():  # then the outer bins must cover the new ground
             start, end = np.where(self.start == 0, 0, start), np.where(self.end == 1, 1, end)
-        return Encoding(low, span, self.feature, start, end), np.where(whole, factor, 1), np.where(whole, shift, 0)
+        widened = replace(self, low=low, span=span, start=start, end=end)
+        return widened, np.where(whole, factor, 1), np.where(whole, shift, 0)
 
 
 def _edges(values: np.ndarray, bins: int) -> np.ndarray:

@@ -135,7 +135,7 @@ class ShallowTrainer(Trainer):
         scale, features = np.maximum(self.moments.spread, LEAST_SCALE), len(encoding.low)
         binned = encoding.feature[features:]
         scale[features:] = BIN_SCALE * np.sqrt(np.bincount(binned)[binned])
-        self.network = Shallow(self.moments.mean, scale, *self.sizes[1:])
+        self.network = Shallow(self.moments.mean, scale * encoding.covered, *self.sizes[1:])
         self._check_size(self.network.size)
         self.targets = rows.targets.astype(SINGLE)
 
