@@ -18,9 +18,11 @@ from gqsim.rnn.training.data import Rows
 from gqsim.rnn.training.fitting import Asked, Fit, Learnt, fit_afresh, fit_further
 from gqsim.rnn.training.layers import Stack
 from gqsim.rnn.training.objective import SquaredError
-from gqsim.rnn.training.trainers import Method
+from gqsim.rnn.training.trainers import VERY_MANY_FEATURES, Method
 
 DEFAULT_WIDTH = {"lbfgs": 24, "adam": 64, "lm": 10, "gd": 10}
+FEW_ROWS, WIDTHS, WIDTHS_FOR_LONG_ROWS = 600, (24, 40), (12, 96)
+"""For Adam without lateral links. A few very long rows support little more than a linear model."""
 MOST_FOR_LBFGS = 1.5e6
 """Rows times weights, to which each of its steps is proportional. Beyond this, a whole fit by Adam costs less."""
 STREAM_ALPHA = 1.0
@@ -189,10 +191,8 @@ class RandomNeuralNetwork(FittedNetwork):
             return [int(size) for size in np.ravel(self.hidden_layer_sizes)]
         if solver != "adam" or self.recurrent:
             return [DEFAULT_WIDTH[solver]]
-        if rows.features.shape[1] < 256:
-            width = 24 if len(rows) < 600 else 40
-        else:  # a few very long rows support little more than a linear model
-            width = 12 if len(rows) < 600 else 64
+        for_few_rows, for_many = WIDTHS if rows.features.shape[1] < VERY_MANY_FEATURES else WIDTHS_FOR_LONG_ROWS
+        width = for_few_rows if len(rows) < FEW_ROWS else for_many
         return [min(max(width, 3 * rows.targets.shape[1]), 128)]
 
     def _resumed(self, method: Method, asked: Asked) -> tuple[Method, Learnt]:

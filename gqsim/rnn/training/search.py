@@ -9,7 +9,7 @@ import numpy as np
 
 from gqsim.rnn.training.calibration import Calibration, calibrate
 from gqsim.rnn.training.data import Rows
-from gqsim.rnn.training.trainers import Method, Trainer, log_prior
+from gqsim.rnn.training.trainers import VERY_MANY_FEATURES, Method, Trainer, log_prior
 
 SLIGHT_ALPHA = 1e-5
 """Like every alpha here, for rows of weight 1."""
@@ -17,11 +17,14 @@ TABLE_ALPHA = 10
 """The most common choice of cross-validation for a small classifier trained by L-BFGS."""
 
 MANY_ROWS, MANY_FEATURES = 1500, 40
+"""From these sizes on, the search holds out a smaller part, or fewer parts."""
 SHALLOW_ALPHAS = (1000, 200, 40, 8, 2, 0.4, 0.05, 3e-3, 1e-4)
 SHALLOW_BINS, FINER_SHALLOW_BINS = 5, 17
 SHALLOW_NOISE = 0.08
 FEWEST_FEATURES_FOR_NOISE = 12
 """Swapping helps where features stand in for one another, which takes many."""
+NOISE_FOR_VERY_MANY = 0.15
+"""On images it pays only late in training, which a short trial would not show."""
 MOST_SHALLOW_INPUTS = 320
 """Time grows with the inputs, and data with many features gains least from bins."""
 WORTHWHILE = 0.02
@@ -98,7 +101,8 @@ class Search:
 
     def _best_shallow(self) -> Trial:
         """Try a few penalties at a time: first on coarse bins, then around the best on other bins and with noise."""
-        ladder, noise = [alpha * self.unit for alpha in SHALLOW_ALPHAS], self.noise or 0.0
+        ladder = [alpha * self.unit for alpha in SHALLOW_ALPHAS]
+        noise, other_noise = self._shallow_noises()
         coarse, fine = self._shallow_bins()
         first = 2 if len(self.rows) < MANY_ROWS else 3
         trials = self._trials(ladder[first : first + 4], noise, coarse)
@@ -110,7 +114,7 @@ class Search:
 
         def around(trial: Trial) -> list[float]:
             k = ladder.index(trial.alpha)
-            return ladder[max(k - 1, 0) : k + 1]
+            return ladder[max(k - 1, 0) : k + 2]
 
         def onwards(trial: Trial) -> list[float]:
             k = ladder.index(trial.alpha)
@@ -123,9 +127,20 @@ class Search:
         fewest = 1 if self.method.classifies else 2
         if self.bins is None and best is on_coarse and fewest < coarse:
             best = _simplest_of_the_best([*self._trials(onwards(best), noise, fewest), best])
-        if self.noise is None and self.method.classifies and self.rows.features.shape[1] >= FEWEST_FEATURES_FOR_NOISE:
-            best = _simplest_of_the_best([best, *self._trials(onwards(best), SHALLOW_NOISE, best.bins)])
+        if other_noise != noise:
+            best = _simplest_of_the_best([best, *self._trials(onwards(best), other_noise, best.bins)])
         return best
+
+    def _shallow_noises(self) -> tuple[float, float]:
+        """The noise to start with, and another to try."""
+        features = self.rows.features.shape[1]
+        if self.noise is not None:
+            return self.noise, self.noise
+        if not self.method.classifies or features < FEWEST_FEATURES_FOR_NOISE:
+            return 0.0, 0.0
+        if features >= VERY_MANY_FEATURES:
+            return NOISE_FOR_VERY_MANY, NOISE_FOR_VERY_MANY
+        return 0.0, SHALLOW_NOISE
 
     def _shallow_bins(self) -> tuple[int, int]:
         """Coarse and fine bins: as many as the cost allows, and no finer than the rows can fill."""

@@ -29,6 +29,8 @@ this share of the mean loss, and for classes of at least CLASS_LOSS, as theirs c
 CLASS_LOSS = 0.2
 LEAST_SCALE = 0.03
 """A rare indicator is not standardised in full, or its few rows would escape the penalty."""
+VERY_MANY_FEATURES = 256
+"""Of so many, as in images, those that hardly vary are mostly noise, and standardising must not magnify them."""
 BIN_SCALE = 1.5
 """A feature's b bins are divided by this times √b. They are then penalised more than its straight line is,
 and about as much together however many there are."""
@@ -133,6 +135,8 @@ class ShallowTrainer(Trainer):
     def __init__(self, method: Method, rows: Rows, encoding: Encoding, moments: Moments | None = None) -> None:
         super().__init__(method, rows, encoding, moments)
         scale, features = np.maximum(self.moments.spread, LEAST_SCALE), len(encoding.low)
+        if features >= VERY_MANY_FEATURES:
+            scale = np.maximum(scale, np.sqrt(self.moments.variance[:features].mean()))
         binned = encoding.feature[features:]
         scale[features:] = BIN_SCALE * np.sqrt(np.bincount(binned)[binned])
         self.network = Shallow(self.moments.mean, scale * encoding.covered, *self.sizes[1:])
@@ -150,7 +154,7 @@ class ShallowTrainer(Trainer):
 
     def _thrift(self) -> float:
         """A large network's steps cost more, and with so many weights to move it needs fewer."""
-        return min((LARGE_NETWORK / self.network.size) ** 0.7, 1)
+        return min(max((LARGE_NETWORK / self.network.size) ** 0.7, 0.45), 1)
 
     def iterations(self) -> int:
         rows = len(self.rows)
