@@ -27,6 +27,7 @@ def test_a_stale_engine_is_refused(changed, tmp_path, monkeypatch):
         _freshness.check_engine()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("debugger", [[], ["-m", "pdb"]], ids=["python", "pdb"])
 def test_a_checkout_that_is_not_built_finds_the_installed_engine(debugger, tmp_path):
     for folder in ("gqsim", "cysrc"):

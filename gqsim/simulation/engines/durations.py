@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gqsim import _engine
-from gqsim.model import Compiled, Law, Sampler, Trace
+from gqsim.model import Compiled, Deterministic, Law, Sampler, Trace
 from gqsim.simulation.engines.ticks import Ticks, fixed_durations
 
 STREAMS = ("arrival", "negative_arrival")
@@ -25,7 +25,7 @@ class Timing:
 
     ticks: Ticks
     traces: dict[int, np.ndarray]
-    """In ticks, by the `id` of the trace."""
+    """In ticks, by the `id` of the law. A `Deterministic` is a trace of one duration, repeated."""
     has_ties: frozenset[int]
     """The `id` of each law that has fixed durations."""
 
@@ -39,9 +39,9 @@ def timing_of(model: Compiled) -> Timing:
         fixed = {key: law for key, law in laws.items() if len(fixed_durations(law))}
         ticks, traces = Ticks.of(fixed.values()), {}
         for key, law in fixed.items():
-            if isinstance(law, Trace):
-                traces[key] = ticks.count(law.durations, law)
-                copies = min(LONGEST_TILING, MOST_TILED // len(fixed)) // len(law.durations)
+            if isinstance(law, Trace | Deterministic):
+                traces[key] = ticks.count(fixed_durations(law), law)
+                copies = min(LONGEST_TILING, MOST_TILED // len(fixed)) // len(traces[key])
                 if law.repeat and copies > 1:
                     traces[key] = np.tile(traces[key], copies)
         _TIMINGS[model] = Timing(ticks, traces, frozenset(fixed))
@@ -61,7 +61,7 @@ def end_of_first_trace(model: Compiled) -> float:
 def sampler_for(model: Compiled, key: str, queue: int, rng: np.random.Generator) -> Sampler:
     """Gives blocks of the durations of one queue's law for `key`, in ticks."""
     law, timing = model.laws[key][queue], timing_of(model)
-    if isinstance(law, Trace):
+    if id(law) in timing.traces:
         return _trace_reader(model, key, queue, timing.traces[id(law)], law.repeat)
     sample = law.sampler(rng)
 

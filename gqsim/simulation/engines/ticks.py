@@ -85,14 +85,15 @@ def _need_of(law: Law) -> tuple[int, float] | None:
     while True:
         whole, before = _is_whole(durations, errors, per_unit), per_unit
         for k in np.flatnonzero(~whole)[:TRIES]:
-            finer = math.lcm(per_unit, _denominator(float(durations[k]), float(errors[k])))
-            if finer * durations[k] <= MOST_TICKS:
-                per_unit = finer
-        if per_unit == before or per_unit * errors.min() > COINCIDENCE:
+            duration = float(durations[k])
+            own = _denominator(duration, ROUNDING * duration) or _denominator(duration, float(errors[k])) or 1
+            if math.lcm(per_unit, own) * duration <= MOST_TICKS:
+                per_unit = math.lcm(per_unit, own)
+        if per_unit == before:
             break
     if 2 * whole.sum() < len(whole):
         return None
-    return before, float(durations[whole].max())
+    return per_unit, float(durations[whole].max())
 
 
 def _errors(durations: np.ndarray, law: Law) -> np.ndarray:
@@ -105,13 +106,14 @@ def _errors(durations: np.ndarray, law: Law) -> np.ndarray:
 
 def _is_whole(durations: np.ndarray, errors: np.ndarray, per_unit: int) -> np.ndarray:
     ticks = durations * float(per_unit)
+    tolerance = np.maximum(ROUNDING * ticks, np.minimum(errors * float(per_unit), COINCIDENCE))
     with np.errstate(invalid="ignore"):  # an endless duration is not whole
-        return np.abs(ticks - np.rint(ticks)) <= errors * float(per_unit)
+        return np.abs(ticks - np.rint(ticks)) <= tolerance
 
 
-def _denominator(duration: float, error: float) -> int:
-    """Of the short decimal or the simple fraction that lies within `error` of `duration`; 1 if there is none."""
+def _denominator(duration: float, error: float) -> int | None:
+    """Of the short decimal or the simple fraction that lies within `error` of `duration`, if there is one."""
     exact = Fraction(duration)
     decimal = round(exact, math.floor(math.log10(COINCIDENCE / error)))
     fraction = exact.limit_denominator(max(int(math.sqrt(COINCIDENCE / error)), 1))
-    return min((near.denominator for near in (decimal, fraction) if abs(near - exact) <= error), default=1)
+    return min((near.denominator for near in (decimal, fraction) if abs(near - exact) <= error), default=None)

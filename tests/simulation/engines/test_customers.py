@@ -90,6 +90,7 @@ def test_quantiles_per_queue_and_end_to_end(seed):
     assert "end to end" in str(run.end_to_end)
 
 
+@pytest.mark.slow
 def test_sojourn_intervals_cover(seed):
     runs = [gq.simulate(G_QUEUE.replace(victim="oldest"), 2e4, sojourn=True, seed=seed + k) for k in range(300)]
     for read, truth in (

@@ -34,6 +34,7 @@ def assert_simulates_to(net, truth, way, seed):
 
 
 @pytest.mark.parametrize("trial", range(12))
+@pytest.mark.slow
 def test_the_product_form_is_the_markov_chains_steady_state(trial, rng):
     net = random_mix(rng, 2, product_form=True)
     solution = gq.solve(net)

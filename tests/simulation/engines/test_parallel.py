@@ -41,6 +41,7 @@ def client():
         yield client
 
 
+@pytest.mark.slow
 @jobs
 def test_threads_processes_and_a_cluster(job, processes, client):
     expected = job().to_frame()
@@ -48,6 +49,7 @@ def test_threads_processes_and_a_cluster(job, processes, client):
         assert job(**how).to_frame().equals(expected), how
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_mid_run_loses_nothing(client):
     def kill_a_busy_worker():
         while not (busy := [address for address, tasks in client.processing().items() if tasks]):
@@ -90,6 +92,7 @@ def test_a_run_ends_if_its_executor_cancels_its_tasks(replications):
             gq.simulate(NET, 1e11, replications=replications, executor=executor)
 
 
+@pytest.mark.slow
 def test_errors_come_back_from_workers(processes):
     for how in ({"workers": 2}, {"executor": processes}):
         with pytest.raises(gq.ModelError, match="ran out"):

@@ -101,7 +101,7 @@ def test_ties_survive_more_ticks_than_a_double_can_count():
 @pytest.mark.parametrize("discipline", DISCIPLINES[:4])
 @given(seed=st.integers(0), servers=st.integers(1, 3), per_unit=st.sampled_from([3, 10, 70, 1000]))
 def test_the_unit_of_time_changes_no_visit(discipline, seed, servers, per_unit):
-    """Against the twin's exact fractions on whole numbers, through a tandem, signals, triggers and preemption."""
+    """Against the twin's exact arithmetic on whole numbers, through a tandem, signals, triggers and preemption."""
 
     def visits(engine, per_unit):
         rng = np.random.default_rng(seed)
@@ -129,6 +129,21 @@ def test_the_unit_of_time_changes_no_visit(discipline, seed, servers, per_unit):
         pd.testing.assert_frame_equal(visits(engine, per_unit), expected, rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.parametrize("discipline", ["fcfs", "lcfs_preemptive", "ps"])
+def test_ties_after_a_random_start_are_the_twins(discipline, rng):
+    for scale in (0.01, 1, 7):
+        burst = Trace(np.append(scale * rng.random(), np.zeros(30)))
+        net = gq.Network(
+            arrival=[0, burst],
+            service=[Trace(rng.integers(1, 8, 31) / 10) for _ in range(2)],
+            capacity=[3, np.inf],
+            discipline=[discipline, "fcfs"],
+            p_plus={1: {0: 1}},
+        )
+        frames = (gq.simulate(net, 40, records=True, engine=e).records.to_frame() for e in ("event", "simpy"))
+        pd.testing.assert_frame_equal(*(f.sort_values(["customer", "queue"], ignore_index=True) for f in frames))
+
+
 @engines
 def test_every_measure_is_in_the_models_unit_of_time(engine):
     net = gq.Network(arrival=Deterministic(0.25), service=Deterministic(0.1))
@@ -145,7 +160,36 @@ def test_the_tick_is_the_longest_that_serves(fractions):
     assert ticks.per_unit == np.lcm.reduce([fraction.denominator for fraction in fractions])
 
 
+@pytest.mark.parametrize(("digits", "mean"), [(1, 1), (3, 50), (6, 1000), (9, 0.01)])
+def test_a_long_trace_keeps_the_digits_that_it_was_recorded_with(digits, mean, rng):
+    gaps = np.round(rng.uniform(mean, 2 * mean, 100_000), digits)
+    assert Ticks.of([Trace(gaps)]).per_unit == 10**digits
+
+
 def test_laws_without_a_tick_neither_get_one_nor_spoil_it(rng):
     others = [Trace(rng.exponential(1, 10_000)), Deterministic(np.pi), Deterministic(1e30), Deterministic(1e-300)]
     assert Ticks.of(others) == Ticks()
     assert Ticks.of([*others, Trace([0.1, np.e, 0.25])]).per_unit == 20
+
+
+@engines
+def test_a_server_that_is_shared_for_ever_keeps_its_pace(engine, seed):
+    """Each sharing divides the time again, in a closed loop that never rests. The work done is the time passed."""
+    service = [Trace([0.1, 0.7, 0.2], repeat=True), Deterministic(0.3)]
+    net = gq.Network(service=service, discipline="ps", p_plus=[[0, 1], [1, 0]])
+    run = gq.simulate(net, 300, initial=[4, 3], warmup=0, records=True, engine=engine, seed=seed)
+    assert_allclose(np.bincount(run.records.queue, run.records.service), 300 * run.load.mean)
+
+
+@pytest.mark.parametrize(
+    ("law", "per_unit"),
+    [
+        (stats.zipf(1.5), 1),
+        (stats.poisson(3, loc=0.25), 4),
+        (stats.rv_discrete(values=([0.1, 0.25], [0.5, 0.5])), 20),
+        (stats.gamma(2, loc=0.5), None),
+    ],
+)
+def test_discrete_laws_have_a_tick(law, per_unit):
+    ticks = Ticks.of(gq.Network(service=law).compiled.laws["service"].values())
+    assert (ticks.per_unit if ticks.longest else None) == per_unit

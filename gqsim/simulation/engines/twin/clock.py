@@ -1,10 +1,9 @@
-"""The twin's time: floating point, or exact fractions in a model whose events can tie."""
+"""The twin's time: floating point, or exact whole numbers in a model whose events can tie."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from fractions import Fraction
 
 import numpy as np
 import simpy
@@ -15,10 +14,13 @@ from gqsim.model import Compiled
 from gqsim.simulation.engines.durations import sampler_for, timing_of
 
 Time = float
-"""Or a `Fraction`, which SimPy and the arithmetic here take as they do a float."""
+"""A reading of the clock. An exact one is an `int`, or a `Fraction` where customers have shared a server."""
+
+PARTS_OF_A_TICK = 2**128
+"""An exact clock counts these, so that a random duration too is a whole number and keeps all its digits."""
 
 LARGEST_DENOMINATOR = 2**512
-"""Sharing a server multiplies denominators for as long as it is busy. Past this, a time is rounded to a float's."""
+"""Sharing a server multiplies denominators for as long as it is busy. Past this, a time is rounded to a whole part."""
 
 
 class Alarm(simpy.Event):
@@ -36,10 +38,12 @@ class Clock(simpy.Environment):
         self.model, self.rng = model, rng
         self.ticks = timing_of(model).ticks
         self.is_exact = self.ticks.longest > 0
+        self._per_unit = self.ticks.per_unit * PARTS_OF_A_TICK if self.is_exact else 1
 
     def wait(self, delay: Time, rank: int) -> simpy.Event:
-        if self.is_exact and getattr(self.now + delay, "denominator", 1) > LARGEST_DENOMINATOR:
-            delay = max(self._exactly(float(self.now + delay)) - self.now, 0)
+        due = self.now + delay
+        if getattr(due, "denominator", 1) > LARGEST_DENOMINATOR:
+            delay = math.ceil(due) - self.now
         return Alarm(self, delay, rank)
 
     def durations(self, key: str, queue: int) -> Iterator[Time]:
@@ -48,17 +52,22 @@ class Clock(simpy.Environment):
             sample = sampler_for(self.model, key, queue, self.rng)
             while len(block := sample(100)):
                 for ticks in block:
-                    yield self._exactly(float(ticks)) / self.ticks.per_unit
+                    yield self._from_ticks(float(ticks))
         else:
             rate = float(getattr(self.model, key)[queue])
             while True:
-                yield self._exactly(self.rng.exponential(1 / rate)) if rate else math.inf
+                yield self._from_ticks(self.rng.exponential(self.ticks.per_unit / rate)) if rate else math.inf
 
-    def time_meant_by(self, time: float) -> Time:
-        """Three tenths for 0.3, if events fall on tenths."""
+    def reading_at(self, time: float) -> Time:
+        """Of a time that the user gave: three ticks for 0.3, if events fall on tenths."""
+        return self._from_ticks(_engine.in_ticks(time, self.ticks.per_unit)) if self.is_exact else time
+
+    def model_time(self, reading: Time) -> float:
+        """In the model's own unit."""
+        return float(reading / self._per_unit)
+
+    def _from_ticks(self, ticks: float) -> Time:
         if not self.is_exact:
-            return time
-        return self._exactly(_engine.in_ticks(time, self.ticks.per_unit)) / self.ticks.per_unit
-
-    def _exactly(self, number: float) -> Time:
-        return Fraction(number) if self.is_exact and number < math.inf else number  # type: ignore[return-value]
+            return ticks
+        parts = ticks * PARTS_OF_A_TICK
+        return int(parts) if parts < math.inf else parts

@@ -66,8 +66,9 @@ class Station:
     def catch_up(self, time: Time) -> None:
         """Account for the time since the last change."""
         elapsed, self.since = time - self.since, time
-        self.busy_time += float(elapsed) * self.busy / self.servers
-        self.length_time += float(elapsed) * len(self.present)
+        duration = self.env.model_time(elapsed)
+        self.busy_time += duration * self.busy / self.servers
+        self.length_time += duration * len(self.present)
         work_done = elapsed * self.pace
         for customer in self.serving:
             customer.served += work_done
@@ -110,9 +111,10 @@ class Station:
         return self.any_of(self.waiting())
 
     def serve(self, customer: Customer) -> ProcessGenerator:
-        work_left = customer.work - customer.served
+        work_left = max(customer.work - customer.served, 0)
+        delay = work_left if self.pace == 1 else work_left / self.pace  # dividing by 1 would make a float of an int
         try:
-            yield self.env.wait(work_left / self.pace if work_left > 0 else 0, rank=self.index)
+            yield self.env.wait(delay, rank=self.index)
         except simpy.Interrupt:
             return
         self.timer = None

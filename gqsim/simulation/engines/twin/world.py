@@ -152,23 +152,25 @@ class SimPyKernel:
 
     def see(self, queue: Station, kind: str, source: int) -> None:
         if self.observer:
-            self.observer.see(self.env.now, queue.index, len(queue.present), HAPPENINGS.index(kind), source)
+            now = self.env.model_time(self.env.now)
+            self.observer.see(now, queue.index, len(queue.present), HAPPENINGS.index(kind), source)
 
     def note_visit(self, customer: Customer, i: int, fate: str) -> None:
         if self.ledger is None:
             return
-        arrived, now = float(customer.arrived), float(self.env.now)
+        readings = customer.arrived, customer.started, self.env.now, customer.served
+        arrived, started, end, served = map(self.env.model_time, readings)
         if fate == "present":
-            end, served = math.nan, customer.served
+            end = math.nan
         else:
-            end, served = now, min(customer.served, now - arrived)  # they can differ by rounding alone
-        self.ledger.record(customer.number, i, FATES.index(fate), arrived, customer.started, end, served)
+            served = min(served, end - arrived)  # more by rounding alone
+        self.ledger.record(customer.number, i, FATES.index(fate), arrived, started, end, served)
         if self.ledger.has_sums and fate not in ("lost", "present"):
-            self.ledger.stay(i, FATES.index(fate), self.env.now - customer.arrived)
+            self.ledger.stay(i, FATES.index(fate), self.env.model_time(self.env.now - customer.arrived))
 
     def note_departure(self, customer: Customer, fate: str) -> None:
         if self.ledger and self.ledger.has_sums and customer.entered is not None:
-            self.ledger.stay(self.outside, FATES.index(fate), self.env.now - customer.entered)
+            self.ledger.stay(self.outside, FATES.index(fate), self.env.model_time(self.env.now - customer.entered))
 
     def record_those_present(self) -> None:
         for queue in self.queues:
@@ -177,7 +179,7 @@ class SimPyKernel:
 
     def advance(self, until: float, row: np.ndarray) -> None:
         if self.run_towards(until):
-            end = self.env.time_meant_by(until)
+            end = self.env.reading_at(until)
             sums = np.ravel([queue.collect(end) for queue in self.queues], order="F")
             row[: len(sums)] += sums
 
@@ -185,7 +187,7 @@ class SimPyKernel:
         if not self.run_towards(float(times[0])):
             return 0
         # Nothing changes before the next event, but a time just short of it may be meant to tie with it.
-        reached = max(int(np.searchsorted(times, float(self.env.peek()) * (1 - 1e-12))), 1)
+        reached = max(int(np.searchsorted(times, self.env.model_time(self.env.peek()) * (1 - 1e-12))), 1)
         lengths[:reached] = self.lengths()
         return reached
 
@@ -197,13 +199,13 @@ class SimPyKernel:
                 f"At time {until:.3g}, SimPy's clock is too coarse for a rate of {fastest:.3g}. "
                 'Use engine="event", or a shorter horizon.'
             )
-        end = self.env.time_meant_by(until)
+        end = self.env.reading_at(until)
         for _ in range(STEPS_A_CALL):
             if self.env.peek() > end:
                 self.now = until
                 return True
             self.env.step()
-        self.now = min(float(self.env.now), math.nextafter(until, 0))
+        self.now = min(self.env.model_time(self.env.now), math.nextafter(until, 0))
         return False
 
     def lengths(self) -> np.ndarray:
