@@ -14,6 +14,7 @@ from gqsim.model.links import Links, Matrix
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.network import Network, require_network
 from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS, BatchLaw
+from gqsim.model.phases import Phases, ending_rates
 from gqsim.model.transitions import CUSTOMER, KINDS, RESET, SIGNAL, Transitions
 from gqsim.model.values import (
     Given,
@@ -58,6 +59,7 @@ __all__ = [
     "Matrix",
     "Names",
     "Network",
+    "Phases",
     "QueueKey",
     "Sampler",
     "Trace",
@@ -69,6 +71,7 @@ __all__ = [
     "check_seed",
     "choose",
     "counts",
+    "ending_rates",
     "example",
     "example_text",
     "goes_by_label",

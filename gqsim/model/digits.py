@@ -10,8 +10,18 @@ MOST_DIGITS = 12
 LARGEST_MISS = 0.03
 """The most that rounding is blamed for. Sevenths and sixths to two digits miss 1 by 0.02."""
 
+COMPUTED = 1e-9
+"""What arithmetic may leave in a sum of probabilities."""
+
 STRICTLY = 1 - 1e-3
 """Rounding is less than half a unit of the last digit, so 0.5 + 0.49 is not 1. This keeps that so in binary."""
+
+
+def total_is_one(probabilities: np.ndarray) -> bool:
+    """Whether they sum to 1, but for the rounding of their digits."""
+    miss = abs(probabilities.sum() - 1)
+    explained = rounding_error(probabilities, fewest_digits=2).sum()
+    return bool(miss <= COMPUTED or miss < min(explained * STRICTLY, LARGEST_MISS))
 
 
 def rounding_error(values: np.ndarray, fewest_digits: int, *, single: bool = False) -> np.ndarray:

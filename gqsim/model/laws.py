@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,9 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model import scipy_laws
+from gqsim.model import scipy_laws, tails
+from gqsim.model.expectations import Expectations, Integrand
+from gqsim.model.phases import Phases, erlang_phases, mixed_phases
 from gqsim.model.scipy_laws import SciPyLaw
-from gqsim.model.values import IN_A_UNIT, as_float, frozen, is_clock_time, is_number, plain_array, show
+from gqsim.model.values import IN_A_UNIT, as_float, frozen, is_clock_time, is_number, plain_array, show, whole
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -24,14 +27,21 @@ ZERO_BUT_FOR_ROUNDING = 1e-12
 Sampler = Callable[[int], np.ndarray]
 """Gives about as many durations as asked for, and none once it has run out."""
 
+HIGHEST_ORDER = 100
+
+SAME_MEAN = 1e-12
+"""SciPy's mean is kept where it is this near to the integral: it is then a closed form, and right to the last digit."""
+
 
 class Law:
-    """A law of durations."""
+    """A law of durations. Its moments and transforms are right to about 1e-11, relative, however small they are."""
 
     mean: float
     repeat = True
     """Whether it goes on for ever."""
     is_exponential = False
+    has_density = False
+    """Whether some of its probability is spread over an interval, rather than all on single values."""
 
     @property
     def typical(self) -> float:
@@ -40,6 +50,40 @@ class Law:
 
     def sampler(self, rng: np.random.Generator) -> Sampler:
         raise NotImplementedError
+
+    def phases(self) -> Phases | None:
+        """The law as the time that a Markov chain takes to end, if it is known to be one.
+
+        That is the probability of starting in each phase, which sum to 1, and the generator among the phases.
+        """
+        return None
+
+    def moment(self, order: int) -> float:
+        """E[S ** order] of a duration S, for a whole order; infinite where the tail is that heavy."""
+        order = whole("order", order, 0, HIGHEST_ORDER)
+        with np.errstate(over="ignore"):
+            return float(self._moment(order)) if order else 1.0
+
+    def laplace(self, s: float) -> float:
+        """E[exp(-s S)]: the probability that a duration ends before the first event of a Poisson stream of rate s."""
+        return min(float(self._laplace(s)), 1.0) if _checked_rate(s) else 1.0
+
+    def one_minus_laplace(self, s: float) -> float:
+        """1 - E[exp(-s S)], without the cancellation where that is small."""
+        return min(float(self._one_minus_laplace(s)), 1.0) if _checked_rate(s) else 0.0
+
+    def _moment(self, order: int) -> float:
+        raise NotImplementedError
+
+    def _laplace(self, s: float) -> float:
+        raise NotImplementedError
+
+    def _one_minus_laplace(self, s: float) -> float:
+        raise NotImplementedError
+
+    def find_tail(self) -> tails.Tail | None:
+        """None for a law that draws nothing at random. `tails.tail_of` remembers the answer."""
+        return None
 
     def to_dict(self) -> dict[str, object]:
         """The table that stands for it in a file."""
@@ -80,6 +124,12 @@ class Law:
             setattr(self, key, frozen(value) if isinstance(value, np.ndarray) else value)
 
 
+def _checked_rate(s: float) -> float:
+    if not (is_number(s) and 0 <= s < np.inf):
+        raise ModelError(f"s is {show(s)}. Give a finite rate, zero or more.")
+    return s
+
+
 class Deterministic(Law):
     """Every duration is `value`."""
 
@@ -91,6 +141,15 @@ class Deterministic(Law):
 
     def sampler(self, rng: np.random.Generator) -> Sampler:
         return lambda count: np.full(count, self.mean)
+
+    def _moment(self, order: int) -> float:
+        return np.power(self.mean, order)
+
+    def _laplace(self, s: float) -> float:
+        return math.exp(-s * self.mean)
+
+    def _one_minus_laplace(self, s: float) -> float:
+        return -math.expm1(-s * self.mean)
 
     def to_dict(self) -> dict[str, object]:
         return {"distribution": "deterministic", "value": self.mean}
@@ -109,7 +168,7 @@ class Trace(Law):
     def __init__(self, durations: ArrayLike, *, repeat: bool = False) -> None:
         if not isinstance(repeat, bool):
             raise ModelError(f"repeat is {show(repeat)}. Give true or false.")
-        self.durations, self.repeat = frozen(_durations(durations)), repeat
+        self.durations, self.repeat = frozen(checked_durations("trace", durations)), repeat
         self.mean = float(self.durations.mean())
 
     def sampler(self, rng: np.random.Generator) -> Sampler:
@@ -117,6 +176,17 @@ class Trace(Law):
             return lambda count: np.tile(self.durations, count // len(self.durations) + 1)
         once = iter([self.durations])
         return lambda _: next(once, np.empty(0))
+
+    def _moment(self, order: int) -> float:
+        return np.mean(self.durations**order)
+
+    def _laplace(self, s: float) -> float:
+        raise ModelError(
+            "A Trace has no Laplace transform, since its durations come in a set order. "
+            "Empirical(durations) draws them independently."
+        )
+
+    _one_minus_laplace = _laplace
 
     def to_dict(self) -> dict[str, object]:
         repeat = {"repeat": True} if self.repeat else {}
@@ -133,20 +203,20 @@ class Trace(Law):
         return f"Trace({len(self.durations):,} durations{', repeated' if self.repeat else ''})"
 
 
-def _durations(given: object) -> np.ndarray:
-    entries = np.array(given, object) if isinstance(given, list | tuple) else plain_array("The trace", given)
+def checked_durations(noun: str, given: object) -> np.ndarray:
+    entries = np.array(given, object) if isinstance(given, list | tuple) else plain_array(f"The {noun}", given)
     if entries.ndim != 1 or not len(entries):
-        raise ModelError(f"The trace is {show(given)}. Give a flat list of at least one number.")
+        raise ModelError(f"The {noun} is {show(given)}. Give a flat list of at least one number.")
     if entries.dtype.kind not in "fiu" and not all(map(is_number, entries)):
         remedy = IN_A_UNIT if any(map(is_clock_time, entries)) else "Give a flat list of at least one number."
-        raise ModelError(f"The trace is {show(given)}. {remedy}")
+        raise ModelError(f"The {noun} is {show(given)}. {remedy}")
     durations = np.array(list(map(as_float, entries))) if entries.dtype == object else entries.astype(float)
     good = np.abs(durations) < LONGEST
     if good.all() and durations.min() < 0:
         good = durations >= -ZERO_BUT_FOR_ROUNDING * np.median(np.abs(durations))
     if not good.all():
         k = good.argmin()
-        raise ModelError(f"Entry {k} of the trace is {durations[k]}. Give finite durations, zero or more.")
+        raise ModelError(f"Entry {k} of the {noun} is {durations[k]}. Give finite durations, zero or more.")
     return np.maximum(durations, 0.0, out=durations)
 
 
@@ -183,9 +253,21 @@ class Distribution(Law):
     def _named_form(self) -> tuple[str, scipy_laws.Parameters] | None:
         return scipy_laws.named_form(self.frozen)
 
+    @cached_property
+    def _gamma_form(self) -> tuple[float, float] | None:
+        return scipy_laws.gamma_form(self.frozen)
+
+    @cached_property
+    def _components(self) -> list[tuple[float, Distribution]]:
+        return [(weight, Distribution(part)) for weight, part in scipy_laws.components(self.frozen)]
+
     @property
     def is_exponential(self) -> bool:  # type: ignore[override]
-        return self.name == "expon" and self._named_form is not None and not self._named_form[1].get("loc")
+        return self._gamma_form is not None and self._gamma_form[0] == 1
+
+    @property
+    def has_density(self) -> bool:  # type: ignore[override]
+        return not self.is_discrete
 
     @property
     def is_discrete(self) -> bool:
@@ -200,11 +282,54 @@ class Distribution(Law):
             return lambda count: np.maximum(scipy_laws.draw(self.frozen, count, rng), 0.0)
         return lambda count: scipy_laws.draw(self.frozen, count, rng)
 
+    def phases(self) -> Phases | None:
+        if self._components:
+            return mixed_phases([(weight, part.phases()) for weight, part in self._components])
+        return None if self._gamma_form is None else erlang_phases(*self._gamma_form)
+
+    def find_tail(self) -> tails.Tail:
+        if self._components:
+            weights, parts = zip(*self._components, strict=True)
+            return tails.mixed_tail([part.find_tail() for part in parts], list(weights))
+        return tails.scipy_tail(self.frozen, self.typical)
+
+    @cached_property
+    def _tail_index(self) -> float:
+        tail = tails.tail_of(self)
+        return np.inf if tail is None else tail.index
+
+    @cached_property
+    def _expectations(self) -> Expectations:
+        return Expectations(self.frozen, has_power_tail=self._tail_index < np.inf)
+
+    def _moment(self, order: int) -> float:
+        if self._gamma_form:
+            shape, scale = self._gamma_form
+            return np.prod((shape + np.arange(order)) * scale)
+        if self._components:
+            return sum(weight * part.moment(order) for weight, part in self._components)
+        if order >= self._tail_index:
+            return np.inf
+        found = self._expectations.of(Integrand.power(order))
+        return self.mean if order == 1 and math.isclose(found, self.mean, rel_tol=SAME_MEAN) else found
+
+    def _laplace(self, s: float) -> float:
+        if self._components:
+            return sum(weight * part.laplace(s) for weight, part in self._components)
+        logarithm = self._expectations.log_laplace(s)
+        return self._expectations.of(Integrand.decay(s)) if logarithm is None else math.exp(logarithm)
+
+    def _one_minus_laplace(self, s: float) -> float:
+        if self._components:
+            return sum(weight * part.one_minus_laplace(s) for weight, part in self._components)
+        logarithm = self._expectations.log_laplace(s)
+        return self._expectations.of(Integrand.one_minus_decay(s)) if logarithm is None else -math.expm1(logarithm)
+
     def to_dict(self) -> dict[str, object]:
         if self._named_form is None:
             raise ModelError(
                 f"{self!r} is not one of scipy.stats' named laws, so a file cannot hold it. "
-                "Give one of those, such as gamma(2, scale=0.5), or a Trace of samples; or build this model in Python."
+                "Give one of those, such as gamma(2, scale=0.5), or Empirical(samples); or build this model in Python."
             )
         name, parameters = self._named_form
         return {"distribution": name, **parameters}

@@ -8,7 +8,7 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError
-from gqsim.model.digits import LARGEST_MISS, STRICTLY, rounding_error
+from gqsim.model.digits import COMPUTED, total_is_one
 from gqsim.model.values import LARGEST_COUNT, ByQueue, as_float, is_dict, is_number, show
 
 DISCIPLINES, VICTIMS = _engine.DISCIPLINES, _engine.VICTIMS  # declared in cysrc/enums.pxd
@@ -31,9 +31,8 @@ class BatchLaw(Mapping[Size, float]):
             size = _batch_size(int(size) if isinstance(size, str) and size.isdecimal() else size)
             found[size] = found.get(size, 0.0) + float(probability)
         total = sum(found.values())
-        if abs(total - 1) > 1e-9:
-            explained = rounding_error(np.array(list(found.values())), fewest_digits=2).sum()
-            if abs(total - 1) >= min(explained * STRICTLY, LARGEST_MISS):
+        if abs(total - 1) > COMPUTED:
+            if not total_is_one(np.array(list(found.values()))):
                 raise ModelError(f"Its chances sum to {total:.10g}. Make them sum to 1.")
             found = {size: probability / total for size, probability in found.items()}
         self._probabilities = found

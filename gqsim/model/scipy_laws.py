@@ -5,7 +5,8 @@ A frozen one, such as `gamma(2)`, draws with `rvs`. A random variable, such as `
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+import math
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from types import MethodType
 from typing import Any, TypeAlias
@@ -72,6 +73,61 @@ def named_form(law: SciPyLaw) -> tuple[str, Parameters] | None:
     family = family_of(law)
     name = getattr(family, "name", None)
     return (name, parameters(law)) if name in families() and type(family) is type(families()[name]) else None
+
+
+def without_shift(law: SciPyLaw) -> tuple[float, SciPyLaw]:
+    """A frozen distribution's `loc`, and the law without it."""
+    given = {} if is_random_variable(law) else parameters(law)
+    shift = given.pop("loc", 0)
+    return (float(shift), family_of(law)(**given)) if shift else (0.0, law)
+
+
+def components(law: SciPyLaw) -> list[tuple[float, SciPyLaw]]:
+    """Of SciPy's own `Mixture`, each with its weight; none for any other law."""
+    if not (is_random_variable(law) and hasattr(law, "components")):
+        return []
+    return [(float(weight), part) for weight, part in zip(law.weights, law.components, strict=True) if weight]
+
+
+_GAMMA_SHAPES: dict[str, Callable[..., float | None]] = {
+    "expon": lambda: 1,
+    "gamma": lambda a: a,
+    "erlang": lambda a: a,
+    "chi2": lambda df: df / 2,
+    "gengamma": lambda a, c: a if c == 1 else None,
+    "weibull_min": lambda c: 1 if c == 1 else None,
+    "exponweib": lambda a, c: 1 if a == c == 1 else None,
+    "genpareto": lambda c: 1 if c == 0 else None,
+    "halfgennorm": lambda beta: 1 if beta == 1 else None,
+}
+"""The families that hold gamma laws, and the shape for their parameters."""
+
+
+def gamma_form(law: SciPyLaw) -> tuple[float, float] | None:
+    """The shape and the scale, if the law is a gamma law from zero under any name."""
+    if is_random_variable(law):
+        return _erlang_form(law)
+    name, given = named_form(law) or ("", {})
+    if name not in _GAMMA_SHAPES or given.pop("loc", 0):
+        return None
+    scale = given.pop("scale", 1) * (2 if name == "chi2" else 1)
+    shape = _GAMMA_SHAPES[name](**given)
+    return None if shape is None else (shape, scale)
+
+
+def _erlang_form(law: SciPyLaw) -> tuple[float, float] | None:
+    """A random variable does not say what family it is from, so its density is held against a whole shape's."""
+    if is_discrete(law) or components(law) or tuple(law.support()) != (0, np.inf):
+        return None
+    with np.errstate(all="ignore"):
+        mean = float(law.mean())
+        shape = np.rint(np.divide(mean**2, law.variance()))
+        if not 1 <= shape < np.inf:
+            return None
+        x = shape * np.geomspace(1e-6, 1e6, 49)
+        expected = (shape - 1) * np.log(x) - x - math.lgamma(shape) - math.log(mean / shape)
+        same = np.allclose(law.logpdf(x * mean / shape), expected, rtol=1e-12, atol=1e-12)
+    return (float(shape), mean / float(shape)) if same else None
 
 
 def draw(law: SciPyLaw, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -9,10 +9,13 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gqsim.model.laws import Law
+if TYPE_CHECKING:
+    from gqsim.model.laws import Law
+    from gqsim.model.scipy_laws import SciPyLaw
 
 Curve = Callable[[np.ndarray], np.ndarray]
 
@@ -62,22 +65,37 @@ class Tail:
 @lru_cache(maxsize=4096)
 def tail_of(law: Law) -> Tail | None:
     """None for a law that draws nothing at random."""
-    frozen = getattr(law, "frozen", None)
-    if frozen is None:
-        return None
+    return law.find_tail()
+
+
+def light_tail(survival: Curve, typical: float) -> Tail:
+    """Of a law that has all its moments."""
+    return Tail(*_tabulate(survival, typical, SMALLEST_PROBABILITY), np.inf)
+
+
+def mixed_tail(tails: list[Tail], weights: list[float]) -> Tail:
+    times = np.unique(np.concatenate([tail.times for tail in tails]))
+    survival = np.zeros(len(times))
+    for tail, weight in zip(tails, weights, strict=True):
+        past_its_table = np.maximum(times / tail.times[-1], 1.0) ** -tail.index
+        survival += weight * np.interp(times, tail.times, tail.survival) * past_its_table
+    return Tail(times, survival, min(tail.index for tail in tails))
+
+
+def scipy_tail(frozen: SciPyLaw, typical: float) -> Tail:
     is_discrete = hasattr(frozen, "logpmf") and not hasattr(frozen, "logpdf")
     survival = frozen.sf if hasattr(frozen, "sf") else frozen.ccdf
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # SciPy warns of overflow so far out, and that answers the question
         lowest = float(frozen.support()[0])
         if not is_discrete:
-            index = _index(frozen.logpdf, law.typical * np.array([1e12, 1e24, 1e36]))
+            index = _index(frozen.logpdf, typical * np.array([1e12, 1e24, 1e36]))
         else:
             index = _index(frozen.logpmf, lowest + np.array([1e6, 1e8, 1e10]))
             if index < np.inf:  # SciPy would add up every term of such a tail
                 survival = _power_law_survival(frozen.pmf, lowest, index)
         floor = ROUNDING if is_discrete or index < np.inf else SMALLEST_PROBABILITY
-        return Tail(*_tabulate(survival, law.typical, floor), index)
+        return Tail(*_tabulate(survival, typical, floor), index)
 
 
 def mean_of(law: Law) -> float:
