@@ -47,6 +47,12 @@ def read(run: gq.Run, name: str) -> gq.Estimate:
         return run.length_distribution(0)[-1:]
     if name == "end to end":
         return run.end_to_end.prob_served.reshape(1)
+    if name == "end-to-end sojourn":
+        return run.end_to_end.sojourn_served.reshape(1)
+    if name == "growth rate":
+        return run.growth_rate
+    if name == "flow":
+        return run.flows.rate
     return run.estimate(name)
 
 
@@ -54,8 +60,8 @@ def steady(net: Network, truths: Truths, seed: int, **options: object) -> Trial:
     run = gq.simulate(net, seed=seed, progress=False, **options)
     covered = {}
     for name, truth in truths.items():
-        for queue, holds in zip(net.names, read(run, name).contains(truth), strict=True):
-            covered[f"{name} {queue}"] = bool(holds)
+        for position, holds in enumerate(read(run, name).contains(truth)):
+            covered[f"{name} {position}"] = bool(holds)
     return Trial(run.converged, covered)
 
 
@@ -129,6 +135,10 @@ TWO_HALVES = gq.Trace([1.0] * 300_000 + [4.0] * 300_000, repeat=True)
 CLOCKWORK = Network(arrival=gq.Deterministic(1), service=gq.Deterministic(0.7))
 CATASTROPHES = Network(service=0, negative_arrival=1, batch="all")
 STALL = Network(service=stats.rv_discrete(values=([0, 10**6], [1 - 4e-6, 4e-6])))
+HALF_LOAD = Network(arrival=0.5, service=1)
+SWAP = [[0, 1], [1, 0]]
+TWO_PAIRS = [[0, 1, 0, 0], [1 - 1e-5, 0, 1e-5, 0], [0, 1e-5, 0, 1 - 1e-5], [0, 0, 1, 0]]
+SLOW_DETOUR = Network(arrival=[1, 0], service=[2, 1e-4], p_plus=[[0, 2e-5], [0, 0]])
 
 CASES: dict[str, Case] = {
     "a G-queue at load 0.5": g_queue(0.5),
@@ -160,6 +170,36 @@ CASES: dict[str, Case] = {
         FORK, {"mean_length": [0, 3 / 8, 5 / 8]}, initial=[1, 0, 0], horizon=200, replications=100
     ),
     "no randomness, 100 replications": case(CLOCKWORK, {"load": 0.7, "throughput": 1}, horizon=100.3, replications=100),
+    "a closed loop of endless servers, lognormal σ = 3": case(
+        Network(service=[lognormal(3), 1], servers=np.inf, p_plus=SWAP),
+        {"mean_length": 50, "throughput": 50},
+        initial=[100, 0],
+        horizon=1e3,
+    ),
+    "two closed pairs that customers seldom pass between": case(
+        Network(service=1, p_plus=TWO_PAIRS), {"mean_length": 1.25}, initial=[5, 0, 0, 0], horizon=1e5
+    ),
+    "a backlog of 300 and no warm-up": case(HALF_LOAD, {"mean_length": 1}, initial=300, warmup=0, horizon=1e5),
+    "30 replications whose warm-up is too short": case(
+        HALF_LOAD, {"mean_length": 1, "load": 0.5}, initial=100, warmup=150, horizon=3e3, replications=30
+    ),
+    "overload with Pareto service of shape 1.2": case(
+        Network(arrival=2, service=pareto(1.2)), {"growth rate": 1, "throughput": 1}, horizon=5e4
+    ),
+    "Pareto arrivals of shape 1.2": case(Network(arrival=pareto(1.2), service=5), {"flow": 1}, flows=True, horizon=3e4),
+    "stays that outlast the run": case(
+        Network(arrival=500, servers=np.inf, service=pareto(1.2)),
+        {"p99": pareto(1.2).ppf(0.99), "p99.9": pareto(1.2).ppf(0.999)},
+        sojourn=True,
+        horizon=100,
+    ),
+    "a slow detour that 1 in 50,000 takes": case(SLOW_DETOUR, {"end-to-end sojourn": 1.25}, sojourn=True, horizon=5e4),
+    "two kills in a run": case(
+        Network(arrival=0.8, service=1, negative_arrival=1e-4, victim="oldest"),
+        {"sojourn_killed": 1 / 0.2001},
+        sojourn=True,
+        horizon=2e4,
+    ),
     "capacity 110 at load 0.9": case(Network(arrival=0.9, service=1, capacity=110), finite_room(0.9, 110)),
     "capacity 60 at load 0.9, horizon 2e5": case(
         Network(arrival=0.9, service=1, capacity=60), finite_room(0.9, 60), horizon=2e5

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Curve = Callable[[np.ndarray], np.ndarray]
 
 STEP = 2**0.25
-"""From one tabulated time to the next. Integrals over the table are then too large by a fifth at most."""
+"""From one tabulated time to the next. Integrals over the table are then right to about a tenth."""
 POINTS_AT_ONCE, MOST_POINTS = 16, 1600
 SMALLEST_PROBABILITY = 1e-40
 ROUNDING = 1e-12
@@ -36,6 +36,9 @@ class Tail:
     index: float
     """Moments of this order and above are infinite: the survival falls like time ** -index. Infinite if faster."""
 
+    def survival_at(self, time: np.ndarray) -> np.ndarray:
+        return np.interp(time, self.times, self.survival)
+
     def exceeded_with(self, probability: np.ndarray) -> np.ndarray:
         """About the shortest time that durations exceed with at most this probability."""
         position = np.searchsorted(-self.survival, -probability)
@@ -45,7 +48,8 @@ class Tail:
         """E[min(S, cut_at) ** power - beyond ** power], where a duration S below `beyond` counts as zero."""
         unit = self.times[1]  # keeps high powers of long times within range
         reached = (self.times / unit) ** power
-        left_after = np.append(np.cumsum((np.diff(reached) * self.survival[:-1])[::-1])[::-1], 0.0)
+        trapezoids = np.diff(reached) * (self.survival[:-1] + self.survival[1:]) / 2
+        left_after = np.append(np.cumsum(trapezoids[::-1])[::-1], 0.0)
 
         def left(time: np.ndarray | float) -> np.ndarray:
             return np.interp((np.minimum(time, self.times[-1]) / unit) ** power, reached, left_after)

@@ -58,13 +58,14 @@ def batch_means(slices: np.ndarray, pairs: Pairs = None) -> Averages:
     """Join the slices into 20 to 39 batches, if there are that many, and treat those as nearly independent."""
     count, width = slices.shape
     size = max(count // BATCHES, 1)
-    batches = count // size
+    batches, left_over = divmod(count, size)
     mean, stderr, jump = slices.sum(0) / count, np.empty(width), np.empty(width)
     for start in range(0, width, BLOCK):
         columns = slice(start, start + BLOCK)
         centred = slices[:, columns] - mean[columns]
-        joined = centred[count - batches * size :].reshape(batches, size, -1).sum(1)
-        joined -= joined.sum(0) / batches
+        joined = centred[left_over:].reshape(batches, size, -1).sum(1)
+        # The first batch takes in the slices that are left over, and is scaled to vary like the others.
+        joined[0] = (joined[0] + centred[:left_over].sum(0)) * (size / (size + left_over)) ** 0.5
         variance = np.einsum("ij,ij->j", joined, joined) / ((batches - 1) * size * count)
         # Neighbouring batches are still correlated across their boundary, by about 1/size of the slices'.
         correlation = np.maximum(lag_correlation(centred, mean[columns]), 0)

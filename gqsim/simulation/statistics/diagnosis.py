@@ -55,6 +55,10 @@ class Window:
     finds_warmup: bool = True
     """False if the user chose the start."""
 
+    @property
+    def is_terminating(self) -> bool:
+        return self.replications > 1 and self.start == 0 and not self.finds_warmup
+
 
 @dataclass
 class Diagnosis:
@@ -72,11 +76,13 @@ class Diagnosis:
     drift: np.ndarray
     """Customers gained per unit of time, from the first kept slice to the last."""
     visits: np.ndarray
-    """How many visits a customer makes from each queue on."""
+    """How many visits a customer makes from each queue on: until it leaves, or comes home in a closed part."""
     memory: np.ndarray
     """About how long the length takes to forget its past."""
     long_enough: np.ndarray
     """Whether the run is long beside that memory, so that its spread gives the error of its means."""
+    start_bias: dict[str, np.ndarray]
+    """If the user chose the warm-up: by how much each measure exceeds what the run's own choice would give."""
 
 
 def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window) -> Diagnosis:
@@ -89,23 +95,29 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
     rising = growth > (GROWTH_ERRORS + FILLING_ERRORS * math.sqrt(replications)) * growth_stderr
     growing = _growing(late, rising & outlook.can_grow)
 
-    visits = outlook.links.visits_ahead(np.where(outlook.sustained & ~growing, late.share_served, 0.0))
+    passes_on = (outlook.sustained & ~growing) | _away_from_home(outlook, late.length)
+    visits = outlook.links.visits_ahead(np.where(passes_on, late.share_served, 0.0))
     memory = np.where(growing | ~outlook.occupied, 0.0, _memory(late, length[half:], visits))
     felt = np.where(late.length > 0, memory, 0.0)  # a queue that stayed empty has nothing to forget
 
-    cut = _warmup(length, ~growing) if window.finds_warmup else 0
+    cut = _warmup(length, ~growing)
     if replications > 1:
         # Slices need not be independent here, but the start must be forgotten to within the smaller error.
         needed = felt * (2 + math.log(replications))
-        if window.finds_warmup:
-            cut = max(cut, math.ceil(min(needed.max() / span, half)))
-        outlasts_memory = needed <= window.start + cut * span
+        cut = max(cut, math.ceil(min((needed.max() - window.start) / span, half)))
+        outlasts_memory = needed <= (0.0 if window.is_terminating else window.start + cut * span)
     else:
         # A short run that happens to be quiet understates the memory, so its lengths are taken at their highest.
         error = QUIET_ERRORS * length.std(axis=0) / math.sqrt(len(length))
         caution = (1 + np.minimum(error / (1 + late.length), late.congestion)) ** 2
         needed = np.maximum(felt * caution, 2 * np.minimum(late.stay, felt))
         outlasts_memory = MEMORIES * needed <= span * min(len(length), MEMORIES)
+
+    start_bias = {}
+    if not window.finds_warmup:
+        if not (window.is_terminating or outlook.replays):
+            start_bias = {name: values.mean(0) - values[cut:].mean(0) for name, values in series.items()}
+        cut = 0
 
     kept = length[cut:]
     mean = kept.sum(0) / len(kept)
@@ -118,7 +130,23 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
 
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(kept))
     drift = (kept[-1] - kept[0]) / ((len(kept) - 1) * span)
-    return Diagnosis(cut, growing, growth, growth_stderr, correlation, spread, drift, visits, memory, long_enough)
+    return Diagnosis(
+        cut, growing, growth, growth_stderr, correlation, spread, drift, visits, memory, long_enough, start_bias
+    )
+
+
+def _away_from_home(outlook: Outlook, length: np.ndarray) -> np.ndarray:
+    """The queues of each closed part but its longest, which is its *home*.
+
+    Customers there never leave, so their visits are counted until they are home. These are many if the part
+    falls into groups of queues that customers seldom pass between.
+    """
+    away = outlook.closed_part >= 0
+    if away.any():
+        longest_first = np.argsort(-length)
+        _, first_of_each = np.unique(outlook.closed_part[longest_first], return_index=True)
+        away[longest_first[first_of_each]] = False
+    return away
 
 
 def _slope(length: np.ndarray, departure_rate: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gqsim.estimate import Estimate
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.diagnosis import Diagnosis
 from gqsim.simulation.statistics.traffic import Traffic
@@ -22,6 +23,9 @@ MARGIN = 2
 DRIFT_MEMORIES = 6
 """A length that drifts may go on so for this many memories. Near load 1 its slowest mode takes four, and a run
 that is too short understates the memory too."""
+
+STRAIGHT = 0.9
+"""Slices that are this correlated lie close to a line, which shows nothing of where it will end."""
 
 CYCLES = 2
 """Of a repeating trace that a run must measure, since a backlog from one cycle can carry into the next."""
@@ -95,6 +99,7 @@ def short_run(traffic: Traffic, diagnosis: Diagnosis, stretch: Stretch) -> Doubt
         correlation = np.clip(diagnosis.correlation, 0, 0.99)
         remembered = np.maximum(4 * memory / stretch.duration, (1 + correlation) / (1 - correlation) / 32)
         length = length + MARGIN * diagnosis.spread * np.sqrt(np.minimum(remembered, 1))
+        length = np.where((correlation > STRAIGHT) & (drift != 0), np.inf, length)
     length = np.where(short, length, 0.0) + missing * memory
     errors = {"mean_length": length}
     for name in RATES:
@@ -152,13 +157,39 @@ def traces_not_yet_repeated(traffic: Traffic, stretch: Stretch) -> Doubt | None:
     return Doubt.total(reason, outlook.downstream(unread) & outlook.occupied)
 
 
-def slow_queue_in_a_closed_part(traffic: Traffic, rare_stay: np.ndarray, stretch: Stretch) -> Doubt | None:
-    """Time that a fixed population might have spent at a rarely visited queue is missing from all the others."""
+def slow_trips_in_a_closed_part(traffic: Traffic, trip: np.ndarray, stretch: Stretch) -> Doubt | None:
+    """Time that a fixed population spends on trips which the run saw few of is missing from all its other queues.
+
+    `trip` is about how long one lasts from each queue, and zero where the run has seen enough.
+    """
     outlook = traffic.outlook
     if not outlook.initial.any() or not (closed := outlook.closed_part >= 0).any():
         return None
-    longest = np.zeros(outlook.size)
-    np.maximum.at(longest, outlook.closed_part[closed], rare_stay[closed])
-    share = np.where(closed, np.minimum(UNSEEN * longest[outlook.closed_part] / stretch.observed, 1), 0.0)
-    errors = {"load": share * traffic.load, "mean_length": share * traffic.length}
-    return Doubt("", errors | dict.fromkeys(RATES, share * traffic.departures), {}, share)
+    part = outlook.closed_part[closed]
+    longest, share, away = (np.zeros(outlook.size) for _ in range(3))
+    np.maximum.at(longest, part, trip[closed])
+    share[closed] = np.minimum(UNSEEN * longest[part] / stretch.observed, 1)
+    away[closed] = np.bincount(part, np.where(trip > 0, traffic.length, 0.0)[closed])[part]
+
+    # More customers may go on such trips, and those who were on one may come back.
+    below = {"load": share * traffic.load, "mean_length": share * traffic.length}
+    below |= dict.fromkeys(RATES, share * traffic.departures)
+    at_work = np.minimum(away, outlook.model.servers)
+    above = {"load": share * at_work / outlook.model.servers, "mean_length": share * away}
+    above |= dict.fromkeys(RATES, share * at_work * outlook.model.service)
+    return Doubt("", below, above, share)
+
+
+def start_left_in(traffic: Traffic, diagnosis: Diagnosis, chance: Mapping[str, Estimate]) -> Doubt | None:
+    """The warm-up that the user gave has left in a stretch that is unlike the rest, by more than `chance`."""
+    errors = {}
+    for name, bias in diagnosis.start_bias.items():
+        errors[name] = np.where(MARGIN * np.abs(bias) > chance[name].stderr, MARGIN * bias, 0.0)
+    if not errors:
+        return None
+    errors["mean_length"][diagnosis.growing] = 0
+    below = {name: np.maximum(error, 0) for name, error in errors.items()}
+    above = {name: np.maximum(-error, 0) for name, error in errors.items()}
+    share = np.minimum(quotient(np.abs(errors["mean_length"]), traffic.length), 1)
+    reason = "The start still shows at {queues} after the warm-up that was given. Give a longer one, or leave it out."
+    return Doubt(reason, below, above, share)

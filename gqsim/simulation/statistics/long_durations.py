@@ -21,8 +21,8 @@ from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.doubts import MARGIN, Doubt, Stretch
 from gqsim.simulation.statistics.traffic import Traffic
 
-FEW_DRAWS = 5
-"""Durations that a run expects fewer of than this count as unseen. It draws none in under 1% of runs."""
+FEW_DRAWS = 3
+"""Durations that a run expects fewer of than this count as unseen. Of the others it draws none in under 5% of runs."""
 
 MOMENTS_IN_TIME = 8
 """The effect is averaged over this many times in the run, since early on it has had less time to build up."""
@@ -53,6 +53,8 @@ class Effects:
     """More servers busy, on average."""
     stalled: np.ndarray
     """The share of time for which the queue's output is upset."""
+    unfinished: np.ndarray
+    """The share of services that are too long to have ended so early in the run."""
     duration: np.ndarray
     """About how long one such upset lasts, as its effect on lengths weighs it."""
     pile: np.ndarray
@@ -69,16 +71,16 @@ def long_durations(traffic: Traffic, growing: np.ndarray, stretch: Stretch, powe
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         queues = _Queues(traffic, growing, stretch)
         own = queues.effects(power)
-        stalled = np.minimum(outlook.largest_upstream(own.stalled, NEGLIGIBLE), 1)
-        flood = outlook.largest_upstream(own.pile, NEGLIGIBLE)
+        stalled = np.minimum(outlook.largest_upstream(np.maximum(own.stalled, own.unfinished), NEGLIGIBLE), 1)
+        flood = queues.backlog_from_upstream(queues.within_room(own.pile, stalled))
         silence = outlook.largest_upstream(_product(own.stalled, own.duration), NEGLIGIBLE / queues.inflow.max())
 
         pile = np.where(queues.can_be_flooded(stalled > 0), _product(flood, queues.stretching), 0.0)
-        pile = np.maximum(own.pile, np.where(flood > own.pile, pile, 0.0))
+        pile = np.maximum(own.pile, pile)
         starved = (queues.inflow >= traffic.service_capacity) & queues.signals_can_pause(stalled > 0)
         pile += np.where(starved, _product(silence, queues.inflow * queues.stretching / 2), 0.0)
-        pile = np.minimum(pile, np.where(np.isinf(outlook.longest), np.inf, _product(stalled, outlook.longest)))
         in_service = _product(own.busy, 1 + traffic.congestion * queues.stretching)
+        more_present = queues.within_room(in_service + pile, stalled)
 
         below = {
             "load": traffic.load,
@@ -89,7 +91,7 @@ def long_durations(traffic: Traffic, growing: np.ndarray, stretch: Stretch, powe
             "miss_rate": queues.signals,
         }
         below = {name: MARGIN * stalled * value for name, value in below.items()}
-        more = {"load": np.nan_to_num(own.busy / model.servers, posinf=1), "mean_length": in_service + pile}
+        more = {"load": np.nan_to_num(own.busy / model.servers, posinf=1), "mean_length": more_present}
         above = {name: value + MARGIN * more.get(name, 0.0) for name, value in below.items()}
     return Doubt(REASON, below, above, np.minimum(MARGIN * stalled, 1), infinite=own.infinite)
 
@@ -108,14 +110,17 @@ class _Queues:
         self.inflow = np.where(self.outlook.sustained & ~growing, customers, traffic.departures)
         self.removal = traffic.removal_rate(self.signals)
         # A backlog takes this many times as long to clear as it took to build, were it the only work.
-        self.stretching = 1 / np.maximum(1 - traffic.load, 1 / (2 + traffic.length))
+        # At a queue that grows, a pause leaves nothing to catch up with: its servers are always busy anyway.
+        self.growing = growing
+        load = np.minimum(traffic.load, quotient(np.maximum(self.inflow - self.removal, 0), traffic.service_capacity))
+        self.stretching = np.where(growing, 1.0, 1 / np.maximum(1 - load, 1 / (2 + traffic.length)))
         self.times = stretch.start + stretch.duration * (np.arange(MOMENTS_IN_TIME)[:, None] + 0.5) / MOMENTS_IN_TIME
         # No duration counts beyond the end of a question about a set time.
         self.last_time = stretch.end if stretch.is_terminating or self.outlook.replays else np.inf
 
     def effects(self, power: int) -> Effects:
         n = len(self.model)
-        found = Effects(np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n, bool))
+        found = Effects(*np.zeros((5, n)), infinite=np.zeros(n, bool))
         for law, tail, queues in self._with_tails("service"):
             self._add_services(found, law, tail, queues, power)
         for key in ("arrival", "negative_arrival"):
@@ -160,8 +165,13 @@ class _Queues:
         needed = np.minimum(_product(surplus, np.full(len(queues), mean)), servers)
         stuck = np.maximum(servers - np.floor(needed * (1 + RATE_ERROR)), 1)
         all_stuck = np.where(waits, np.exp(stuck * np.log(busy) - gammaln(stuck + 1)), 0.0)
-        stretching = self.stretching[queues]
-        found.stalled[queues] = _product(np.maximum(all_stuck, np.nan_to_num(busy / servers, posinf=1)), stretching)
+        # Where room is limited, so is the backlog, however long the pause.
+        roomy = 1 + quotient(self.outlook.longest[queues], rate * unseen.mean(0), np.inf)
+        stretching = self.stretching[queues] = np.minimum(self.stretching[queues], roomy)
+        # What is held up is a share of the servers, or of all the customers that can be there.
+        held_up = np.nan_to_num(busy / np.minimum(servers, self.outlook.longest[queues]), posinf=1)
+        found.stalled[queues] = _product(np.maximum(all_stuck, held_up), stretching)
+        found.unfinished[queues] = np.where(cut_at > self.times, tail.survival_at(self.times), 0.0).mean(0)
 
         duration = np.zeros(len(queues))
         for count in np.unique(np.minimum(stuck, MOST_STUCK)[waits]):
@@ -173,7 +183,7 @@ class _Queues:
         # Signals that come faster than customers, or that empty the queue, set a limit to the pile.
         relief = np.maximum(-surplus, np.where(np.isinf(self.outlook.largest_removal), self.signals, 0.0)[queues])
         held = np.where(relief > 0, np.minimum(rate / relief, rate * duration), 0.0)
-        found.pile[queues] = _product(all_stuck, piled + held)
+        found.pile[queues] = np.where(self.growing[queues], 0.0, _product(all_stuck, piled + held))
 
         # With k servers stuck at once, the mean is infinite if the moment of order 1 + 1 / k is.
         surely_stuck = np.maximum(servers - np.floor(needed * (1 - RATE_ERROR)), 1)
@@ -199,6 +209,20 @@ class _Queues:
         rate = np.where(model.protect_service[queues], 0.0, np.minimum(rate, signals))
         per_server = np.where(model.signal_hit[queues] == "per_server", model.servers[queues], 1)
         return SIGNAL_TIMES * np.maximum(1 + self.traffic.length[queues], per_server) / rate
+
+    def within_room(self, more: np.ndarray, upset: np.ndarray) -> np.ndarray:
+        """So many `more` customers on average, or as many as fit in the share of time that a queue is `upset`."""
+        room = self.outlook.longest - self.traffic.length
+        return np.minimum(more, np.where(np.isinf(room), np.inf, _product(upset, room)))
+
+    def backlog_from_upstream(self, pile: np.ndarray) -> np.ndarray:
+        """The part of a `pile` upstream that can come to each queue, leaving out the time that it takes to clear.
+
+        A queue with less traffic than the one that stalled gets no more than its share.
+        """
+        backlog, upstream = pile / self.stretching, self.outlook.largest_upstream
+        delay = upstream(quotient(backlog, self.inflow), NEGLIGIBLE / self.inflow.max())
+        return np.minimum(upstream(backlog, NEGLIGIBLE), _product(delay, self.inflow))
 
     def can_be_flooded(self, upset: np.ndarray) -> np.ndarray:
         """Whether the queues upstream could send more than it can serve, with those that are `upset` at full tilt."""

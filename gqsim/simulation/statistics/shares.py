@@ -21,6 +21,9 @@ def link_rates(summary: Summary) -> Estimate:
         of_hits = np.append(summary.doubt_about("kill_rate"), 0.0)
         doubt = links.rate * np.where(is_triggered, of_hits[source], of_services[source])
         doubt = np.where(possible & np.append(request.outlook.occupied, False)[source] & (source < n), doubt, 0.0)
+        # A stream from outside is as much in doubt as the time at the queue that it comes to.
+        from_outside = (source >= n) & (links.target < n)
+        doubt[from_outside] = links.rate[from_outside] * summary.missed_time[links.target[from_outside]]
         found = found.widened(doubt, doubt)
     return found.within(0)
 

@@ -108,7 +108,7 @@ class Snapshots:
                 if (tail := tail_of(law)) is not None:
                     probability = np.array(FEW_DRAWS / (self.count * (1 + self.times[-1] / law.typical)))
                     unseen = tail.exceeded_with(probability)
-                    excess = quotient(tail.excess(1, unseen), np.interp(unseen, tail.times, tail.survival))
+                    excess = quotient(tail.excess(1, unseen), tail.survival_at(unseen))
                     rate[i] = max(rate[i], 1 / law.typical, model.arrival[i])
                     overrun[i] = max(overrun[i], float(excess) * rate[i])
         rate = outlook.largest_upstream(np.where(overrun > 1, rate, 0.0), 1e-100)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -63,9 +65,12 @@ class Stays:
         stderr = quotient(self._residual[:, fate, power], count, np.nan)
         customers = count * self.observed
         if_exponential = quotient(mean * power, np.sqrt(customers))
-        found = Estimate.of(
-            mean, np.where(customers < FEW_CUSTOMERS, np.maximum(stderr, if_exponential), stderr), self.dof
-        )
+        stderr = np.where(customers < FEW_CUSTOMERS, np.maximum(stderr, if_exponential), stderr)
+        # One more customer may take a slow way through the network that few or none have taken.
+        one_more = np.zeros(len(count))
+        one_more[-1] = math.factorial(power) * self._slowest_way() ** power
+        jump = self.request.part("sojourns", self.summary.averages.jump)[:, fate, power]
+        found = Estimate.of(mean, stderr, self.dof, np.maximum(quotient(one_more, customers), quotient(jump, count)))
 
         below, above = self._relative_doubt(power)
         with np.errstate(invalid="ignore"):
@@ -74,7 +79,18 @@ class Stays:
         infinite = _anywhere(self.summary.infinite_by_law & ~self.request.outlook.signalled) & (fate == SERVED)
         if self.request.outlook.signalled.any() or np.isfinite(self.request.model.capacity).any():
             infinite[-1] = False
-        return found.within(0).where(~infinite, np.inf).where(self.steady, np.nan)
+        return self._open_if_unseen(found.within(0), fate).where(~infinite, np.inf).where(self.steady, np.nan)
+
+    def _slowest_way(self) -> float:
+        summary = self.summary
+        is_rare = summary.are_few(self.request.columns_of("mean_length"))
+        return float(np.max(summary.one_more("mean_length"), where=is_rare, initial=0.0))
+
+    def _open_if_unseen(self, found: Estimate, fate: int) -> Estimate:
+        """Where a customer can meet this fate and none has, its stay could be anything."""
+        possible = _anywhere(self.summary.one_more("throughput" if fate == SERVED else "kill_rate") > 0)
+        unseen = possible & self.steady & (self._sums[:, fate, 0] == 0)
+        return replace(found, low=np.where(unseen, 0.0, found.low), high=np.where(unseen, np.inf, found.high))
 
     def _relative_doubt(self, power: int) -> tuple[np.ndarray, np.ndarray]:
         """Below and above a moment of the stay, as shares of it. By Little's law they are those of the length."""
@@ -108,7 +124,8 @@ class Stays:
             short = _anywhere(~self.summary.diagnosis.long_enough)
             low = np.where(short, low * (1 - below), low)
             high = np.where(short, np.maximum(high, self.request.shortest_sojourns) * (1 + above), high)
-        return Estimate(mean, spread / 2, low, np.where(np.isnan(high) & ~np.isnan(low), np.inf, high))
+        high = np.where(np.isnan(high) & ~np.isnan(low), np.inf, high)
+        return self._open_if_unseen(Estimate(mean, spread / 2, low, high), fate)
 
     def _share_within(self, q: float, fate: int, time: np.ndarray) -> Estimate:
         """Of the customers who stay no longer than `time`, of which the run saw a share `q`."""
@@ -124,7 +141,10 @@ class Stays:
         # Few clusters may lie beyond the quantile, or short of it, and their number is then far from normal.
         few_beyond, few_within = cluster * np.sqrt(q), cluster * np.sqrt(1 - q)
         share = Estimate.of(np.full(len(count), q), stderr, self.dof, rise=few_beyond, fall=few_within)
-        return share.widened(self._missed_time * (1 - q), self._missed_time)
+        below = self._missed_time * (1 - q)
+        if (start := self.summary.start_left_in) is not None:  # the longest stays may all be from the start
+            below = np.maximum(below, _anywhere(start.time_share))
+        return share.widened(below, self._missed_time)
 
     @cached_property
     def _waits(self) -> np.ndarray:

@@ -194,24 +194,30 @@ class Summary:
         return doubts.short_run(self.traffic, self.diagnosis, self.stretch)
 
     @cached_property
+    def start_left_in(self) -> Doubt | None:
+        return doubts.start_left_in(self.traffic, self.diagnosis, self._by_chance)
+
+    @cached_property
     def _long_durations(self) -> Doubt | None:
         return long_durations(self.traffic, self.diagnosis.growing, self.stretch)
 
     @cached_property
     def doubts(self) -> list[Doubt]:
         """All but that of a short run."""
-        if not (self.request.model.laws or self.request.initial.any() or self.other_basin):
+        if not (self.request.model.laws or self.request.initial.any() or self.other_basin or self.start_left_in):
             return []
         traffic, stretch = self.traffic, self.stretch
         if stretch.is_terminating:
             return [] if self._long_durations is None else [self._long_durations]
-        rare_stay = np.where(self.are_few(self.request.columns_of("mean_length")), self.one_more("mean_length"), 0.0)
+        rare_trip = np.where(self.are_few(self.request.columns_of("mean_length")), self.one_more("mean_length"), 0.0)
+        trip = np.maximum(rare_trip, np.where(self.diagnosis.long_enough, 0.0, self.diagnosis.memory))
         found = (
             self._long_durations,
             doubts.traces_not_yet_repeated(traffic, stretch),
             doubts.customers_yet_to_leave(traffic),
             doubts.closed_parts_left_to_chance(traffic, stretch),
-            doubts.slow_queue_in_a_closed_part(traffic, rare_stay, stretch),
+            doubts.slow_trips_in_a_closed_part(traffic, trip, stretch),
+            self.start_left_in,
             self.other_basin,
         )
         return [doubt for doubt in found if doubt is not None]
@@ -253,7 +259,9 @@ class Summary:
     @cached_property
     def settled(self) -> np.ndarray:
         """The queues whose intervals rest on the run's own spread, and on little else."""
-        return self.diagnosis.long_enough & ~self.doubted
+        length = self.measure("mean_length")
+        open_ended = np.isinf(length.high) & ~self.infinite
+        return self.diagnosis.long_enough & ~self.doubted & ~open_ended
 
     def out_of_reach(self, precision: float, longer: float) -> np.ndarray:
         """The queues that a run so many times `longer` would still leave in doubt."""
@@ -270,7 +278,10 @@ class Summary:
     def growth_rate(self) -> Estimate:
         diagnosis = self.diagnosis
         unseen_batch = self._one_more["kill_rate"] / self.stretch.observed
-        return Estimate.of(diagnosis.growth_rate, diagnosis.growth_stderr, self.averages.dof, fall=unseen_batch)
+        found = Estimate.of(diagnosis.growth_rate, diagnosis.growth_stderr, self.averages.dof, fall=unseen_batch)
+        doubt = self.doubt_about("throughput") + self.doubt_about("kill_rate")
+        doubt = doubt + self.missed_time * np.abs(diagnosis.growth_rate)
+        return found.widened(doubt, doubt)
 
     @cached_property
     def imprecision(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hard_cases import CASES, FORK, RIVALS, lognormal, pareto, rare_huge_job
+from hard_cases import CASES, FORK, RIVALS, SWAP, lognormal, pareto, rare_huge_job
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -69,12 +69,37 @@ def test_a_run_that_cannot_know_says_why(net, options, reason, seed):
         (Network(service=[1, 2], p_plus=[[0, 1], [1, 0]]), [5, 0]),
         (Network(service=[1, 1, 2], p_plus=[[0, 1, 0], [0, 0, 1], [0, 1, 0]]), [5, 0, 0]),
         (Network(arrival=[1, 0], service=[2, 1e-3]), [0, 5]),
+        (Network(arrival=2, service=lognormal(1.2), capacity=50), None),
+        (Network(arrival=[2, 0], service=[lognormal(1), 2], p_plus=[[0, 1], [0, 0]]), None),
+        (Network(service=[lognormal(1.2), 2, 3], p_plus=[[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]]), [100, 0, 0]),
     ],
 )
 def test_ordinary_models_converge_promptly(net, initial, seed):
     run = gq.simulate(net, initial=initial, seed=seed)
     assert run.converged
     assert run.events < 2e7  # most take under two million
+
+
+def test_a_given_warm_up_is_judged_by_what_it_leaves_in(seed):
+    net, options = Network(arrival=0.5, service=1), {"replications": 10, "seed": seed}
+    assert gq.simulate(net, warmup=1, **options).converged
+    run = gq.simulate(net, 1e4, initial=100, warmup=1, **options)
+    assert not run.converged
+    assert "The start still shows" in str(run)
+
+
+@pytest.mark.parametrize(
+    ("net", "initial"),
+    [
+        (Network(service=1, p_plus=[[1 - 1e-8, 1e-8], [1e-8, 1 - 1e-8]]), [5, 0]),
+        (Network(service=1, p_plus=np.eye(2), negative_arrival=1e-8, trigger_plus=SWAP), [5, 0]),
+        (Network(service=[gq.Deterministic(1), gq.Deterministic(1 + 1e-7)], p_plus=SWAP), [10, 0]),
+    ],
+)
+def test_a_closed_part_that_has_not_mixed_claims_nothing(net, initial, seed):
+    run = gq.simulate(net, initial=initial, seed=seed, max_events=1e6)
+    assert not run.converged
+    assert run.mean_length.contains(sum(initial) / 2).all()
 
 
 def test_replications_weigh_the_closed_parts(seed):
