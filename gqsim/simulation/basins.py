@@ -39,6 +39,7 @@ REASON = (
     "Runs from other starts stay at other lengths of {queues}, so the network has more than one basin. "
     "The intervals span those that were found."
 )
+UNTRIED = "Signals keep some queues far down, and the run is too short to look for another basin of {queues}."
 
 
 def contested_queues(request: Request) -> np.ndarray:
@@ -56,7 +57,9 @@ def with_other_basins(summary: Summary, choice: Choice, seed: int, report: Repor
         return summary
     probes = Probes(summary, contested)
     if not probes.are_affordable():
-        return summary
+        if not probes.kept_down.any():
+            return summary
+        return replace(summary, other_basin=Doubt.total(UNTRIED, summary.request.outlook.downstream(probes.kept_down)))
     means = summary.request.series(summary.averages.mean)
     below, above = ({name: np.zeros(len(contested)) for name in means} for _ in range(2))
     time_share = 0.0
@@ -85,6 +88,7 @@ class Probes:
 
         length = np.where(self.watched, traffic.length, 0.0)
         unhindered = np.minimum(quotient(traffic.departures + traffic.lost, model.service), model.servers)
+        self.kept_down = self.watched & (unhindered > FULL + 2 * length)
         rival = min(length.max(), self.most_events / (100 * contested.sum()))
         self.full = np.minimum(FULL + 2 * np.maximum(np.maximum(length, unhindered), rival), model.capacity)
 
@@ -97,8 +101,8 @@ class Probes:
         if len(queues) <= EACH_ALONE:
             choices = [queues == i for i in queues]
         else:
-            kept_down = quotient(self.traffic.killed, self.traffic.departures)[queues]
-            choices = [kept_down > np.median(kept_down), rng.random(len(queues)) < 0.5]
+            share_killed = quotient(self.traffic.killed, self.traffic.departures)[queues]
+            choices = [share_killed > np.median(share_killed), rng.random(len(queues)) < 0.5]
         for filled in [np.ones(len(queues), bool), *choices]:
             start = self.summary.request.initial.copy()
             start[queues] = np.where(filled, self.full[queues], 0)

@@ -120,7 +120,7 @@ class _Queues:
 
     def effects(self, power: int) -> Effects:
         n = len(self.model)
-        found = Effects(*np.zeros((5, n)), infinite=np.zeros(n, bool))
+        found = Effects(np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n, bool))
         for law, tail, queues in self._with_tails("service"):
             self._add_services(found, law, tail, queues, power)
         for key in ("arrival", "negative_arrival"):

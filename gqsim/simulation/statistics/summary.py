@@ -244,8 +244,10 @@ class Summary:
         """The queues at which a doubt is above this share of an estimate, and above what chance alone leaves open."""
         found = np.zeros(len(self.request.model), bool)
         for name, magnitude in self._magnitudes.items():
-            error = np.maximum(doubt.below.get(name, 0.0), doubt.above.get(name, 0.0))
-            weighs = self._can_happen(name) & (error > np.maximum(share * magnitude, self._by_chance[name].reach))
+            chance, slight = self._by_chance[name], share * magnitude
+            weighs = doubt.below.get(name, 0.0) > np.maximum(slight, chance.mean - chance.low)
+            weighs |= doubt.above.get(name, 0.0) > np.maximum(slight, chance.high - chance.mean)
+            weighs &= self._can_happen(name)
             found |= weighs & ~self.infinite if name == "mean_length" else weighs
         return found
 

@@ -80,6 +80,12 @@ def test_ordinary_models_converge_promptly(net, initial, seed):
     assert run.events < 2e7  # most take under two million
 
 
+def test_a_run_too_short_to_look_for_another_basin_claims_nothing(seed):
+    run = gq.simulate(RIVALS.replace(arrival=[3e4, 3e4]), 15, seed=seed)
+    assert run.mean_length.contains(15_000).all()
+    assert "another basin" in str(run)
+
+
 def test_a_given_warm_up_is_judged_by_what_it_leaves_in(seed):
     net, options = Network(arrival=0.5, service=1), {"replications": 10, "seed": seed}
     assert gq.simulate(net, warmup=1, **options).converged
