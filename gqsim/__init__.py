@@ -13,7 +13,7 @@ check_engine()
 
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.estimate import Estimate
-from gqsim.model import Compiled, Deterministic, Network, Trace, example, tandem
+from gqsim.model import Compiled, Deterministic, Empirical, Mixture, Network, PhaseType, Trace, example, tandem
 from gqsim.simulation import Run, Sweep, Transient, simulate, sweep, transient
 from gqsim.solver import Sensitivity, Solution, sensitivity, solve, solve_loads
 from gqsim.validation import Comparison, compare, validate
@@ -24,10 +24,13 @@ __all__ = [
     "Comparison",
     "Compiled",
     "Deterministic",
+    "Empirical",
     "Estimate",
+    "Mixture",
     "ModelError",
     "Network",
     "NoProductFormError",
+    "PhaseType",
     "Run",
     "Sensitivity",
     "Solution",

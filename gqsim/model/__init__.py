@@ -8,12 +8,15 @@ from gqsim.model.backends import Backend, choose
 from gqsim.model.batches import BatchTable, batch_table, largest_batch, removed_moment
 from gqsim.model.builders import EXAMPLES, example, example_text, tandem, write_example
 from gqsim.model.compiled import Compiled, require_room
+from gqsim.model.empirical import Empirical
 from gqsim.model.fields import BASIC, FIELDS
 from gqsim.model.laws import Deterministic, Distribution, Law, Sampler, Trace
 from gqsim.model.links import Links, Matrix
+from gqsim.model.mixture import Mixture
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.network import Network, require_network
 from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS, BatchLaw
+from gqsim.model.phase_type import PhaseType
 from gqsim.model.phases import Phases, ending_rates
 from gqsim.model.transitions import CUSTOMER, KINDS, RESET, SIGNAL, Transitions
 from gqsim.model.values import (
@@ -53,12 +56,15 @@ __all__ = [
     "Compiled",
     "Deterministic",
     "Distribution",
+    "Empirical",
     "Given",
     "Law",
     "Links",
     "Matrix",
+    "Mixture",
     "Names",
     "Network",
+    "PhaseType",
     "Phases",
     "QueueKey",
     "Sampler",

@@ -305,7 +305,7 @@ class Distribution(Law):
     def _moment(self, order: int) -> float:
         if self._gamma_form:
             shape, scale = self._gamma_form
-            return np.prod((shape + np.arange(order)) * scale)
+            return math.prod((shape + k) * scale for k in range(order))
         if self._components:
             return sum(weight * part.moment(order) for weight, part in self._components)
         if order >= self._tail_index:

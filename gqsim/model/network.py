@@ -35,8 +35,8 @@ class Network(PerQueue, Table):
     arrival, negative_arrival
         Rates at which customers, and signals, come from outside.
     service
-        Service rates. In place of any of these three rates, a `scipy.stats` distribution, a
-        `Deterministic` or a `Trace` gives the durations themselves; the attribute then holds 1 / mean.
+        Service rates. In place of any of these three rates, a `scipy.stats` distribution, `Deterministic`,
+        `PhaseType`, `Empirical`, `Mixture` or `Trace` gives the durations themselves; the attribute holds 1 / mean.
     p_plus, p_minus
         The probability that a customer served at i joins j, and that it reaches j as a signal. What the two
         rows leave of 1 is that of leaving the network.

@@ -77,6 +77,13 @@ def light_tail(survival: Curve, typical: float) -> Tail:
     return Tail(*_tabulate(survival, typical, SMALLEST_PROBABILITY), np.inf)
 
 
+def tail_of_samples(samples: np.ndarray) -> Tail:
+    """Of a law that gives each of these sorted durations equally often."""
+    longest = samples[-1] or 1.0
+    times = longest * np.concatenate([[0], STEP ** np.arange(-160, 0), [1 - 1e-9, 1]])
+    return Tail(times, 1 - np.searchsorted(samples, times, side="right") / len(samples), np.inf)
+
+
 def mixed_tail(tails: list[Tail], weights: list[float]) -> Tail:
     times = np.unique(np.concatenate([tail.times for tail in tails]))
     survival = np.zeros(len(times))

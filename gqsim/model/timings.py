@@ -9,13 +9,19 @@ import numpy as np
 
 from gqsim.errors import ModelError, suggest
 from gqsim.model import scipy_laws
+from gqsim.model.empirical import Empirical
 from gqsim.model.laws import Deterministic, Distribution, Law, Trace
+from gqsim.model.mixture import Mixture
 from gqsim.model.names import Names
+from gqsim.model.phase_type import PhaseType
 from gqsim.model.values import ByQueue, ask_for_a_number, is_dict, is_number, per_queue, rates, show
 
 OWN_LAWS: dict[str, tuple[type[Law], list[str], list[str]]] = {
     "deterministic": (Deterministic, ["value"], []),
     "trace": (Trace, ["durations"], ["repeat"]),
+    "empirical": (Empirical, ["samples"], []),
+    "phase_type": (PhaseType, ["initial", "generator"], []),
+    "mixture": (Mixture, ["laws", "weights"], []),
 }
 """By their names in a file: the class, the arguments that it needs, and those that it may have."""
 

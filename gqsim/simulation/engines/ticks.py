@@ -13,13 +13,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from gqsim.model import Deterministic, Distribution, Law, Trace
+from gqsim.model import Deterministic, Distribution, Empirical, Law, Mixture, Trace
 
 ROUNDING = 2.0**-50
 """The relative error that a few operations leave in a number, such as 3 * 0.1."""
 
 MOST_ROUNDING_IN_A_TRACE = 1e-9
-"""A trace's gaps are often differences of times, with those times' rounding errors, up to this share of the gap."""
+"""Measured durations are often differences of times, with those times' rounding errors, up to this share of each."""
 
 COINCIDENCE = 1e-3
 """A duration is read as a fraction only if an arbitrary number would be that near so simple a one this rarely."""
@@ -43,7 +43,7 @@ class Ticks:
     @classmethod
     def of(cls, laws: Iterable[Law]) -> Ticks:
         """The longest tick that serves the laws. If none serves all, those with the most digits are left out."""
-        needs = {need for law in laws if (need := _need_of(law))}
+        needs = {need for law in laws for part in _parts(law) if (need := _need_of(part))}
         per_unit, longest = 1, 0.0
         for own_per_unit, own_longest in sorted(needs, key=lambda need: (need[0] * need[1], need)):
             finer = math.lcm(per_unit, own_per_unit)
@@ -59,12 +59,20 @@ class Ticks:
         return np.where(_is_whole(durations, _errors(durations, law), self.per_unit), np.rint(ticks), ticks)
 
 
+def _parts(law: Law) -> tuple[Law, ...]:
+    return law.laws if isinstance(law, Mixture) else (law,)
+
+
 def fixed_durations(law: Law) -> np.ndarray:
     """Durations that the law gives with positive probability, or some that stand for them all."""
     if isinstance(law, Deterministic):
         return np.array([law.mean])
     if isinstance(law, Trace):
         return law.durations
+    if isinstance(law, Empirical):
+        return law.samples
+    if isinstance(law, Mixture):
+        return np.concatenate([fixed_durations(part) for part in law.laws])
     if not (isinstance(law, Distribution) and law.is_discrete):
         return np.empty(0)
     frozen = law.frozen
@@ -98,8 +106,10 @@ def _need_of(law: Law) -> tuple[int, float] | None:
 
 def _errors(durations: np.ndarray, law: Law) -> np.ndarray:
     """How far each duration may be from what was meant."""
-    if isinstance(law, Trace):
-        inherited = np.minimum(ROUNDING * law.mean * len(law.durations), MOST_ROUNDING_IN_A_TRACE * durations)
+    measured = [part for part in _parts(law) if isinstance(part, Trace | Empirical)]
+    if measured:
+        span = max(part.mean * part.size for part in measured)
+        inherited = np.minimum(ROUNDING * span, MOST_ROUNDING_IN_A_TRACE * durations)
         return np.maximum(ROUNDING * durations, inherited)
     return ROUNDING * durations
 
