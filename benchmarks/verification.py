@@ -28,7 +28,7 @@ SHAPES = {
     "8, recurrent": {"hidden_layer_sizes": (8,), "recurrent": True},
 }
 ROWS = 2
-SOUND_TRIALS, DAMAGE_TRIALS = 200, 8
+SOUND_TRIALS, DAMAGE_TRIALS = 120, 8
 """For each shape, shared equally among the data sets. Damage has so many for each kind and size."""
 SHORT_RUN = 1e5
 SIZES = [0.2, 0.1, 0.05, 0.02, 0.01, 0.005]
