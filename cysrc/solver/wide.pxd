@@ -5,7 +5,7 @@
 # cost a comparison more than a double's. A stored number is `tidy`; a product of two, or a sum of such products,
 # still fits a double, and must be made tidy before it is multiplied again.
 #
-# Python holds arrays of them with the dtype WIDE, and calls `widen` and `shares`.
+# Python holds arrays of them with the dtype WIDE, and calls `widen`, `shares`, `log_ratios` and `times_exp`.
 
 from libc.math cimport log
 from libc.stdint cimport int32_t

@@ -21,8 +21,17 @@ from gqsim._engine.measurement.ledger import MOMENTS, Ledger
 from gqsim._engine.measurement.observer import Observer
 from gqsim._engine.reservoir.readout import expand, learn_lms, learn_rls, read_out
 from gqsim._engine.reservoir.recurrence import run_reservoir
+from gqsim._engine.solver.aggregation import (
+    balance,
+    holding_times,
+    merge_flows,
+    merge_states,
+    pair_up,
+    scale_groups,
+    strongest_inflows,
+)
 from gqsim._engine.solver.elimination import Elimination, front_sizes
 from gqsim._engine.solver.traffic import Traffic
-from gqsim._engine.solver.wide import WIDE, shares, widen
+from gqsim._engine.solver.wide import WIDE, log_ratios, shares, times_exp, widen
 from gqsim._engine.structures.graph import merge_by_source, reach
 from gqsim._engine.structures.log import Log

@@ -1,5 +1,6 @@
 """The long-run distribution of a finite Markov chain, with every probability to about twelve digits."""
 
 from gqsim.solver.stationary.classes import long_run_probabilities
+from gqsim.solver.stationary.iteration import NotConvergedError
 
-__all__ = ["long_run_probabilities"]
+__all__ = ["NotConvergedError", "long_run_probabilities"]

@@ -44,6 +44,14 @@ class Chain:
     def states(self) -> int:
         return len(self.first) - 1
 
+    @property
+    def transitions(self) -> int:
+        return len(self.source)
+
+    def uniform(self) -> np.ndarray:
+        """A 1 for each state."""
+        return _engine.widen(np.ones(self.states))
+
     @cached_property
     def front_sizes(self) -> np.ndarray:
         """Among how many states elimination makes new transitions, as it takes out each state."""

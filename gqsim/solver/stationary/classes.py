@@ -8,6 +8,7 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.solver.stationary.chain import Chain, Report, report_nothing
+from gqsim.solver.stationary.irreducible import solve_irreducible
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
@@ -20,7 +21,7 @@ def long_run_probabilities(rates: csr_array, start: int = 0, report: Report = re
     state must be reachable from `start`, and breadth-first order is the quickest. `report` is called often, with the
     share of the work that is done.
 
-    Each probability above 1e-280 is right to about twelve digits, or else an `ArithmeticError` is raised.
+    Each probability above 1e-280 is right to about twelve digits, or else `NotConvergedError` is raised.
     """
     from scipy.sparse.csgraph import connected_components
 
@@ -32,7 +33,7 @@ def long_run_probabilities(rates: csr_array, start: int = 0, report: Report = re
     if count == 1:
         chain = Chain.from_matrix(moves)
         del moves  # its rates would take as much memory again
-        probabilities = _engine.shares(_solve(chain, report))
+        probabilities = _engine.shares(solve_irreducible(chain, report))
     else:
         probabilities = _solve_reducible(moves, component, start, report)
     report(1.0)
@@ -52,10 +53,6 @@ def _moves(rates: csr_array) -> csc_array:
 
 def _targets(moves: csc_array) -> np.ndarray:
     return np.repeat(np.arange(moves.shape[1], dtype=np.int32), np.diff(moves.indptr))
-
-
-def _solve(chain: Chain, report: Report) -> np.ndarray:
-    return chain.eliminate(report)
 
 
 def _part(report: Report, done: float, share: float) -> Report:
@@ -87,7 +84,7 @@ def _solve_reducible(moves: csc_array, component: np.ndarray, start: int, report
         members = slice(end - size, end)
         chain = Chain.from_matrix(blocks[members, members])
         share = (1 - done) / len(recurrent)
-        solution = _solve(chain, _part(report, done + share * members.start, share * size))
+        solution = solve_irreducible(chain, _part(report, done + share * members.start, share * size))
         probabilities[by_class[members]] *= _engine.shares(solution)
     return probabilities
 
@@ -120,4 +117,4 @@ def _absorption_probabilities(
     rates = np.concatenate([moves.data[kept], np.full(classes, moves.data.max())])
     chain = Chain.from_matrix(csc_array((rates, (sources, targets)), shape=(len(number), len(number))))
     del sources, targets, rates
-    return _engine.shares(_solve(chain, report)[class_states])
+    return _engine.shares(solve_irreducible(chain, report)[class_states])
