@@ -76,3 +76,19 @@ def _weights(busy: np.ndarray, servers: np.ndarray) -> tuple[np.ndarray, np.ndar
     servers = np.minimum(servers, 1e30)
     with np.errstate(divide="ignore"):
         return gammaincc(servers, busy), np.exp(_log_poisson(servers, busy)) / (1 - busy / servers)
+
+
+def poisson_reach(mean: np.ndarray | float) -> np.ndarray:
+    """A count beyond which a Poisson probability is under 1e-308."""
+    return np.floor(mean + 40 * np.sqrt(mean) + 200)
+
+
+def truncated(busy: float, servers: float, capacity: float) -> np.ndarray:
+    """The law given that the length is at most `capacity`. It stops short of that where the rest would underflow."""
+    reach = poisson_reach(busy)
+    longest = min(capacity, reach) if servers > reach else capacity
+    steps = busy / np.minimum(np.arange(1, longest + 1), servers)
+    # Products that go outward from the likeliest length neither overflow nor lose digits, as logarithms would.
+    likeliest = np.count_nonzero(steps > 1)
+    weights = np.concatenate([np.cumprod(1 / steps[:likeliest][::-1])[::-1], [1.0], np.cumprod(steps[likeliest:])])
+    return weights / weights.sum()
