@@ -17,6 +17,7 @@ import gqsim
 from gqsim.errors import ModelError, quote, suggest
 from gqsim.model import EXAMPLES, Given, Network, example_text, write_example
 from gqsim.simulation.engines.choice import ENGINES
+from gqsim.solver import METHODS
 from gqsim.tables import Table
 
 STATUS_OF_OUTCOME = {"agrees": 0, "disagrees": 1, "inconclusive": 3}
@@ -106,10 +107,15 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @main.command()
 @model_options
-def solve(model: str, as_json: bool) -> None:
+@click.option(
+    "--method", type=click.Choice(["auto", *METHODS]), default="auto", help="By default the first that applies."
+)
+@click.option("--max-states", type=float, metavar="N", help="The most states that the Markov chain may have.")
+def solve(model: str, as_json: bool, method: str, max_states: Given) -> None:
     """Print the exact steady state."""
-    solution = gqsim.solve(load(model))
-    show(solution, as_json, stable=solution.stable, residual=solution.residual)
+    solution = gqsim.solve(load(model), method, max_states=max_states)
+    headline = {key: getattr(solution, key) for key in ("method", "stable", "residual", "states")}
+    show(solution, as_json, **headline, cut=dict(solution.cut))
 
 
 @main.command()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,17 +12,22 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from gqsim.errors import ModelError, quote
+from gqsim.errors import ModelError, NoProductFormError, quote
 from gqsim.estimate import Estimate
 from gqsim.measures import MEASURES, measure_named
 from gqsim.model import Given, Network, QueueKey, check_seed, is_number, plain_array
 from gqsim.plot import style
 from gqsim.simulation import Run, Sweep, Transient, simulate
-from gqsim.solver import has_product_form, solve
+from gqsim.solver import METHOD_LABELS, Solution, has_product_form, solve
 from gqsim.validation import Comparison
 
 SIMULATED = "simulation, 95% interval"
 MOST_BY_NAME, MOST_POINTS, MOST_LINES, MOST_SEPARATE_BARS = 30, 5000, 6, 60
+
+QUICK_STATES = 20_000
+"""A Markov chain of so many states is solved in well under a second. A plot starts no larger one."""
+QUICK_STATES_IN_ALL = 200_000
+"""For all the variants of a sweep together."""
 
 
 def intervals(ax: Axes, x: ArrayLike, estimate: Estimate, **options: object) -> ErrorbarContainer:
@@ -49,6 +55,17 @@ def _label(measure: str, available: Collection[str], owner: str) -> str:
 
 def _measures_of(result: object) -> list[str]:
     return [measure for measure in MEASURES if hasattr(result, measure)]
+
+
+def _theory(run: Run, max_states: int = QUICK_STATES) -> Solution | None:
+    """The steady state that the run should reach from its own start, if that is quick to find."""
+    net = run.network
+    if (run.initial_state != net.population).any() and not has_product_form(net.compiled):
+        net = net.replace(population=run.initial_state)
+    try:
+        return solve(net, max_states=max_states, progress=False)
+    except (NoProductFormError, ArithmeticError):
+        return None
 
 
 def comparison(result: Comparison, measure: str = "load", *, ax: Axes | None = None) -> Axes:
@@ -94,7 +111,7 @@ def _compare_on_diagonal(ax: Axes, theory: np.ndarray, simulated: Estimate, gap:
 
 
 def length_distribution(run: Run, queue: QueueKey = 0, *, log: bool = False, ax: Axes | None = None) -> Axes:
-    """The histogram from a run with `histogram=True`, under the product form's law if there is one."""
+    """The histogram from a run with `histogram=True`, under the exact law if that is quick to find."""
     run = getattr(run, "run", run)
     shares, i = run.length_distribution(queue), run.network.index(queue)
     tail = np.cumsum(shares.mean[::-1])[::-1]
@@ -106,13 +123,14 @@ def length_distribution(run: Run, queue: QueueKey = 0, *, log: bool = False, ax:
     intervals(ax, lengths, shares, fmt="none", capsize=2 if few else 0)
     if has_last_bin:
         ax.set_xlabel(f"{ax.get_xlabel()} (the last bar is {count - 1} or more)")
-    law = np.zeros(count)
-    if has_product_form(run.network.compiled):
-        law = solve(run.network).length_distribution(i, count - 1)
+    law, label = np.zeros(count), ""
+    if solution := _theory(run):
+        with suppress(NoProductFormError):  # a formula may give the means alone
+            law, label = solution.length_distribution(i, count - 1), METHOD_LABELS[solution.method]
     if law.any():
         if has_last_bin:
             law[-1] = 1 - law[:-1].sum()
-        ax.plot(lengths, law, "o-" if few else "-", color=style.INK, markersize=3, linewidth=1, label="product form")
+        ax.plot(lengths, law, "o-" if few else "-", color=style.INK, markersize=3, linewidth=1, label=label)
     ax.set_yscale("log" if log else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     style.legend(ax)
@@ -128,7 +146,7 @@ def sweep(
     xlabel: str = "variant",
     ax: Axes | None = None,
 ) -> Axes:
-    """A measure against the sweep's labels, or against `x`, with theory as a line wherever there is one."""
+    """A measure against the sweep's labels, or against `x`, with theory as a line wherever it is quick to find."""
     ax, x = style.axes(ax, style.plain(xlabel), measure_named(measure).label), list(result.labels if x is None else x)
     if len(x) != len(result):
         raise ModelError(f"x has {len(x)} values. Give one for each of the {len(result)} variants.")
@@ -138,9 +156,9 @@ def sweep(
     found, order = result.estimate(measure), np.argsort(x)
     entries: list[style.Entry] = []
     theory = np.full(found.mean.shape, np.nan)
+    max_states = min(QUICK_STATES, QUICK_STATES_IN_ALL // len(result) + 1)
     for row, run in zip(theory, result, strict=True):
-        if has_product_form(run.network.compiled):
-            row[:] = getattr(solve(run.network), measure, np.nan)
+        row[:] = getattr(_theory(run, max_states), measure, np.nan)
     for k, i in enumerate(style.chosen_queues(ax, result[0].network, queues, MOST_LINES)):
         ax.plot(np.array(x)[order], theory[order, i], linewidth=1, **style.look(k))
         marks = intervals(ax, x, found[:, i], fmt=style.MARKERS[k % 6], color=style.look(k)["color"], capsize=2)
@@ -177,7 +195,10 @@ def convergence(
     ax: Axes | None = None,
 ) -> Axes:
     """Simulate `repeats` times to each horizon, and plot the error against theory beside the 1/√horizon law."""
-    solution = solve(net)
+    try:
+        solution = solve(net, max_states=QUICK_STATES, progress=False)
+    except NoProductFormError as error:
+        raise NoProductFormError(f"This plot needs an exact answer that is quick to find. {error}") from None
     label, theory = _label(measure, _measures_of(solution), "The solution"), getattr(solution, measure)
     finite = np.isfinite(theory)
     if not (finite & (theory > 0)).any():

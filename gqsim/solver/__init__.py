@@ -3,7 +3,7 @@
 from gqsim.solver.batch import solve_loads
 from gqsim.solver.equations import Equations
 from gqsim.solver.fluctuations import Fluctuations
-from gqsim.solver.methods import METHODS, solve, solve_if_quick
+from gqsim.solver.methods import METHODS, solve
 from gqsim.solver.product_form import gets_resets, has_product_form
 from gqsim.solver.sensitivity import Sensitivity, sensitivity
 from gqsim.solver.solution import METHOD_LABELS, LengthLaw, Solution
@@ -21,7 +21,6 @@ __all__ = [
     "has_product_form",
     "sensitivity",
     "solve",
-    "solve_if_quick",
     "solve_loads",
     "solve_traffic",
 ]

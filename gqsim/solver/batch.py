@@ -10,6 +10,8 @@ from gqsim.solver.equations import Equations
 from gqsim.solver.product_form import require_product_form
 from gqsim.solver.traffic import equations_of
 
+REMEDY = "solve_loads needs that. Call solve or simulate for each row of rates instead."
+
 
 def solve_loads(net: Network, *, arrival: Given = None, negative_arrival: Given = None) -> np.ndarray:
     """The loads for each row of outside rates, with shape (rows, queues). What is left out is the network's own.
@@ -23,7 +25,7 @@ def solve_loads(net: Network, *, arrival: Given = None, negative_arrival: Given 
     require_network(net)
     model = net.compiled
     if model.laws:
-        require_product_form(model)
+        require_product_form(model, REMEDY)
     plus = rate_rows("arrival", model.arrival if arrival is None else arrival, model.names)
     minus = rate_rows(
         "negative_arrival", model.negative_arrival if negative_arrival is None else negative_arrival, model.names
@@ -54,10 +56,10 @@ def _prepare(net: Network, outside: np.ndarray) -> tuple[np.ndarray, list[tuple[
     groups: dict[bytes, tuple[Equations, list[int]]] = {}
     for rows in rows_by_pattern.values():
         variant = net.replace(arrival=outside[0, :, rows[0]], negative_arrival=outside[1, :, rows[0]]).compiled
-        require_product_form(variant)
+        require_product_form(variant, REMEDY)
         fed[:, rows] = variant.transitions.fed[:, None]
         key = variant.rounded.scaled.tobytes() if variant.rounded else b""
         if key not in groups:
-            groups[key] = equations_of(variant), []
+            groups[key] = equations_of(variant, variant.service), []
         groups[key][1].extend(rows)
     return fed, list(groups.values())

@@ -83,11 +83,15 @@ def poisson_reach(mean: np.ndarray | float) -> np.ndarray:
     return np.floor(mean + 40 * np.sqrt(mean) + 200)
 
 
+def longest_length(busy: float, servers: float, capacity: float) -> float:
+    """`capacity`, or less where servers are so many that longer lengths have no probability."""
+    reach = float(poisson_reach(busy))
+    return min(capacity, reach) if servers > reach else capacity
+
+
 def truncated(busy: float, servers: float, capacity: float) -> np.ndarray:
-    """The law given that the length is at most `capacity`. It stops short of that where the rest would underflow."""
-    reach = poisson_reach(busy)
-    longest = min(capacity, reach) if servers > reach else capacity
-    steps = busy / np.minimum(np.arange(1, longest + 1), servers)
+    """The law given that the length is at most `capacity`, as far as `longest_length`."""
+    steps = busy / np.minimum(np.arange(1, longest_length(busy, servers, capacity) + 1), servers)
     # Products that go outward from the likeliest length neither overflow nor lose digits, as logarithms would.
     likeliest = np.count_nonzero(steps > 1)
     weights = np.concatenate([np.cumprod(1 / steps[:likeliest][::-1])[::-1], [1.0], np.cumprod(steps[likeliest:])])

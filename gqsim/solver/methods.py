@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from gqsim.errors import ModelError, NoProductFormError, suggest
 from gqsim.model import Backend, Network, choose, require_network, show, whole
+from gqsim.solver.formulas import FORMULA, solve_formulas
+from gqsim.solver.mixed import solve_product_form
 from gqsim.solver.product_form import PRODUCT_FORM, unpopulated_part
 from gqsim.solver.solution import Solution
-from gqsim.solver.traffic import fixed_point, open_solution
 
 
 class Method(NamedTuple):
@@ -21,12 +22,10 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "product_form": Method(PRODUCT_FORM, lambda net, *_: open_solution(net, *fixed_point(net.compiled))),
+    "product_form": Method(PRODUCT_FORM, lambda net, *_: solve_product_form(net)),
+    "formula": Method(FORMULA, lambda net, *_: solve_formulas(net)),
 }
 """In the order in which "auto" tries them."""
-
-QUICK_STATES = 5_000
-"""A Markov chain of up to this many states is solved without a wait that anyone would notice."""
 
 
 def solve(net: Network, method: str = "auto", *, max_states: int | None = None, progress: bool = True) -> Solution:
@@ -70,11 +69,3 @@ def solve(net: Network, method: str = "auto", *, max_states: int | None = None, 
     if method == "auto":
         raise NoProductFormError("\n- ".join(["No exact method applies.", *reasons]) + "\nUse simulate instead.")
     raise NoProductFormError(f'{reasons[0]} Try method="auto", or use simulate.')
-
-
-def solve_if_quick(net: Network) -> Solution | None:
-    """For callers to whom theory is an extra: the solution, unless there is none or it needs a large Markov chain."""
-    try:
-        return solve(net, max_states=QUICK_STATES, progress=False)
-    except NoProductFormError:
-        return None

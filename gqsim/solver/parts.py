@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -20,13 +19,9 @@ class Parts:
     def __init__(self, model: Compiled) -> None:
         self.model, n = model, len(model)
         self.has_population = "population" in model.options
-        started_empty = model
-        if self.has_population:
-            options = {key: value for key, value in model.options.items() if key != "population"}
-            started_empty = replace(model, options=options)
-        self.fed = started_empty.transitions.fed
+        self.fed = model.transitions.fed
         """Whether customers from outside come there."""
-        self.signalled = started_empty.transitions.signalled
+        self.signalled = model.transitions.signalled
         """Whether signals come there in the long run. A closed part sends none, or it would lose customers."""
         self.present = self.fed
         """Whether a customer can be there at some time."""
@@ -83,6 +78,11 @@ class Parts:
         return csr_array((np.ones(len(source)), ends), (outside + 1, outside + 1))
 
     @cached_property
+    def lasting(self) -> np.ndarray:
+        """Whether customers are there in the long run."""
+        return self.fed | self.closed
+
+    @cached_property
     def never_hit(self) -> np.ndarray:
         """Whether signals aim at one of infinitely many servers."""
         return (self.model.servers == np.inf) & (self.model.signal_hit == "per_server")
@@ -99,6 +99,13 @@ class Parts:
         for links in self.model.links.values():
             lone[links.source] = lone[links.target] = False
         return lone
+
+    @cached_property
+    def erlang_loss(self) -> np.ndarray:
+        """Whether it is lone, and has finite room in which nobody waits."""
+        if "capacity" not in self.model.options:
+            return np.zeros(len(self.model), bool)
+        return self.lone & (self.model.capacity < np.inf) & (self.model.capacity <= self.model.servers)
 
     def closed_parts(self) -> list[np.ndarray]:
         """The queues of each."""

@@ -1,79 +1,170 @@
-"""Which networks have a product form."""
+"""Which networks the product form covers.
+
+A refusal says what is not covered, never that no product form exists: the conditions are sufficient, and some
+networks beyond them have one too.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from gqsim.errors import NoProductFormError
-from gqsim.model import Backend, Compiled, choose
+from gqsim.model import Backend, Compiled, Trace
+from gqsim.solver.parts import Parts
 
+Gap = tuple[np.ndarray, str]
+"""The queues that break a condition, and what is then true of such a queue."""
 
-def unpopulated_part(model: Compiled) -> str | None:
-    closed = model.transitions.closed()
-    if not np.count_nonzero(closed):
-        return None
-    return (
-        f"Customers can neither enter nor leave {model.names.listing(closed)}, so the steady state depends "
-        "on how many are there. Add an arrival rate or a way out, or give a population and simulate it."
-    )
-
-
-def _general_law(model: Compiled) -> str | None:
-    for key, laws in model.laws.items():
-        reached = model.queues_using(f"{key}=law") & model.transitions.fed
-        if reached.any():
-            i = int(reached.argmax())
-            return _because(model, i, f"its {key} times are {laws[i]!r}, not exponential")
-    return None
-
-
-def _mix_of_options(model: Compiled) -> str | None:
-    if not model.options:
-        return None
-    hit, several = model.transitions.signalled, model.servers > 1
-    reasons = {
-        "its capacity is finite": model.capacity < np.inf,
-        "its customers in service are immune to signals": model.protect_service & hit,
-        'it has several servers and signals that always hit (signal_hit="per_server" has a product form)': (
-            several & hit & (model.signal_hit == "always")
-        ),
-        "it has several servers and signals that remove batches": several & hit & (model.batch != 1),
-        "it has several servers and resets": several & gets_resets(model),
-    }
-    for reason, applies in reasons.items():
-        reached = applies & model.transitions.fed
-        if reached.any():
-            return _because(model, int(reached.argmax()), reason)
-    return None
-
-
-def _because(model: Compiled, queue: int, reason: str) -> str:
-    return f"The product form does not cover queue {model.names[queue]!r}: {reason}."
-
-
-PRODUCT_FORM = Backend(
-    "The product form",
-    features=frozenset(
-        {"arrival", "negative_arrival", "service", "p_plus", "p_minus", "population"}
-        | {"batch", "trigger_plus", "trigger_minus", "reset_arrival", "p_reset", "servers", "signal_hit=per_server"}
-        | {"discipline=lcfs", "discipline=lcfs_preemptive", "discipline=ps", "discipline=random"}
-        | {"victim=oldest", "victim=random", "victim=in_service"}
-        # The conditions allow these only where they have no effect.
-        | {"capacity", "protect_service", "arrival=law", "negative_arrival=law", "service=law"}
-    ),
-    conditions=(_general_law, _mix_of_options),
+FEATURES = frozenset(
+    {"arrival", "negative_arrival", "service", "p_plus", "p_minus", "population"}
+    | {"batch", "trigger_plus", "trigger_minus", "reset_arrival", "p_reset", "servers", "signal_hit=per_server"}
+    | {"discipline=lcfs", "discipline=lcfs_preemptive", "discipline=ps", "discipline=random"}
+    | {"victim=oldest", "victim=random", "victim=in_service"}
+    # The conditions allow these only in some places.
+    | {"capacity", "protect_service", "arrival=law", "negative_arrival=law", "service=law"}
 )
 
 
+def unpopulated_part(model: Compiled) -> str | None:
+    """The refusal, under every method, of a closed part whose population is not given."""
+    closed = Parts(model).unpopulated if "population" in model.options else model.transitions.closed()
+    if not np.count_nonzero(closed):
+        return None
+    return (
+        f"Customers can neither enter nor leave {model.names.listing(closed)}, so the steady state depends on how "
+        "many are there. Give a population, add an arrival rate or a way out, or use simulate(net, initial=...)."
+    )
+
+
+def gaps(parts: Parts, exempt_from_capacity: np.ndarray) -> Iterator[Gap]:
+    """Each condition of the product form, open, closed or mixed."""
+    model = parts.model
+    if parts.has_population:
+        yield parts.undecided & parts.present, "the number of customers who end in a closed part from there is random"
+    yield from _common_gaps(parts, exempt_from_capacity)
+    if "service" in model.laws:
+        yield from _service_law_gaps(parts)
+    if not model.features.isdisjoint(("reset_arrival", "p_reset")):  # a refill is defined by the traffic equations
+        yield from ((queues, f"{reason}, in a network with resets") for queues, reason in _traffic_gaps(parts))
+
+
+def _traffic_gaps(parts: Parts) -> Iterator[Gap]:
+    """Each condition of the product form of open, exponential networks."""
+    yield parts.closed, "it is in a closed part"
+    yield from _not_exponential(parts.model, "service", parts.present, "not exponential")
+    yield from _common_gaps(parts, exempt_from_capacity=np.zeros(len(parts.model), bool))
+
+
+def _common_gaps(parts: Parts, exempt_from_capacity: np.ndarray) -> Iterator[Gap]:
+    model, present = parts.model, parts.present
+    for key in ("arrival", "negative_arrival"):
+        yield from _not_exponential(model, key, present, "not exponential")
+    if "capacity" in model.options:
+        yield present & (model.capacity < parts.most_present) & ~exempt_from_capacity, "its capacity is finite"
+    if "protect_service" in model.options:
+        signalled = model.transitions.ever_signalled if parts.has_population else parts.signalled
+        yield present & signalled & model.protect_service, "its customers in service are immune to signals"
+
+    several = parts.lasting & (model.servers > 1)
+    yield (
+        several & parts.signalled & (model.signal_hit == "always"),
+        'it has several servers and signals that always hit, rather than signal_hit="per_server"',
+    )
+    yield several & parts.signalled & (model.batch != 1), "it has several servers and signals that remove batches"
+    yield several & gets_resets(model), "it has several servers and resets"
+
+
+def _service_law_gaps(parts: Parts) -> Iterator[Gap]:
+    """A law may stand in for the exponential at a symmetric queue, if signals favour none of those in service."""
+    model, laws = parts.model, parts.model.laws["service"]
+    is_trace, has_no_mean, has_no_density = np.zeros((3, len(model)), bool)
+    for i, law in laws.items():
+        is_trace[i] = isinstance(law, Trace)
+        has_no_density[i] = not law.has_density
+        if parts.lasting[i] and not is_trace[i]:
+            has_no_mean[i] = law.mean == 0 or (not parts.hit[i] and law.moment(1) == np.inf)
+
+    room = np.minimum(model.capacity, parts.most_present)
+    all_served = (model.discipline == "ps") | (model.servers >= room)
+    newest_served = (model.discipline == "lcfs_preemptive") & (model.servers == 1)
+    takes_evenly = (model.victim == "in_service") | (model.victim == "random")
+    choice_matters = parts.lasting & parts.hit & (room > 1)
+    in_step = np.zeros(len(model), bool)
+    for queues in parts.closed_parts():
+        in_step[queues] = parts.most_present[queues[0]] > 1 and (has_no_density & ~parts.hit)[queues].all()
+
+    conditions = [
+        (parts.present & is_trace, "not independent draws"),
+        (
+            parts.lasting & ~all_served & ~newest_served,
+            'not exponential, which takes "ps", "lcfs_preemptive" at one server, or a server for everyone',
+        ),
+        (choice_matters & ~newest_served & ~takes_evenly, 'not exponential, and the victim is not "random"'),
+        (
+            choice_matters & (model.batch != 1) & (model.capacity < np.inf) & ~parts.closed,
+            "not exponential, its capacity is finite, and signals remove batches",
+        ),
+        (has_no_mean, "whose mean is zero or infinite"),
+        (in_step, "and no time in its closed part is continuous, so customers may move in step for ever"),
+    ]
+    for queues, reason in conditions:
+        yield from _not_exponential(model, "service", queues, reason)
+
+
+def _not_exponential(model: Compiled, key: str, among: np.ndarray, reason: str) -> Iterator[Gap]:
+    """Those `among` with a law for this keyword. `first_gap` puts the law in place of the keyword in braces."""
+    if key in model.laws:
+        yield among & model.queues_using(f"{key}=law"), f"its {key} times are {{{key}}}, {reason}"
+
+
+def first_gap(model: Compiled, found: Iterator[Gap]) -> str | None:
+    """The first queue that breaks a condition, and how: "queue 'a': its capacity is finite."."""
+    for queues, reason in found:
+        if queues.any():
+            i = int(queues.argmax())
+            laws = {key: repr(by_queue.get(i)) for key, by_queue in model.laws.items()}
+            return f"queue {model.names[i]!r}: {reason.format(**laws)}."
+    return None
+
+
+def _is_unconditional(model: Compiled) -> bool:
+    return not model.laws and model.options.keys().isdisjoint(("servers", "capacity", "protect_service", "population"))
+
+
+def _product_form_refusal(model: Compiled) -> str | None:
+    if _is_unconditional(model):
+        return None
+    parts = Parts(model)
+    gap = first_gap(model, gaps(parts, parts.erlang_loss))
+    return gap and f"{PRODUCT_FORM.name} does not cover {gap}"
+
+
+def _traffic_refusal(model: Compiled) -> str | None:
+    if _is_unconditional(model):
+        return None
+    gap = first_gap(model, _traffic_gaps(Parts(model)))
+    return gap and f"{TRAFFIC.name} does not cover {gap}"
+
+
+PRODUCT_FORM = Backend("The product form", FEATURES, conditions=(_product_form_refusal,))
+
+TRAFFIC = Backend(
+    "The product form of open, exponential networks", FEATURES, conditions=(unpopulated_part, _traffic_refusal)
+)
+"""Where the traffic equations alone give the steady state, which is then the same from every start."""
+
+
 def has_product_form(model: Compiled) -> bool:
-    """Whether the traffic equations give its steady state. They are not solved to find out."""
-    return PRODUCT_FORM.accepts(model) and not unpopulated_part(model)
+    """Whether it is open and exponential, and the traffic equations give its steady state. They are not solved."""
+    return TRAFFIC.accepts(model)
 
 
-def require_product_form(model: Compiled) -> None:
-    if reason := unpopulated_part(model):
-        raise NoProductFormError(reason)
-    choose((PRODUCT_FORM,), model, error=NoProductFormError)
+def require_product_form(model: Compiled, remedy: str = "") -> None:
+    """Refuse what `has_product_form` does not accept."""
+    if not has_product_form(model):
+        raise NoProductFormError(f"{TRAFFIC.refusal(model)} {remedy}".rstrip())
 
 
 def gets_resets(model: Compiled) -> np.ndarray:

@@ -27,7 +27,7 @@ def sensitivity(net: Network, of: Given) -> Sensitivity:
     """
     require_network(net)
     model = net.compiled
-    require_product_form(model)
+    require_product_form(model, "sensitivity needs that. Take the difference of two calls of solve instead.")
     equations, state = fixed_point(model)
     by_load = _weights(of, model) / model.servers
     by_plus, by_minus, by_service = equations.gradient(state, by_load[:, None])[:, :, 0]

@@ -61,11 +61,11 @@ def open_solution(net: Network, equations: Equations, state: State) -> Solution:
 
 def fixed_point(model: Compiled) -> tuple[Equations, State]:
     """The network's traffic equations, and their solution as a batch of one."""
-    equations = equations_of(model)
+    equations = equations_of(model, model.service)
     outside = np.array([model.arrival + model.reset_arrival, model.negative_arrival])
     return equations, equations.solve(outside[:, :, None], model.transitions.fed[:, None])
 
 
-def equations_of(model: Compiled) -> Equations:
-    weights = [(ROUTES[key], links.times(model.service)) for key, links in model.links.items() if key in ROUTES]
-    return Equations(weights, model.service, Family.of(model))
+def equations_of(model: Compiled, service: np.ndarray) -> Equations:
+    weights = [(ROUTES[key], links.times(service)) for key, links in model.links.items() if key in ROUTES]
+    return Equations(weights, service, Family.of(model))

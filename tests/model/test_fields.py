@@ -91,7 +91,7 @@ def novel(request, monkeypatch):
 
 @pytest.mark.parametrize("name", BACKENDS)
 def test_a_new_feature_is_refused_by_each_backend_until_it_is_declared(novel, name):
-    (net, key), backend = novel, BACKENDS[name]
+    (net, key), backend = novel, replace(BACKENDS[name], conditions=())
     assert backend.accepts(pair().compiled)
     assert not backend.accepts(net.compiled)
     assert key in backend.refusal(net.compiled)
