@@ -98,6 +98,33 @@ def erlang_b(offered: float, servers: int) -> float:
     return stats.poisson.pmf(servers, offered) / stats.poisson.cdf(servers, offered)
 
 
+def by_little(arrival: float, servers: int, capacity: int = 5000) -> Truths:
+    """Of an M/M/c/K queue with a service rate of 1."""
+    lengths = np.arange(capacity + 1)
+    shares = np.cumprod(np.append(1, arrival / np.minimum(lengths[1:], servers)))
+    shares /= shares.sum()
+    wait = shares @ np.maximum(lengths - servers, 0) / (arrival * (1 - shares[-1]))
+    return {"mean_wait": wait, "mean_response": wait + 1} | ({"prob_lost": shares[-1]} if capacity < 5000 else {})
+
+
+def waits(arrival: float, servers: int, capacity: int | None = None, **options: object) -> Case:
+    net = Network(arrival=arrival, service=1, servers=servers, capacity=capacity)
+    return case(net, by_little(arrival, servers, capacity or 5000), **options)
+
+
+def general_waits(arrival: float, law: object, **options: object) -> Case:
+    wait = arrival * law.moment(2) / (2 * (1 - arrival * law.mean()))
+    return case(
+        Network(arrival=arrival, service=law), {"mean_wait": wait, "mean_response": wait + law.mean()}, **options
+    )
+
+
+def difference_of_waits(arrival: float, other: float, servers: int, capacity: int, horizon: float) -> Case:
+    before, after = by_little(arrival, servers, capacity), by_little(other, servers, capacity)
+    nets = [Network(arrival=rate, service=1, servers=servers, capacity=capacity) for rate in (arrival, other)]
+    return partial(difference, nets, horizon, {name: after[name] - before[name] for name in before})
+
+
 def quantiles(load: float, **options: object) -> Case:
     """A sojourn at an M/M/1 queue is exponential."""
     truths = {f"p{100 * q:g}": -np.log(1 - q) / (1 - load) for q in (0.5, 0.99, 0.9999)}
@@ -213,6 +240,18 @@ CASES: dict[str, Case] = {
     "100 customers or more at load 0.9, horizon 1e5": case(
         Network(arrival=0.9, service=1), {"last bin": 0.9**100}, histogram=100, horizon=1e5
     ),
+    "waits: 3 servers, capacity 8": waits(2.5, 3, 8),
+    "waits: load 0.9, horizon 3,000": waits(0.9, 1, horizon=3e3),
+    "waits: load 0.9, horizon 1e5": waits(0.9, 1, horizon=1e5),
+    "waits: load 0.5, horizon 20": waits(0.5, 1, horizon=20),
+    "waits: 300 replications of horizon 500": waits(1.2, 2, 6, horizon=500, replications=300),
+    "waits: 1 in 4,000 waits, horizon 1e4": waits(1, 6, horizon=1e4),
+    "waits: 130 servers for a load of 100, horizon 300": waits(100, 130, 150, horizon=300),
+    "waits: 130 servers for a load of 100, horizon 5,000": waits(100, 130, 150, horizon=5e3),
+    "waits: 999 in 1,000 are lost, horizon 30": waits(1000, 1, 2, horizon=30),
+    "waits: lognormal service, σ = 2, horizon 1e5": general_waits(0.5, lognormal(2), horizon=1e5),
+    "waits: Pareto service of shape 3, horizon 1e5": general_waits(0.7, pareto(3), horizon=1e5),
+    "difference of waits: 2% more arrivals": difference_of_waits(1.6, 1.632, 2, 10, 5e4),
     "quantiles at load 0.5": quantiles(0.5),
     "quantiles at load 0.9, horizon 1e5": quantiles(0.9, horizon=1e5),
     "quantiles at load 0.9, horizon 2,000": quantiles(0.9, horizon=2e3),

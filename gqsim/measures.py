@@ -18,9 +18,11 @@ class Measure:
     """For the axis of a plot."""
     unit: Literal["share", "customers", "rate", "time"]
     total: str | None = None
-    """The engines' sum of which this is the average over time. None for a ratio, which `Sojourns` works out."""
-    shown_with: str | None = None
-    """Tables leave it out unless the model has this feature."""
+    """The engines' sum of which this is the average over time. None for a ratio."""
+    ratio_of: str | None = None
+    """For a ratio to a rate of customers, which `little.RATIOS` works out: the measure that it is like."""
+    shown_with: tuple[str, ...] = ()
+    """Tables leave it out unless the model has one of these features."""
     needs_sojourn: bool = False
     """Whether a simulation has it only with `sojourn=True`."""
     tabulated: bool = True
@@ -36,7 +38,12 @@ MEASURES = {
         Measure("throughput", "throughput", "rate", "services"),
         Measure("kill_rate", "kill rate", "rate", "kills"),
         # Losses come in bursts of ten or so, which makes them that much slower to estimate than other counts.
-        Measure("loss_rate", "loss rate", "rate", "losses", shown_with="capacity", negligible=0.1),
+        Measure("loss_rate", "loss rate", "rate", "losses", shown_with=("capacity",), negligible=0.1),
+        Measure("prob_lost", "share lost", "share", ratio_of="loss_rate", shown_with=("capacity",)),
+        Measure(
+            "mean_response", "mean response", "time", ratio_of="mean_length", shown_with=("population", "service=law")
+        ),
+        Measure("mean_wait", "mean wait", "time", ratio_of="mean_length", shown_with=("servers", "service=law")),
         Measure("miss_rate", "miss rate", "rate", "misses", needs_sojourn=True, tabulated=False),
         Measure("prob_served", "share served", "share", needs_sojourn=True),
         Measure("sojourn_served", "mean stay if served", "time", needs_sojourn=True),
@@ -57,7 +64,7 @@ def shown_measures(features: Collection[str] = (), *, sojourn: bool = False) -> 
         measure.name
         for measure in MEASURES.values()
         if measure.tabulated
-        and (measure.shown_with is None or measure.shown_with in features)
+        and (not measure.shown_with or any(feature in features for feature in measure.shown_with))
         and (sojourn or not measure.needs_sojourn)
     ]
 

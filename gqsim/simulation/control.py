@@ -86,7 +86,7 @@ class Experiment:
             ((slices, ending),) = replicate(*tasks[0], self.pool.progress.update)
             return self._probed(Summary.of_one(self.request, slices, self.warmup, horizon)), [ending]
 
-        ensemble, endings = Ensemble(self.request.ratios), []
+        ensemble, endings = Ensemble(self.request.ratios, self.request.little_sums), []
         with closing(self.pool.map(replicate, tasks)) as parts:
             for slices, ending in chain.from_iterable(parts):
                 ensemble.add(slices)

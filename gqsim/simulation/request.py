@@ -20,6 +20,9 @@ KERNEL_SUMS = _engine.SUMS
 FAILURE_SUMS = ("misses", "losses")
 """The sums that are kept for each queue, by every kernel and by the observer, in the order of a row."""
 
+LENGTH, WAITING, LOSSES, DEPARTURES = range(4)
+"""The rows of `Request.little_sums`."""
+
 MOST_EVENTS = 1e15
 MOST_REPLICATIONS = 10_000_000
 MOST_LOGGED = 10_000_000
@@ -123,6 +126,22 @@ class Request:
     def series(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """A view of each summed measure, in one row or in many."""
         return {name: rows[..., columns] for name, columns in self.summed_measures.items()}
+
+    def little_sums(self, rows: np.ndarray) -> np.ndarray:
+        """What Little's law and the share lost are ratios of, from one row or from many: (..., 4, queues)."""
+        return self.little_sums_of(self.series(rows))
+
+    def little_sums_of(self, series: dict[str, np.ndarray]) -> np.ndarray:
+        length, busy = series["mean_length"], series["load"]
+        if "servers" in self.model.options:
+            endless = np.isinf(self.model.servers)
+            busy = np.where(endless, length, busy * np.where(endless, 0, self.model.servers))
+        found = np.empty((*length.shape[:-1], 4, length.shape[-1]))
+        found[..., LENGTH, :] = length
+        found[..., WAITING, :] = length - busy
+        found[..., LOSSES, :] = series.get("loss_rate", 0.0)
+        found[..., DEPARTURES, :] = series["throughput"] + series["kill_rate"]
+        return found
 
     def with_totals(self, rows: np.ndarray) -> np.ndarray:
         """Fill in how many visits ended at each queue, and how many journeys in the network, by any fate."""

@@ -15,7 +15,7 @@ from gqsim.simulation.engines.rules import last_traced_arrival
 from gqsim.simulation.results.details import Flows, Records, SamplePath
 from gqsim.simulation.results.notes import findings, shortcomings
 from gqsim.simulation.results.sojourns import Sojourns
-from gqsim.simulation.statistics import shares
+from gqsim.simulation.statistics import little, shares
 from gqsim.simulation.statistics.precision import is_precise
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.tables import Columns, Table
@@ -44,6 +44,9 @@ class Run(Measured, Table):
     load, mean_length, throughput, kill_rate, loss_rate : Estimate
         An entry for each queue, as in `Solution`. A growing queue's mean length is infinite, and
         that of a queue that the whole event budget could not tell from a critical one is NaN.
+    mean_response, mean_wait, prob_lost : Estimate
+        An admitted customer's mean time at the queue, whatever its fate; the part of that without a server; and
+        the share of all who come that is turned away. NaN where nobody came.
     miss_rate, prob_served, sojourn_served, sojourn_killed : Estimate
         Signals that found nobody to take, per unit of time; and as in `sojourns`. They need `sojourn=True`.
     growing : ndarray of bool
@@ -93,7 +96,14 @@ class Run(Measured, Table):
         declared = measure_named(measure)
         if declared.needs_sojourn:
             self._require_sojourns()
-        return getattr(self.sojourns, measure) if declared.total is None else self._summary.measure(measure)
+            if declared.total is None:
+                return getattr(self.sojourns, measure)
+        return little.estimate_of(self._summary, measure)
+
+    @property
+    def has_sojourns(self) -> bool:
+        """Whether `sojourn=True` was given."""
+        return self._summary.request.sojourn
 
     @property
     def settled(self) -> np.ndarray:
@@ -171,7 +181,7 @@ class Run(Measured, Table):
 
     def shown_measures(self) -> list[str]:
         """Those in the table."""
-        return shown_measures(self.network.compiled.options, sojourn=self._summary.request.sojourn)
+        return shown_measures(self.network.compiled.features, sojourn=self.has_sojourns)
 
     def columns(self) -> Columns:
         columns = {"queue": self.network.names}

@@ -52,7 +52,8 @@ class Sojourns(Table):
         return f"Sojourns {'end to end' if self._whole else 'at each queue'}, with 95% intervals"
 
     def _estimates(self) -> dict[str, Estimate]:
-        found = {name: getattr(self, name) for name, measure in MEASURES.items() if measure.total is None}
+        by_fate = [name for name, measure in MEASURES.items() if measure.needs_sojourn and measure.total is None]
+        found = {name: getattr(self, name) for name in by_fate}
         return found | {f"served_p{100 * q:g}": self.quantile(q) for q in QUANTILES}
 
     def _keys(self) -> Columns:

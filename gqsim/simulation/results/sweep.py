@@ -47,8 +47,8 @@ class Sweep(Measured, Table, Sequence[Run]):
     def difference(self, measure: str = "mean_length", baseline: Hashable = None) -> Estimate:
         """Each variant's measure less that of the one labelled `baseline`, by default the first: (variants, queues).
 
-        Loads, lengths and rates are compared over the same stretches of time, so the noise that the runs share
-        cancels. For the other measures, and wherever the runs differ only rarely, the two runs' errors add.
+        The runs are compared over the same stretches of time, so the noise that they share cancels. For the
+        measures by fate, and wherever the runs differ only rarely, the two runs' errors add.
         """
         if baseline is not None and baseline not in self.labels:
             raise ModelError(f"No variant is labelled {baseline!r}. {suggest(baseline, map(str, self.labels))}")

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 BATCHES = 20
 """With fewer, Student's interval is needlessly wide; with more, batches are needlessly short."""
+
+GROUPS = 64
+"""Past so many replications, covariances are found from groups of them, to save time. A group is this share of all."""
 
 BLOCK = 2**14
 """Columns handled at a time, which bounds the temporary arrays."""
@@ -30,9 +34,13 @@ class Averages:
     """Where a few events make up most of the spread: what one of them adds to the mean, with its sign."""
     ratio_stderr: np.ndarray | None = None
     """For pairs of columns (a, b): the standard error of a - r b, where r is the quotient of their means."""
+    covariance: np.ndarray | None = None
+    """Of the means of some combinations of the columns, at each queue: (combinations, combinations, queues)."""
 
 
 Pairs = tuple[np.ndarray, np.ndarray] | None
+Combine = Callable[[np.ndarray], np.ndarray]
+"""From rows to linear combinations of their columns: (..., combinations, queues)."""
 
 
 def quotient(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
@@ -54,7 +62,7 @@ def typical_jump(second: np.ndarray, third: np.ndarray) -> np.ndarray:
     return np.copysign(np.sqrt(np.maximum(size**2 - CHANCE_SKEW**2 * second, 0)), size)
 
 
-def batch_means(slices: np.ndarray, pairs: Pairs = None) -> Averages:
+def batch_means(slices: np.ndarray, pairs: Pairs = None, combine: Combine | None = None) -> Averages:
     """Join the slices into 20 to 39 batches, if there are that many, and treat those as nearly independent."""
     count, width = slices.shape
     size = max(count // BATCHES, 1)
@@ -81,7 +89,15 @@ def batch_means(slices: np.ndarray, pairs: Pairs = None) -> Averages:
         top, bottom = pairs
         residuals = slices[:, top] - quotient(mean[top], mean[bottom]) * slices[:, bottom]
         found.ratio_stderr = batch_means(residuals.reshape(count, -1)).stderr.reshape(top.shape)
+    if combine is not None:
+        found.covariance = _covariance(combine(slices[left_over:].reshape(batches, size, -1).sum(1)) / size)
     return found
+
+
+def _covariance(batches: np.ndarray) -> np.ndarray:
+    """Of the means of these batches."""
+    centred = batches - batches.sum(0) / len(batches)
+    return np.einsum("biq,bjq->ijq", centred, centred) / (len(batches) * (len(batches) - 1))
 
 
 class Ensemble:
@@ -91,9 +107,10 @@ class Ensemble:
     spread of the replications' averages are kept up to date, by Welford's method.
     """
 
-    def __init__(self, pairs: Pairs = None) -> None:
-        self.count, self.pairs = 0, pairs
+    def __init__(self, pairs: Pairs = None, combine: Combine | None = None) -> None:
+        self.count, self.pairs, self.combine = 0, pairs, combine
         self._total = self._mean = self._squares = self._products = np.zeros(())
+        self._groups, self._grouped, self._grouped_mean, self._between_groups = 0, 0, np.zeros(()), np.zeros(())
 
     def add(self, slices: np.ndarray) -> None:
         count = len(slices)
@@ -107,6 +124,17 @@ class Ensemble:
         self._squares = self._squares + gap * remaining
         if self.pairs is not None:
             self._products = self._products + gap[:, self.pairs[0]] * remaining[:, self.pairs[1]]
+        if self.count - self._grouped > self.count // GROUPS:
+            self._close_group()
+
+    def _close_group(self) -> None:
+        """Add how far the latest replications lie from the earlier ones, in the combinations of the columns."""
+        if self.combine is None or self.count == self._grouped:
+            return
+        moved = self.combine(self._mean - self._grouped_mean)
+        weight = self._grouped * self.count / (self.count - self._grouped)
+        self._between_groups = self._between_groups + moved[:, :, None] * (weight * moved)[:, None]
+        self._groups, self._grouped, self._grouped_mean = self._groups + 1, self.count, self._mean
 
     def mean_slices(self) -> np.ndarray:
         return self._total / self.count
@@ -118,13 +146,19 @@ class Ensemble:
         all and is missing from their spread. Batch means of their mean show that part.
         """
         mean, squares, pairings = self._mean[cut].copy(), self._squares[cut], self.count * (self.count - 1)
-        over_time = batch_means(self.mean_slices()[cut:], self.pairs)
+        over_time = batch_means(self.mean_slices()[cut:], self.pairs, self.combine)
         found = Averages(mean, np.sqrt(squares / pairings), self.count - 1, over_time.jump)
         if self.pairs is not None:
             top, bottom = self.pairs
             ratio = quotient(mean[top], mean[bottom])
             residual = squares[top] - 2 * ratio * self._products[cut] + ratio**2 * squares[bottom]
             found.ratio_stderr = np.sqrt(np.maximum(residual, 0) / pairings)
+        if over_time.covariance is not None:
+            self._close_group()
+            found.covariance = self._between_groups[cut] / ((self._groups - 1) * self.count)
+            if share_inputs:
+                is_wider = over_time.covariance[0, 0] > found.covariance[0, 0]
+                found.covariance = np.where(is_wider, over_time.covariance, found.covariance)
         if share_inputs:
             found.stderr = np.maximum(found.stderr, over_time.stderr)
             if found.ratio_stderr is not None and over_time.ratio_stderr is not None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gqsim.estimate import Estimate
 from gqsim.simulation.statistics.averages import batch_means
+from gqsim.simulation.statistics.little import RATIOS
 from gqsim.simulation.statistics.summary import Summary
 
 PAIRED_SLICES = 32
@@ -16,6 +17,15 @@ PAIRED_SLICES = 32
 
 OFTEN = 0.75
 """Runs that differ in under this share of their slices differ only now and then, perhaps by much when they do."""
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """One run's side of a difference."""
+
+    series: np.ndarray
+    one_more: np.ndarray
+    doubt: np.ndarray
 
 
 @dataclass
@@ -34,21 +44,33 @@ class Paired:
             summary, {name: rows.reshape(count, -1, rows.shape[1]).mean(1) for name, rows in series.items()}, start
         )
 
+    def _terms(self, measure: str) -> _Terms | None:
+        summary = self.summary
+        if measure in self.series:
+            return _Terms(self.series[measure], summary.one_more(measure), summary.doubt_about(measure))
+        if measure not in RATIOS:
+            return None
+        ratio = RATIOS[measure](summary)
+        series = ratio.linearised(summary.request.little_sums_of(self.series))
+        terms = (series, ratio.rise * summary.stretch.observed, np.maximum(ratio.below, ratio.above))
+        return _Terms(*(np.where(ratio.possible, term, 0.0) for term in terms))
+
     def minus(self, other: Paired, measure: str, unpaired: Estimate) -> Estimate:
         """Slice by slice, at the queues where that can be trusted, and elsewhere `unpaired`."""
-        if measure not in self.series or measure not in other.series:
+        own, base = self._terms(measure), other._terms(measure)
+        if own is None or base is None:
             return unpaired
         ours, theirs = self.summary, other.summary
-        span = (ours.stretch.end - self.start) / len(self.series[measure])
+        span = (ours.stretch.end - self.start) / len(own.series)
         cut = math.ceil((max(ours.stretch.start, theirs.stretch.start) - self.start) / span - 1e-9)
-        gaps = (self.series[measure] - other.series[measure])[cut:]
+        gaps = (own.series - base.series)[cut:]
 
         averages = batch_means(gaps)
-        one_more = np.maximum(ours.one_more(measure), theirs.one_more(measure)) / (span * len(gaps))
+        one_more = np.maximum(own.one_more, base.one_more) / (span * len(gaps))
         rise, fall = np.maximum(one_more, averages.jump), np.maximum(one_more, -averages.jump)
-        doubt = ours.doubt_about(measure) + theirs.doubt_about(measure)
+        doubt = own.doubt + base.doubt
         paired = Estimate.of(averages.mean, averages.stderr, averages.dof, rise, fall).widened(doubt, doubt)
 
-        differs = np.abs(gaps) > 1e-9 * np.abs(other.series[measure][cut:])
+        differs = np.abs(gaps) > 1e-9 * np.abs(base.series[cut:])
         trusted = (differs.mean(0) >= OFTEN) & ours.settled & theirs.settled & np.isfinite(unpaired.mean)
         return paired.where(trusted, unpaired)

@@ -45,7 +45,8 @@ class Summary:
         window = Window(warmup or 0.0, (end - (warmup or 0.0)) / len(slices), finds_warmup=warmup is None)
         diagnosis = diagnose(request.series(slices), request.outlook, window)
         stretch = Stretch(window.start + diagnosis.cut * window.span, end)
-        return cls(request, diagnosis, batch_means(slices[diagnosis.cut :], request.ratios), stretch)
+        averages = batch_means(slices[diagnosis.cut :], request.ratios, request.little_sums)
+        return cls(request, diagnosis, averages, stretch)
 
     @classmethod
     def of_many(cls, request: Request, ensemble: Ensemble, warmup: float | None, end: float) -> Summary:
@@ -91,7 +92,7 @@ class Summary:
         if (short := self.short_run) is not None:
             found = found.widened(short.below[name], short.above[name])
         if name == "mean_length" and not outlook.replays:
-            found = found.steepened(self._slack)
+            found = found.steepened(self.slack)
         for doubt in self.doubts:
             found = found.widened(doubt.below.get(name, 0.0), doubt.above.get(name, 0.0))
         if name == "mean_length":
@@ -127,7 +128,7 @@ class Summary:
         return tails.infinite & ~self.diagnosis.growing
 
     @property
-    def _slack(self) -> np.ndarray:
+    def slack(self) -> np.ndarray:
         """How far a length may be off before the load could be 1: the customers who wait, and the idle servers."""
         return 1 + self.traffic.waiting + self.request.model.servers - self.traffic.busy_servers
 
