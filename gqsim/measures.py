@@ -21,6 +21,8 @@ class Measure:
     """The engines' sum of which this is the average over time. None for a ratio."""
     ratio_of: str | None = None
     """For a ratio to a rate of customers, which `little.RATIOS` works out: the measure that it is like."""
+    share_of_like: float = 1.0
+    """It need be no more exact than if it were this share of that measure."""
     shown_with: tuple[str, ...] = ()
     """Tables leave it out unless the model has one of these features."""
     needs_sojourn: bool = False
@@ -43,7 +45,14 @@ MEASURES = {
         Measure(
             "mean_response", "mean response", "time", ratio_of="mean_length", shown_with=("population", "service=law")
         ),
-        Measure("mean_wait", "mean wait", "time", ratio_of="mean_length", shown_with=("servers", "service=law")),
+        Measure(
+            "mean_wait",
+            "mean wait",
+            "time",
+            ratio_of="mean_length",
+            share_of_like=0.5,
+            shown_with=("servers", "service=law"),
+        ),
         Measure("miss_rate", "miss rate", "rate", "misses", needs_sojourn=True, tabulated=False),
         Measure("prob_served", "share served", "share", needs_sojourn=True),
         Measure("sojourn_served", "mean stay if served", "time", needs_sojourn=True),
@@ -74,12 +83,22 @@ def magnitudes(values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
     Rates are held against the largest rate. Loads and lengths are held against the largest load, which for a
     rarely busy queue is about its length, or against the largest length if all queues have endless servers.
+    A ratio is as negligible as the measure that it is like.
     """
     finite = {name: np.where(np.isfinite(value), value, 0.0) for name, value in values.items()}
     largest_rate = max(value.max() for name, value in finite.items() if MEASURES[name].unit == "rate")
     largest_load = finite["load"].max() or finite["mean_length"].max()
-    found = {}
+    found = dict(finite)
     for name, value in finite.items():
-        largest = largest_rate if MEASURES[name].unit == "rate" else largest_load
-        found[name] = np.maximum(value, max(MEASURES[name].negligible * largest, np.finfo(float).tiny ** 0.5))
+        if MEASURES[name].total is not None:
+            largest = largest_rate if MEASURES[name].unit == "rate" else largest_load
+            found[name] = np.maximum(value, max(MEASURES[name].negligible * largest, np.finfo(float).tiny ** 0.5))
+    for name, value in finite.items():
+        measure = MEASURES[name]
+        if measure.ratio_of is not None:
+            customers = finite["throughput"] + finite["kill_rate"]
+            if measure.ratio_of == "loss_rate":
+                customers = customers + finite["loss_rate"]
+            like = np.divide(found[measure.ratio_of], customers, out=np.zeros(len(value)), where=customers > 0)
+            found[name] = np.maximum(value, measure.share_of_like * like)
     return found

@@ -65,6 +65,11 @@ class Evidence:
             shortfall=np.where(measured, _share(tolerance, resolution), np.inf),
         )
 
+    @classmethod
+    def decided(cls, agrees: np.ndarray, disagrees: np.ndarray) -> Evidence:
+        """Rows that are decided with no distance to measure. Those that neither agree nor disagree are untested."""
+        return cls(gap=np.where(disagrees, np.inf, 0.0), shortfall=np.where(agrees | disagrees, 0.0, np.inf))
+
     def where(self, condition: np.ndarray, otherwise: Evidence) -> Evidence:
         """These rows where `condition` holds, and elsewhere those of other evidence."""
         gap = np.where(condition, self.gap, otherwise.gap)

@@ -48,7 +48,7 @@ def test_json_stays_valid_when_a_queue_grows(command, tmp_path):
 def test_exit_status_follows_the_verdict(monkeypatch, seed):
     assert 0 in (gqsim("validate", "recurrent", "--seed", seed + k).exit_code for k in range(3))  # fails at 1e-6
     wrong = gq.solve(gq.example("recurrent").replace(service=2.5))
-    monkeypatch.setattr("gqsim.validation.solve", lambda _: wrong)
+    monkeypatch.setattr("gqsim.validation.solve", lambda *_, **__: wrong)
     result = gqsim("validate", "recurrent")
     assert result.exit_code == 1
     assert "DISAGREES" in result.stdout

@@ -8,6 +8,7 @@ from gqsim.model.backends import Backend, choose
 from gqsim.model.batches import BatchTable, batch_table, largest_batch, removed_moment
 from gqsim.model.builders import EXAMPLES, example, example_text, tandem, write_example
 from gqsim.model.compiled import Compiled, require_room
+from gqsim.model.digits import rounding_error
 from gqsim.model.empirical import Empirical
 from gqsim.model.fields import BASIC, FIELDS
 from gqsim.model.laws import Deterministic, Distribution, Law, Sampler, Trace
@@ -31,6 +32,7 @@ from gqsim.model.values import (
     is_number,
     named_flags,
     numbers,
+    per_queue,
     plain_array,
     rate_rows,
     rates,
@@ -87,12 +89,14 @@ __all__ = [
     "largest_batch",
     "named_flags",
     "numbers",
+    "per_queue",
     "plain_array",
     "rate_rows",
     "rates",
     "removed_moment",
     "require_network",
     "require_room",
+    "rounding_error",
     "show",
     "tandem",
     "whole",

@@ -1,4 +1,4 @@
-"""How much time averages scatter around the product form, and how long they remember the start, by theory alone."""
+"""How much time averages scatter around the steady state, and how long they remember the start, by theory alone."""
 
 from __future__ import annotations
 
@@ -16,7 +16,11 @@ TINY = 1e-100
 
 
 class Fluctuations:
-    """Each queue is taken as an M/M/1 queue with its own rates in and out, and each count as Poisson."""
+    """Each queue is taken as an M/M/1 queue with its own rates in and out, and each count as Poisson.
+
+    That gives standard errors only for the open product form with exponential times. A limit to a queue's length,
+    or more regular times, can make it scatter far less than an M/M/1 queue of the same load.
+    """
 
     def __init__(self, solution: Solution) -> None:
         self.solution, self.model = solution, solution.network.compiled
@@ -26,10 +30,27 @@ class Fluctuations:
         # The rates at which a queue loses customers with all its servers busy, and with one.
         self._full_drain = np.maximum(self.model.service * np.minimum(self.model.servers, 1e30) + removal, TINY)
         self._lone_drain = np.maximum(self.model.service + removal, TINY)
-        self._slack = np.where(solution.saturated, 1.0, 1 - solution.load)
+
+        is_open = not (self.model.transitions.closed().any() or "capacity" in self.model.options)
+        self.like_lone_queues = solution.method == "product_form" and is_open and not self.model.laws
+        self._slack = np.where(solution.saturated, 1.0, np.maximum(1 - solution.load, 1 / (1 + self._swing)))
+
+    @cached_property
+    def _swing(self) -> np.ndarray:
+        """About how far each length roams: from empty, or from full if that is nearer."""
+        model, length = self.model, self.solution.mean_length
+        if self.like_lone_queues:
+            return length
+        room = np.minimum(model.capacity, np.where(model.transitions.fed, np.inf, model.population.sum(dtype=float)))
+        return np.where(np.isfinite(length), np.minimum(length, np.abs(room - np.minimum(length, 1e300))), 1e15)
+
+    @property
+    def length_sensitivity(self) -> np.ndarray:
+        """A relative change in a queue's traffic changes its length by about so many times as much."""
+        return 1 + self._swing
 
     def standard_errors(self, time: float) -> dict[str, np.ndarray]:
-        """Of each measure, and of the "growth_rate" over half of it, when averaged over `time`."""
+        """Of each measure, and of the "growth_rate" over half of it, when averaged over `time`; 0 if unknown."""
         solution, saturated = self.solution, self.solution.saturated
         of_load = 2 * solution.load / self._full_drain
         of_length = np.maximum(
@@ -46,9 +67,11 @@ class Fluctuations:
             "mean_length": np.where(saturated, 0.0, of_length),
             "throughput": solution.throughput + solution.throughput**2 * idling,
             "kill_rate": kills + kills**2 * idling,
-            "growth_rate": 2 * (solution.positive_rate_in + solution.throughput + kills),
         }
-        return {name: np.sqrt(variance / time) for name, variance in variances.items()}
+        known = saturated | self.like_lone_queues
+        errors = {name: np.where(known, np.sqrt(variance / time), 0.0) for name, variance in variances.items()}
+        growth = 2 * (solution.positive_rate_in + solution.throughput + kills)
+        return errors | {"growth_rate": np.sqrt(growth / time)}
 
     def _bunching(self) -> np.ndarray | float:
         """About E[K²] / E[K] for the number K that a signal takes. A rare large batch can make up most of it."""
@@ -68,13 +91,19 @@ class Fluctuations:
         """About how long each queue takes to forget the start: its own time, and that of its sources."""
         solution, n = self.solution, len(self.model)
         filling = np.where(solution.load > 0, 1 / (self._full_drain * self._slack**2), 0.0)
-        draining = np.where(solution.saturated, 0.0, initial / (self._full_drain * self._slack))
+        to_move = initial
+        if not self.like_lone_queues:  # a queue that is nearly full in the long run has to fill
+            to_move = np.abs(initial - np.where(np.isfinite(solution.mean_length), solution.mean_length, 0.0))
+        draining = np.where(solution.saturated, 0.0, to_move / (self._full_drain * self._slack))
         last_service = np.where(solution.busy_servers > 0, (1 + np.log1p(initial)) / self._lone_drain, 0.0)
         own = np.maximum(filling + draining, last_service)
 
         # Customers carry their age along, except through a saturated queue; signals carry it one step.
         source, target, is_signal, share = self._shares_of_traffic()
-        by_customers = np.where(is_signal | solution.saturated[source], 0.0, share * (1 - 1e-9))
+        # In a closed part they would carry it for ever, and yet the part forgets as fast as its slowest queue does.
+        closed = self.model.transitions.closed()
+        own[closed] = own[closed].max(initial=0.0)
+        by_customers = np.where(is_signal | (solution.saturated | closed)[source], 0.0, share * (1 - 1e-9))
         solver = LinearSolver(n, target, source)
         times = solver.solve(np.ones(n), by_customers, own)
         if times is not None:

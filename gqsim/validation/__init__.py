@@ -1,0 +1,103 @@
+"""A run against theory, another run or given figures, with one verdict for all rows together.
+
+`judge` says how far a correct run can stray. `theory`, `second_run` and `figures` each hold a run against one kind
+of expectation, and `comparison` is the result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from gqsim.errors import ModelError
+from gqsim.model import Given, Network, counts, is_dict, require_network, require_room
+from gqsim.simulation import Run, default_budget, simulate
+from gqsim.solver import Solution, solve
+from gqsim.validation.comparison import Comparison
+from gqsim.validation.figures import against_figures
+from gqsim.validation.second_run import against_a_run
+from gqsim.validation.theory import against_theory
+
+__all__ = ["Comparison", "compare", "validate"]
+
+LEAST_LENGTHENING, MOST_LENGTHENING = 2, 64
+"""From one attempt of `validate` to the next."""
+
+
+def validate(
+    net: Network, horizon: float | None = None, *, method: str = "auto", max_states: int | None = None, **options: Given
+) -> Comparison:
+    """Solve a network by `method`, simulate it with `simulate`'s options, and compare the two.
+
+    With no horizon, ever longer runs are made until the outcome is conclusive, or `max_events` are spent.
+    With `initial`, it is solved for that population.
+
+    Examples
+    --------
+    >>> validate(Network(arrival=1, negative_arrival=1, service=3), seed=1).outcome
+    'agrees'
+    """
+    require_network(net)
+    started = _started_from(net, options.get("initial"))
+    solution = solve(started, method, max_states=max_states, progress=options.get("progress", True))
+    run = simulate(net, horizon, **options)
+    comparison = against_theory(run, solution)
+    if horizon is not None:
+        return comparison
+
+    events_left = (options.pop("max_events", None) or default_budget(run.engine)) - run.events
+    options["seed"], attempt = run.seed, 0
+    while not comparison.conclusive and run.events:
+        needed = 1.5 * min(comparison.evidence.shortfall.max(), MOST_LENGTHENING) ** 2
+        longer = min(max(needed, LEAST_LENGTHENING), MOST_LENGTHENING, 0.95 * events_left / run.events)
+        if longer < LEAST_LENGTHENING:
+            break
+        run = simulate(net, longer * run.horizon, **options)
+        events_left -= run.events
+        attempt += 1
+        comparison = against_theory(run, solution, attempt)
+    return comparison
+
+
+def _started_from(net: Network, initial: object) -> Network:
+    if initial is None:
+        return net
+    lengths = counts("initial", initial, net.compiled.names)
+    require_room(net.compiled, "initial", lengths)
+    return net.replace(population=lengths)
+
+
+def compare(run: Run, expected: Solution | Run | Mapping[str, object]) -> Comparison:
+    """Test whether a run could have come from what is expected.
+
+    Parameters
+    ----------
+    expected
+        A `Solution`, another `Run`, or {measure: values}. The values are a list, a dict by queue name, or one
+        for all queues; None or NaN leaves a queue out. A figure that is typed with few digits is taken as rounded.
+
+    Examples
+    --------
+    >>> run = simulate(Network(arrival=1, service=3), horizon=1e6)
+    >>> compare(run, {"load": 0.333, "mean_response": 0.55}).outcome
+    'disagrees'
+    """
+    if not (isinstance(run, Run) and (isinstance(expected, Solution | Run) or is_dict(expected))):
+        raise TypeError(
+            "Give a Run and then a Solution, another Run or {measure: values}: compare(simulate(net), solve(net))."
+        )
+    if isinstance(expected, Solution):
+        _require_same_queues(run.network, expected.network)
+        return against_theory(run, expected)
+    if isinstance(expected, Run):
+        _require_same_queues(run.network, expected.network)
+        return against_a_run(run, expected)
+    return against_figures(run, expected)
+
+
+def _require_same_queues(simulated: Network, expected: Network) -> None:
+    ours, theirs = simulated.names, expected.names
+    if len(ours) != len(theirs) or (ours != theirs and set(ours) == set(theirs)):
+        raise ModelError(
+            f"The run's {len(ours):,} queues are not the expected {len(theirs):,} in the same order. "
+            "Compare networks with the same queues."
+        )

@@ -1,0 +1,88 @@
+"""A run against an exact solution."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gqsim.estimate import Estimate, t_quantile
+from gqsim.measures import MEASURES, magnitudes, shown_measures
+from gqsim.simulation import Run
+from gqsim.solver import Fluctuations, Solution
+from gqsim.validation.comparison import Comparison
+from gqsim.validation.judge import BASE_MEASURES, RESOLUTION, Judge, by_their_sums, distance
+from gqsim.verdict import ROUNDING, Evidence, tail_probability
+
+FEW_EVENTS = 0.1
+"""With a standard error of this share of its mean, a row rests on too few events to show how they bunch."""
+
+START_UP_TIMES = 5
+"""A run that has not settled, and is shorter than so many of a queue's start-up times, cannot test that queue."""
+
+
+def against_theory(run: Run, solution: Solution, attempt: int = 0) -> Comparison:
+    measures = shown_measures(run.network.compiled.features | solution.network.compiled.features)
+    theory = {measure: getattr(solution, measure) for measure in (*BASE_MEASURES, *measures)}
+    judge = _TheoryJudge(Judge(run, tail_probability(len(measures) * len(run.network), attempt)), solution)
+    sizes = magnitudes(theory)
+    found = {measure: judge.average(measure, sizes[measure]) for measure in measures}
+
+    # Where either side has no finite length, the row is judged by how fast the queue grows.
+    unbounded = solution.saturated | (run.growing & np.isfinite(solution.mean_length))
+    if unbounded.any():
+        found["mean_length"] = found["mean_length"].where(~unbounded, judge.growth(sizes["throughput"]))
+    undefined = {measure: ~np.isfinite(theory[measure] + run.estimate(measure).mean) for measure in measures}
+    return Comparison.of(run, solution, theory, by_their_sums(found, undefined))
+
+
+class _TheoryJudge:
+    """Adds to a `Judge` what theory knows of a run's scatter, and of how long it remembers its start."""
+
+    def __init__(self, judge: Judge, solution: Solution) -> None:
+        self.judge, self.run, self.solution = judge, judge.run, solution
+        self.fluctuations = Fluctuations(solution)
+        # The replications all start alike, so a saturated queue's early idling does not average out.
+        sharing = np.where(solution.saturated, np.sqrt(self.run.replications), 1.0)
+        self.expected_stderr = {
+            name: stderr * sharing for name, stderr in self.fluctuations.standard_errors(self.run.observed).items()
+        }
+        self.start_up = None if self.run.settled.all() else self.fluctuations.start_up_times(self.run.initial_state)
+
+    def average(self, measure: str, size: np.ndarray) -> Evidence:
+        found, exact = self.run.estimate(measure), getattr(self.solution, measure)
+        theory = np.where(np.isfinite(exact), exact, np.nan)
+        tolerance = self._by_chance(found, self._floor(measure, found)) + ROUNDING * theory
+        if not (self.fluctuations.like_lone_queues and measure in self.expected_stderr):
+            tolerance = np.maximum(tolerance, self.judge.tolerance(found, theory))
+        tolerance = tolerance + self._start_up_bias(measure, theory)
+        evidence = Evidence.of(distance(found.mean, theory), tolerance, RESOLUTION * size)
+        return self.judge.with_infinities(evidence, measure, exact)
+
+    def growth(self, rate_size: np.ndarray) -> Evidence:
+        found, theory = self.run.growth_rate, self.solution.growth_rate
+        tolerance = self._by_chance(found, self.expected_stderr["growth_rate"])
+        tolerance += self._start_up_bias("growth_rate", self.solution.positive_rate_in)
+        # Rates that are alike do not show that both sides grow, or that neither does.
+        both_grow = self.solution.saturated & self.run.growing
+        resolution = np.where(both_grow, RESOLUTION * np.maximum(theory, RESOLUTION * rate_size), 0.0)
+        return Evidence.of(np.abs(found.mean - theory), tolerance, resolution)
+
+    def _floor(self, measure: str, found: Estimate) -> np.ndarray:
+        """An estimate that is too low tends to have too low a standard error, so theory's is a floor."""
+        floor = self.expected_stderr.get(measure, np.zeros(len(found.mean)))
+        few = (floor > 0) & ((found.stderr >= FEW_EVENTS * found.mean) | ~self.run.settled)
+        if few.any():  # the run's own spread cannot show the rare, long bursts of visits
+            return floor * np.where(few, np.sqrt(2 * self.fluctuations.visits_ahead - 1), 1)
+        return floor
+
+    def _by_chance(self, found: Estimate, floor: np.ndarray) -> np.ndarray:
+        return np.maximum(self.judge.stretched(found), t_quantile(np.inf, self.judge.tail) * floor)
+
+    def _start_up_bias(self, measure: str, theory: np.ndarray) -> np.ndarray | float:
+        """What theory expects to be left of the start, in a run that has not shown itself to be long enough."""
+        run, start_up = self.run, self.start_up
+        if start_up is None:
+            return 0.0
+        bias = theory * start_up / run.horizon * np.exp(-run.warmup / np.maximum(2 * start_up, 1e-100))
+        if measure != "growth_rate" and MEASURES[measure].unit in ("customers", "time"):
+            bias = bias * self.fluctuations.length_sensitivity
+        return np.where(run.horizon < START_UP_TIMES * start_up, np.inf, bias)
