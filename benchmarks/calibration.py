@@ -6,36 +6,87 @@ It prints the tables of docs/calibration.md.
 import sys
 from collections import Counter
 from concurrent.futures import Executor, ProcessPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from hard_cases import CASES
+from hard_cases import CASES, lognormal, pareto
 from models import MODELS
+from scipy import stats
 
 import gqsim as gq
 
 RECURRENT, HUNDRED = MODELS["recurrent"], MODELS["sparse 100"]
-RIGHT_THEORY = {
-    "recurrent, no horizon": (RECURRENT, None),
-    "recurrent, horizon 100": (RECURRENT, 100),
-    "an overloaded queue, no horizon": (gq.Network(arrival=1.1, service=1), None),
-    "100 sparse queues, horizon 1e3": (HUNDRED, 1e3),
-    "100 sparse queues, horizon 1e5": (HUNDRED, 1e5),
-}
-WRONG_THEORY = {
-    "recurrent with one service rate 1% off, horizon 5e6": (RECURRENT.replace(service={"db": 2.02}), 5e6, RECURRENT),
-    "load 0.1 against the theory of load 0.999": (
-        gq.Network(arrival=0.1, service=1),
-        None,
-        gq.Network(arrival=0.999, service=1),
+SWAP = [[0, 1], [1, 0]]
+REPAIR = gq.Network(service=[0.1, 1], servers=[np.inf, 2], p_plus=SWAP, population=[15, 0])
+CROWDED = gq.Network(service=[1.1, 1, 2], p_plus=np.roll(np.eye(3), 1, axis=1), population=[1000, 0, 0])
+FINITE = gq.Network(arrival=0.9, service=1, capacity=10)
+IMMUNE = RECURRENT.replace(capacity=6, servers=2, protect_service=True, arrival=3 * RECURRENT.arrival)
+GAMMA = gq.Network(arrival=0.7, service=stats.gamma(2.5, scale=0.4))
+BURSTY = gq.Network(arrival=0.6, service=gq.Mixture([2, 0.02], [0.99, 0.01]))
+
+
+@dataclass(frozen=True)
+class Check:
+    net: gq.Network
+    horizon: float | None = None
+    expected: gq.Network | None = None
+    """The network that is expected, if not the one that is simulated."""
+    by: str = "solution"
+    """Or "run" for a second run, or "figures" for the solution's, rounded to three digits."""
+
+
+VERDICTS = {
+    "recurrent, no horizon": Check(RECURRENT),
+    "recurrent, horizon 100": Check(RECURRENT, 100),
+    "an overloaded queue, no horizon": Check(gq.Network(arrival=1.1, service=1)),
+    "100 sparse queues, horizon 1e3": Check(HUNDRED, 1e3),
+    "100 sparse queues, horizon 1e5": Check(HUNDRED, 1e5),
+    "closed: machine repair, no horizon": Check(REPAIR),
+    "closed: machine repair, horizon 100": Check(REPAIR, 100),
+    "closed: 1,000 that start in the wrong queue, horizon 3,000": Check(CROWDED, 3e3),
+    "finite: capacity 10 at load 0.9, no horizon": Check(FINITE),
+    "finite: capacity 10 at load 0.9, horizon 1,000": Check(FINITE, 1e3),
+    "finite: capacity 200 at load 1.1, horizon 1,000": Check(FINITE.replace(arrival=1.1, capacity=200), 1e3),
+    "finite: a loss rate of 1e-20, no horizon": Check(FINITE.replace(arrival=0.5, capacity=64)),
+    "finite: a recurrent network with immune service, horizon 1e5": Check(IMMUNE, 1e5),
+    "general: gamma service, no horizon": Check(GAMMA),
+    "general: hyperexponential service, horizon 1e4": Check(BURSTY, 1e4),
+    "general: lognormal service, σ = 2, horizon 1e5": Check(gq.Network(arrival=0.5, service=lognormal(2)), 1e5),
+    "general: an infinite mean length, horizon 1e6": Check(gq.Network(arrival=0.3, service=pareto(1.8)), 1e6),
+    "two runs: recurrent, horizon 1e5": Check(RECURRENT, 1e5, by="run"),
+    "two runs: load 0.9, horizon 3,000": Check(gq.Network(arrival=0.9, service=1), 3e3, by="run"),
+    "figures: machine repair, horizon 1e5": Check(REPAIR, 1e5, by="figures"),
+    "figures: load 0.9, horizon 3,000": Check(gq.Network(arrival=0.9, service=1), 3e3, by="figures"),
+    "wrong: recurrent with one service rate 1% off, horizon 5e6": Check(
+        RECURRENT.replace(service={"db": 2.02}), 5e6, RECURRENT
+    ),
+    "wrong: load 0.1 against the theory of load 0.999": Check(
+        gq.Network(arrival=0.1, service=1), None, gq.Network(arrival=0.999, service=1)
+    ),
+    "wrong: repairs 1% faster, horizon 1e6": Check(REPAIR.replace(service=[0.1, 1.01]), 1e6, REPAIR),
+    "wrong: capacity 11 for 10, horizon 5e5": Check(FINITE.replace(capacity=11), 5e5, FINITE),
+    "wrong: gamma service of shape 2 for 2.5, horizon 1e6": Check(
+        GAMMA.replace(service=stats.gamma(2, scale=0.5)), 1e6, GAMMA
+    ),
+    "wrong: two runs, repairs 2% faster, horizon 5e5": Check(REPAIR.replace(service=[0.1, 1.02]), 5e5, REPAIR, "run"),
+    "wrong: figures, repairs 2% faster, horizon 5e5": Check(
+        REPAIR.replace(service=[0.1, 1.02]), 5e5, REPAIR, "figures"
     ),
 }
 
 
-def outcome(net: gq.Network, horizon: float | None, theory: gq.Network | None, seed: int) -> str:
-    if theory is None:
-        return gq.validate(net, horizon, seed=seed, progress=False).outcome
-    return gq.compare(gq.simulate(net, horizon, seed=seed, progress=False), gq.solve(theory)).outcome
+def outcome(check: Check, seed: int) -> str:
+    if check.expected is None and check.by == "solution":
+        return gq.validate(check.net, check.horizon, seed=seed, progress=False).outcome
+    run, other = gq.simulate(check.net, check.horizon, seed=seed, progress=False), check.expected or check.net
+    if check.by == "run":
+        return gq.compare(run, gq.simulate(other, check.horizon, seed=seed + 2**32, progress=False)).outcome
+    solution = gq.solve(other, progress=False)
+    if check.by == "solution":
+        return gq.compare(run, solution).outcome
+    figures = {name: [float(f"{value:.3g}") for value in getattr(solution, name)] for name in run.shown_measures()}
+    return gq.compare(run, figures).outcome
 
 
 def trial(name: str, seed: int) -> object:
@@ -53,8 +104,8 @@ def print_coverage(pool: Executor, seeds: range) -> None:
 
 def print_verdicts(pool: Executor, seeds: range) -> None:
     print("| model | agrees | disagrees | inconclusive |\n|---|---|---|---|")
-    for name, case in ({name: (*case, None) for name, case in RIGHT_THEORY.items()} | WRONG_THEORY).items():
-        counts = Counter(pool.map(partial(outcome, *case), seeds, chunksize=10))
+    for name, check in VERDICTS.items():
+        counts = Counter(pool.map(partial(outcome, check), seeds, chunksize=10))
         print(f"| {name} | {counts['agrees']} | {counts['disagrees']} | {counts['inconclusive']} |", flush=True)
 
 
