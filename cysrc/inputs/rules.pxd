@@ -1,7 +1,7 @@
 # Each queue's options, as the kernels read them.
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..structures.alias cimport Alias, pick
 from ..structures.sampling cimport RandomBuffer, next_bits
@@ -24,7 +24,10 @@ cdef struct Rule:
 cdef class Rules:
     cdef Rule *by_queue
     cdef Alias *batch_laws  # by queue; each draws a position in batch_size
-    cdef const double[::1] batch_size
+    # The same laws as plain lists: queue i's entries are batch_first[k]:batch_first[k + 1], where k = batch_law[i].
+    cdef const int32_t[::1] batch_law
+    cdef const int64_t[::1] batch_first
+    cdef const double[::1] batch_size, batch_probability
     cdef list memory
 
 

@@ -18,7 +18,10 @@ cdef class Rules:
         cdef const int64_t[::1] end = batches.first[1:]
         cdef bint has_one_size
         self.memory = []
+        self.batch_law = law
+        self.batch_first = batches.first
         self.batch_size = batches.size
+        self.batch_probability = batches.probability
         self.by_queue = <Rule *>allocate(self.memory, n * sizeof(Rule))
         self.batch_laws = <Alias *>allocate(self.memory, n * sizeof(Alias))
         cdef Alias *tables = alias_tables(self.memory, batches.probability, begin, end, NULL)

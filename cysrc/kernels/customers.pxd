@@ -29,5 +29,7 @@ cdef class CustomerKernel(EventKernel):
     cdef inline void serve(self, Py_ssize_t i, int32_t c) noexcept nogil
     cdef inline void serve_next(self, Py_ssize_t i) noexcept nogil
     cdef inline double due_under_sharing(self, Py_ssize_t i) noexcept nogil
+    cdef inline void finish_customer(self, Py_ssize_t i, int32_t c) noexcept nogil
+    cdef inline int32_t any_victim(self, Py_ssize_t i, int32_t waiting, int32_t serving) noexcept nogil
     cdef inline void release(self, Py_ssize_t i, int32_t c, Fate fate) noexcept nogil
     cdef void record(self, Py_ssize_t i, int32_t c, Fate fate) noexcept nogil

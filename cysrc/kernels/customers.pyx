@@ -21,6 +21,7 @@ from .event cimport EventKernel
 from .family cimport FROM_OUTSIDE, NOBODY
 from .pool cimport NO_VACANCY, PRESENT, WAITING, Customer, Neighbours, grow_pool, take_vacant, vacate
 from .rooms cimport Room, link, newest, oldest, start_serving, start_waiting, stop_serving, stop_waiting, unlink
+from .script cimport Script, decide, scripted_below, scripted_option, scripted_toss
 from .steps cimport complete_service, send_on
 
 # Rounding errors, as shares of the clock's reading: of a difference of two readings, and of the many steps of sharing.
@@ -100,6 +101,8 @@ cdef class CustomerKernel(EventKernel):
             room.clock = self.clock.ticks
 
     cdef inline int32_t any_below(self, int32_t count) noexcept nogil:
+        if self.script:
+            return scripted_below(self.script, count)
         return <int32_t>(next_uniform(&self.random) * count)
 
     # Coming in.
@@ -224,7 +227,9 @@ cdef class CustomerKernel(EventKernel):
         return now + delay
 
     cdef void finish_service(self, Py_ssize_t i) noexcept nogil:
-        cdef int32_t c = self.rooms[i].heap.members[0]
+        self.finish_customer(i, self.rooms[i].heap.members[0])
+
+    cdef inline void finish_customer(self, Py_ssize_t i, int32_t c) noexcept nogil:
         self.update_room_clock(i)
         self.release(i, c, FATE_SERVED)
         complete_service(self, i)
@@ -237,7 +242,7 @@ cdef class CustomerKernel(EventKernel):
         cdef Room *room = self.rooms + i
         cdef Rule *rule = self.rules + i
         cdef int exposed = WAITING if rule.protected else PRESENT
-        cdef int32_t c, k
+        cdef int32_t c
         self.update_room_clock(i)
         if rule.victim == VICTIM_NEWEST or everyone:
             c = newest(self.pool.customers, room, exposed)
@@ -246,14 +251,25 @@ cdef class CustomerKernel(EventKernel):
         elif rule.victim == VICTIM_IN_SERVICE:
             if room.heap.count == 0:  # a batch has taken them all, and goes on with whoever is next
                 self.serve_next(i)
-            c = room.heap.members[self.any_below(room.heap.count)]
+            c = self.any_victim(i, 0, room.heap.count)
         else:
-            k = self.any_below(room.waiting + (0 if rule.protected else room.heap.count))
-            c = room.bag.members[k] if k < room.waiting else room.heap.members[k - room.waiting]
+            c = self.any_victim(i, room.waiting, 0 if rule.protected else room.heap.count)
         self.release(i, c, fate)
         if fate == FATE_KILLED:
             self.depart(c, fate)
         return c
+
+    cdef inline int32_t any_victim(self, Py_ssize_t i, int32_t waiting, int32_t serving) noexcept nogil:
+        """At random, from so many who wait (all or none) and so many in service."""
+        cdef Room *room = self.rooms + i
+        cdef int32_t k
+        if self.script and self.rules[i].discipline != DISCIPLINE_LCFS_PREEMPTIVE:
+            # Places in the line do not matter here, and all who wait are alike, which saves many outcomes.
+            if scripted_toss(self.script, waiting, serving):
+                return room.bag.members[0]
+            return scripted_by_work(self.script, self.pool.customers, room.heap.members, serving)
+        k = self.any_below(waiting + serving)
+        return room.bag.members[k] if k < waiting else room.heap.members[k - waiting]
 
     cdef inline void release(self, Py_ssize_t i, int32_t c, Fate fate) noexcept nogil:
         """End a visit."""
@@ -296,6 +312,24 @@ cdef class CustomerKernel(EventKernel):
             room_shift = self.rooms[i].clock if self.rules[i].discipline == DISCIPLINE_PS else shift
             shift_times(self.pool.customers, self.rooms + i, shift, room_shift)
         EventKernel.move_origin(self, shift)
+
+
+cdef int32_t scripted_by_work(Script *script, Customer *customers, int32_t *members, int32_t count) noexcept nogil:
+    """Any of `members`. Those with the same work left are one option, and options go by rising work."""
+    cdef int32_t option = scripted_option(script), chosen = 0, alike = 0, left = count, k
+    cdef double work, below = -1
+    for _ in range(option + 1):
+        work = INFINITY
+        for k in range(count):
+            if below < customers[members[k]].work < work:
+                chosen = members[k]
+                work = customers[chosen].work
+                alike = 0
+            alike += customers[members[k]].work == work
+        left -= alike
+        below = work
+    decide(script, option, <double>alike / count, left > 0)
+    return chosen
 
 
 cdef void shift_times(Customer *customers, Room *room, double shift, double room_shift) noexcept nogil:

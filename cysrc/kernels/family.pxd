@@ -9,6 +9,7 @@ from ..inputs.wiring cimport Move
 from ..structures.sampling cimport RandomBuffer
 from .clock cimport Clock
 from .kernel cimport Kernel
+from .script cimport Script
 
 
 # In place of a customer's position in the pool.
@@ -31,6 +32,7 @@ cdef struct QueueState:
 cdef class FamilyKernel(Kernel):
     cdef QueueState *state  # by queue, and then for the outside, which only routes
     cdef RandomBuffer random
+    cdef Script *script  # NULL, unless the builder of a Markov chain decides in place of `random`
     cdef Rules options
     cdef Rule *rules  # by queue
     cdef Clock clock

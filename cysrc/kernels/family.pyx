@@ -1,5 +1,5 @@
 from libc.math cimport floor, log, nextafter
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..enums cimport (
     BUSY_TIME, CUSTOMER, DISCIPLINE_PS, FATE_KILLED, FATE_MOVED, HAPPENING_KILL, HAPPENING_MISS, HAPPENING_MOVE,
@@ -13,6 +13,7 @@ from ..structures.memory cimport allocate
 from ..structures.sampling cimport next_bits, next_exponential, next_uniform
 from .clock cimport duration_of, has_ties, start_clock, ticks_meant_by, time_of
 from .kernel cimport Kernel
+from .script cimport scripted_geometric, scripted_pick, scripted_toss
 from .steps cimport change_length, join, plan_route, report, settle_sums, take_link
 
 
@@ -94,7 +95,7 @@ cdef class FamilyKernel(Kernel):
         """Refill queue i, if it is empty, with a geometric number of customers."""
         if self.state[i].length:
             return
-        cdef int64_t count = 1 + as_count(floor(next_exponential(&self.random) / -log(self.rules[i].refill)))
+        cdef int64_t count = choose_refill(self, i)
         self.arrivals += count
         if self.follows_customers:
             for _ in range(count):
@@ -115,7 +116,7 @@ cdef class FamilyKernel(Kernel):
                 return
             if self.wiring.triggers[i].columns == NULL:
                 break
-            move = take_link(self, pick(self.wiring.triggers[i], next_bits(&self.random)))
+            move = take_link(self, choose_trigger(self, i))
             if target_of(move) >= self.queues:  # it triggers nothing this time
                 break
             if kind_of(move) == CUSTOMER:
@@ -129,7 +130,7 @@ cdef class FamilyKernel(Kernel):
                 self.chain_target = i
                 self.chain_source = source
                 return
-        batch = self.rules[i].batch or draw_batch(self.options, i, &self.random)
+        batch = self.rules[i].batch or choose_batch(self, i)
         kill(self, i, source, min(batch, exposed), exposed)
 
     cdef bint run(self, double end) noexcept nogil:
@@ -160,9 +161,39 @@ cdef inline int64_t count_exposed(FamilyKernel kernel, Py_ssize_t i) noexcept no
     return kernel.state[i].length - kernel.state[i].busy
 
 
+# What chance decides within an event. Each is drawn, or read from the script if there is one.
+
 cdef inline bint picks_idle_server(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
     cdef Rule *rule = kernel.rules + i
-    return rule.per_server and next_uniform(&kernel.random) * rule.servers >= kernel.state[i].busy
+    cdef int64_t busy = kernel.state[i].busy
+    if not rule.per_server:
+        return False
+    if kernel.script:
+        return rule.servers == UNLIMITED or scripted_toss(kernel.script, rule.servers - busy, busy)
+    return next_uniform(&kernel.random) * rule.servers >= busy
+
+
+cdef inline uint32_t choose_trigger(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
+    if kernel.script:
+        return scripted_pick(kernel.script, &kernel.wiring.rate[0], kernel.wiring.first_special[i],
+                             kernel.wiring.first[i + 1])
+    return pick(kernel.wiring.triggers[i], next_bits(&kernel.random))
+
+
+cdef inline int64_t choose_batch(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
+    cdef int64_t law, entry
+    if not kernel.script:
+        return draw_batch(kernel.options, i, &kernel.random)
+    law = kernel.options.batch_law[i]
+    entry = scripted_pick(kernel.script, &kernel.options.batch_probability[0], kernel.options.batch_first[law],
+                          kernel.options.batch_first[law + 1])
+    return as_count(kernel.options.batch_size[entry])
+
+
+cdef inline int64_t choose_refill(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
+    if kernel.script:
+        return scripted_geometric(kernel.script, kernel.rules[i].refill, kernel.rules[i].capacity)
+    return 1 + as_count(floor(next_exponential(&kernel.random) / -log(kernel.rules[i].refill)))
 
 
 cdef inline void kill(FamilyKernel kernel, Py_ssize_t i, Py_ssize_t source, int64_t count,

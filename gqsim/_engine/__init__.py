@@ -5,6 +5,7 @@ import pkgutil
 # Python started in a checkout finds this folder first, and the compiled modules are in the installed copy.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
+from gqsim._engine.chain.builder import ChainBuilder
 from gqsim._engine.digest import BUILT_FROM
 from gqsim._engine.enums import DISCIPLINES, FATES, HAPPENINGS, KINDS, SUMS, VICTIMS
 from gqsim._engine.inputs.durations import Durations

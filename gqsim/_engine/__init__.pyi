@@ -151,6 +151,26 @@ class Elimination:
     def advance(self, work: int) -> None: ...
     def probabilities(self) -> Array: ...
 
+class ChainBuilder:
+    found: int
+    explored: int
+    is_too_large: bool
+    def __init__(
+        self,
+        kernel: EventKernel,
+        row: Array,
+        phases: object,
+        cut: object,
+        population: Array,
+        instant_rate: float,
+        most_present: int,
+        most_states: int,
+    ) -> None: ...
+    def explore(self) -> None: ...
+    def take_arrays(self) -> tuple[Array, Array, Array]: ...
+    def lengths(self) -> Array: ...
+    def add_sums(self, probability: Array, state: int, totals: Array) -> int: ...
+
 def run_reservoir(
     source: Array, recurrent: Array, feed: Array, constant: Array, inputs: Array, state: Array, states: Array
 ) -> None: ...

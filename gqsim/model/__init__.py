@@ -19,6 +19,7 @@ from gqsim.model.network import Network, require_network
 from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS, BatchLaw
 from gqsim.model.phase_type import PhaseType
 from gqsim.model.phases import Phases, ending_rates
+from gqsim.model.rules import kernel_rules
 from gqsim.model.transitions import CUSTOMER, KINDS, RESET, SIGNAL, Transitions
 from gqsim.model.values import (
     Given,
@@ -86,6 +87,7 @@ __all__ = [
     "is_dict",
     "is_list",
     "is_number",
+    "kernel_rules",
     "largest_batch",
     "named_flags",
     "numbers",

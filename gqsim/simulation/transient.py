@@ -47,14 +47,15 @@ def transient(
     request, seed = checks.parse_request(net, initial), check_seed(seed)
     count = whole("replications", replications, 2, checks.MOST_REPLICATIONS)
     clock = _check_times(request, times, count)
-    distinct, position = np.unique(clock, return_inverse=True)
+    is_sorted = (clock[1:] > clock[:-1]).all()
+    distinct, position = (clock, slice(None)) if is_sorted else np.unique(clock, return_inverse=True)
     choice = choose_engine(engine, request, distinct[-1] or 1e-100)
 
     with Progress("simulating", progress) as bar:
         # The blocks do not depend on the workers, so neither does the order of the sums.
         tasks = [(request, choice, seed, distinct, which) for which in blocks(count, count // 64 + 1)]
-        snapshots = Snapshots.empty(request, distinct)
         with closing(Pool(workers, executor, bar).map(_observe, tasks)) as parts:
+            snapshots = next(parts)
             for part in parts:
                 snapshots.merge(part)
     found = snapshots.estimates()

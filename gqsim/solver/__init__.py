@@ -5,6 +5,7 @@ from gqsim.solver.equations import Equations
 from gqsim.solver.fluctuations import Fluctuations
 from gqsim.solver.methods import METHODS, solve
 from gqsim.solver.product_form import gets_resets, has_product_form
+from gqsim.solver.resets import refill_ratios
 from gqsim.solver.sensitivity import Sensitivity, sensitivity
 from gqsim.solver.solution import METHOD_LABELS, LengthLaw, Solution
 from gqsim.solver.traffic import solve_traffic
@@ -19,6 +20,7 @@ __all__ = [
     "Solution",
     "gets_resets",
     "has_product_form",
+    "refill_ratios",
     "sensitivity",
     "solve",
     "solve_loads",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gqsim.errors import ModelError, NoProductFormError, suggest
 from gqsim.model import Backend, Network, choose, require_network, show, whole
+from gqsim.solver.chain import CHAIN, solve_chain
 from gqsim.solver.formulas import FORMULA, solve_formulas
 from gqsim.solver.mixed import solve_product_form
 from gqsim.solver.product_form import PRODUCT_FORM, unpopulated_part
@@ -24,6 +25,7 @@ class Method(NamedTuple):
 METHODS = {
     "product_form": Method(PRODUCT_FORM, lambda net, *_: solve_product_form(net)),
     "formula": Method(FORMULA, lambda net, *_: solve_formulas(net)),
+    "chain": Method(CHAIN, solve_chain),
 }
 """In the order in which "auto" tries them."""
 

@@ -13,8 +13,8 @@ from gqsim.model import choose
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines.durations import durations_of
 from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, SIMPY, UNIFORMIZED
-from gqsim.simulation.engines.rules import refill_ratios
 from gqsim.simulation.request import Request
+from gqsim.solver import refill_ratios
 
 CANDIDATES = {
     "auto": (JUMP, EVENT, CUSTOMERS),

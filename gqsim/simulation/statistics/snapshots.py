@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.estimate import Estimate
+from gqsim.estimate import PARTS, Estimate
 from gqsim.model.batches import removed_moment
 from gqsim.model.tails import tail_of
 from gqsim.simulation.basins import contested_queues
 from gqsim.simulation.engines.rules import refill_ratios
 from gqsim.simulation.request import Request
-from gqsim.simulation.statistics.averages import quotient, typical_jump
+from gqsim.simulation.statistics.averages import BLOCK, quotient, typical_jump
 from gqsim.simulation.statistics.long_durations import FEW_DRAWS
 
 
@@ -30,6 +30,11 @@ class Snapshots:
         shape = (3, len(times), len(request.model))
         return cls(request, times, {"load": np.zeros(shape), "mean_length": np.zeros(shape)})
 
+    def _blocks(self) -> list[slice]:
+        """Of the times, small enough that the arrays made along the way stay in cache."""
+        size = max(BLOCK // len(self.request.model), 1)
+        return [slice(first, first + size) for first in range(0, len(self.times), size)]
+
     def _measures(self, lengths: np.ndarray) -> dict[str, np.ndarray]:
         servers = self.request.model.servers
         return {"load": np.minimum(lengths, servers) / servers, "mean_length": lengths}
@@ -37,11 +42,12 @@ class Snapshots:
     def add(self, lengths: np.ndarray) -> None:
         """One replication's, with shape (times, queues)."""
         start = self._measures(self.request.initial)
-        for name, value in self._measures(lengths).items():
-            power = change = (value - start[name]).astype(float, copy=False)
-            for total in self.sums[name]:
-                total += power
-                power = power * change
+        for block in self._blocks():
+            for name, value in self._measures(lengths[block]).items():
+                power = change = (value - start[name]).astype(float, copy=False)
+                for total in self.sums[name][:, block]:
+                    total += power
+                    power = power * change
         self.count += 1
 
     def merge(self, other: Snapshots) -> None:
@@ -52,19 +58,28 @@ class Snapshots:
     def estimates(self) -> dict[str, Estimate]:
         request, count = self.request, self.count
         start = self._measures(request.initial)
-        can_change = (self.times > 0)[:, None] & request.outlook.occupied
         length = start["mean_length"] + self.sums["mean_length"][0] / count
-        rises, falls = (self._measures(size * can_change) for size in self._unseen_changes(length))
-        found = {}
-        for name, most in (("load", 1.0), ("mean_length", request.model.capacity)):
-            first, second, third = self.sums[name] / count
-            variance = np.maximum(second - first**2, 0)
-            jump = typical_jump(variance, third - 3 * first * variance - first**3)
-            jump = np.where(variance > 1e-9 * second, jump, 0.0)  # or else it is made of rounding errors
-            rise, fall = np.maximum(rises[name], jump) / count, np.maximum(falls[name], -jump) / count
-            estimate = Estimate.of(start[name] + first, np.sqrt(variance / (count - 1)), count - 1, rise, fall)
-            found[name] = estimate.within(0, most)
+        sizes = [np.broadcast_to(size, length.shape) for size in self._unseen_changes(length)]
+        found = {name: Estimate(*np.empty((4, *length.shape))) for name in self.sums}
+        for block in self._blocks():
+            can_change = (self.times[block] > 0)[:, None] & request.outlook.occupied
+            rises, falls = (self._measures(size[block] * can_change) for size in sizes)
+            for name, most in (("load", 1.0), ("mean_length", request.model.capacity)):
+                estimate = self._estimate(start[name], self.sums[name][:, block], rises[name], falls[name]).within(
+                    0, most
+                )
+                for part in PARTS:
+                    getattr(found[name], part)[block] = getattr(estimate, part)
         return found
+
+    def _estimate(self, start: np.ndarray, sums: np.ndarray, rise: np.ndarray, fall: np.ndarray) -> Estimate:
+        count = self.count
+        first, second, third = sums / count
+        variance = np.maximum(second - first * first, 0)
+        jump = typical_jump(variance, third - first * (3 * variance + first * first))
+        jump = np.where(variance > 1e-9 * second, jump, 0.0)  # or else it is made of rounding errors
+        rise, fall = np.maximum(rise, jump) / count, np.maximum(fall, -jump) / count
+        return Estimate.of(start + first, np.sqrt(variance / (count - 1)), count - 1, rise, fall)
 
     def _unseen_changes(self, length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far above the mean `length`, and below it, something that happened in no replication could leave one."""

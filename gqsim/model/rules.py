@@ -1,0 +1,35 @@
+"""A network's options, as the plain data that the compiled dynamics take."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gqsim import _engine
+from gqsim.model.batches import batch_table
+from gqsim.model.compiled import Compiled
+
+
+def kernel_rules(model: Compiled, refill: np.ndarray, **in_place: np.ndarray) -> _engine.Rules:
+    """`refill` is each queue's ratio for resets. Options that are given by keyword stand in for the model's."""
+    options = {**model.options, **in_place}
+
+    def codes(key: str, choices: tuple[object, ...]) -> np.ndarray:
+        """The position of each queue's option among `choices`, whose first is the default."""
+        found = np.zeros(len(model), np.uint8)
+        if key in options:
+            for code, choice in enumerate(choices):
+                found[options[key] == choice] = code
+        return found
+
+    per_server = codes("signal_hit", ("always", "per_server"))
+    per_server[model.servers == 1] = False  # a lone server is busy whenever there is anyone to take
+    return _engine.Rules(
+        servers=model.servers,
+        capacity=model.capacity,
+        refill=refill,
+        per_server=per_server,
+        protected=codes("protect_service", (False, True)),
+        discipline=codes("discipline", _engine.DISCIPLINES),
+        victim=codes("victim", _engine.VICTIMS),
+        batches=batch_table(model.batch),
+    )

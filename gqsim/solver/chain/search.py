@@ -1,0 +1,128 @@
+"""Find a cut beyond which nothing changes, or the reason why there is none."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from gqsim.errors import NoProductFormError
+from gqsim.model import Compiled, largest_batch
+from gqsim.progress import Progress
+from gqsim.solver.chain.cut import FURTHER, Cut
+from gqsim.solver.chain.finite import FiniteChain, TooManyStates
+from gqsim.solver.chain.phases import Phases
+from gqsim.solver.chain.size import COUNTLESS, estimate_states
+
+SETTLED = 1e-10
+"""The most that a further cut may change any measure, relative to its size."""
+
+UNDERFLOW = 1e-270
+"""Measures below this have lost digits."""
+
+OVERESTIMATE = 1.5
+"""A chain is tried even if the estimate of its states is this many times the limit."""
+
+CHEAP = 20_000
+"""States. A chain no larger is solved just to learn how long the cut must be."""
+
+LONGEST = 2**30
+"""Lengths are 32-bit integers."""
+
+
+class Search:
+    def __init__(self, model: Compiled, refill: np.ndarray, max_states: int, progress: bool) -> None:
+        self.model, self.refill, self.max_states, self.progress = model, refill, max_states, progress
+        self.phases = Phases(model)
+
+    def settled_chain(self, cut: Cut) -> FiniteChain:
+        """From this cut on, the first chain whose measures are those of the one before."""
+        if not len(cut.queues):
+            return self.solved(cut)
+        self._refuse_if_too_large(cut.towards(cut.span))  # since it takes two to settle
+        chain = self.solved(cut)
+        piling_up = np.zeros(len(self.model), bool)
+        while True:
+            needed = cut.spans_needed({i: chain.marginal(i) for i in cut.queues})
+            # One cut may be too short to show a queue's drift, so only a second finding is looked into.
+            was_piling_up, piling_up = piling_up, np.isinf(needed)
+            if (was_piling_up & piling_up).any():
+                self._refuse_if_unstable(cut, [was_piling_up & piling_up])
+            before, cut = chain, cut.towards(needed)
+            if self._estimate(cut) > CHEAP:  # so that a refusal does not wait for chains that lead nowhere
+                final = np.maximum(np.where(piling_up, cut.span, FURTHER * needed), cut.span)
+                self._refuse_if_too_large(replace(cut, span=np.ceil(final)), piling_up)
+            chain = self.solved(cut)
+            if _agree(before.measures, chain.measures):
+                # A rare excursion beyond the cut might never come back: from one queue, or from several together.
+                is_cut = cut.span > 0
+                alone = [np.arange(len(is_cut)) == i for i in cut.queues] if is_cut.sum() > 1 else []
+                self._refuse_if_unstable(before.cut, [is_cut, *alone])
+                return chain
+
+    def solved(self, cut: Cut) -> FiniteChain:
+        expected = self._refuse_if_too_large(cut)
+        try:
+            with Progress(f"solving for about {expected:,.0f} states", self.progress) as bar:
+                return FiniteChain(self.model, self.phases, self.refill, cut, self.max_states, expected, bar.update)
+        except TooManyStates:
+            raise self._too_large(expected, cut) from None
+        except ArithmeticError as error:
+            raise NoProductFormError(f"The Markov chain could not be solved to full accuracy. {error}") from None
+
+    def _estimate(self, cut: Cut) -> float:
+        return estimate_states(self.model, self.phases, cut)
+
+    def _refuse_if_too_large(self, cut: Cut, piling_up: np.ndarray | None = None) -> float:
+        """Gives the estimate of the states otherwise."""
+        expected = self._estimate(cut)
+        if expected > OVERESTIMATE * self.max_states or max(cut.longest.max(), self.model.population.sum()) > LONGEST:
+            raise self._too_large(expected, cut, piling_up)
+        return expected
+
+    def _too_large(self, expected: float, cut: Cut, piling_up: np.ndarray | None = None) -> NoProductFormError:
+        names = self.model.names
+        about = "at least" if len(cut.queues) else "about"
+        if expected >= COUNTLESS:
+            size = f"over {COUNTLESS:.0e} states"
+        elif expected >= 1e12:
+            size = f"{about} {expected:.1e} states"
+        elif expected > self.max_states:
+            two_digits = float(f"{expected:.2g}")
+            size = f"{about} {two_digits:,.0f} states"
+        else:
+            size = "more states, or more transitions, than that allows"
+        reason = f"The Markov chain is too large: max_states is {self.max_states:,}, and it would have {size}."
+        if piling_up is not None and piling_up.any():
+            reason += f" The cut had not begun to settle at {names.listing(piling_up)}."
+        elif len(cut.queues):
+            longest = int(cut.longest.argmax())
+            reason += f" The longest cut is that of queue {names[longest]!r}, at {cut.longest[longest]:,} or more."
+        return NoProductFormError(reason)
+
+    def _refuse_if_unstable(self, cut: Cut, groups: list[np.ndarray]) -> None:
+        """For each group of queues: hold them all long, and let go of those that would shrink, until none would."""
+        model, phases = self.model, self.phases
+        removal = np.where(model.transitions.ever_signalled, largest_batch(model.batch), 0)
+        # Holding a queue must not change which of its customers have a phase.
+        in_no_order = (phases.keeps_order == 0) & (model.discipline != "ps")
+        can_be_held = ~phases.has_law | (model.discipline == "fcfs") | in_no_order
+        can_be_held &= (model.servers <= cut.longest) & (removal <= cut.longest)
+        # No event, with the few signals of a chain that it takes in, may bring it down to where a server would idle.
+        level = np.where(can_be_held, model.servers + 4 * removal + 1, 0)
+        for group in groups:
+            held = group & can_be_held
+            while held.any():
+                chain = self.solved(cut.holding(np.where(held, level, 0)))
+                flow = chain.sums["services"] + chain.sums["kills"]
+                grows = held & (chain.sums["drift"] >= -SETTLED * flow) & chain.takes_time
+                if (grows == held).all():
+                    raise NoProductFormError(
+                        f"The Markov chain has no steady state, because of {model.names.listing(held)}: once "
+                        "many wait there, customers come at least as fast as they leave."
+                    )
+                held = grows
+
+
+def _agree(before: dict[str, np.ndarray], after: dict[str, np.ndarray]) -> bool:
+    return all(np.all(np.abs(before[name] - value) <= SETTLED * value + UNDERFLOW) for name, value in after.items())
