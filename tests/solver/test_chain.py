@@ -159,6 +159,7 @@ def test_both_basins_count():
         ),
     ],
 )
+@pytest.mark.slow
 def test_an_unstable_queue_is_named_and_gets_no_length(net, queue):
     with pytest.raises(NoProductFormError, match=f"no steady state, because of queue {queue}"):
         by_chain(net)
