@@ -7,6 +7,7 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.model import Given, Network, rate_rows, require_network
 from gqsim.solver.equations import Equations
+from gqsim.solver.parts import possible_transitions
 from gqsim.solver.product_form import require_product_form
 from gqsim.solver.traffic import equations_of
 
@@ -57,7 +58,7 @@ def _prepare(net: Network, outside: np.ndarray) -> tuple[np.ndarray, list[tuple[
     for rows in rows_by_pattern.values():
         variant = net.replace(arrival=outside[0, :, rows[0]], negative_arrival=outside[1, :, rows[0]]).compiled
         require_product_form(variant, REMEDY)
-        fed[:, rows] = variant.transitions.fed[:, None]
+        fed[:, rows] = possible_transitions(variant).fed[:, None]
         key = variant.rounded.scaled.tobytes() if variant.rounded else b""
         if key not in groups:
             groups[key] = equations_of(variant, variant.service), []

@@ -10,7 +10,7 @@ import numpy as np
 from gqsim.model import Backend, Compiled, Network, Trace
 from gqsim.solver import one_server
 from gqsim.solver.mixed import solve_without, truncated_queue
-from gqsim.solver.parts import Parts
+from gqsim.solver.parts import parts_of
 from gqsim.solver.pieces import Piece, with_pieces
 from gqsim.solver.product_form import FEATURES, Gap, first_gap, gaps, gets_resets
 from gqsim.solver.service_laws import equivalent_rate
@@ -26,7 +26,7 @@ class Coverage:
     """Sorts the queues: into those that have a formula of their own, and those left to the product form."""
 
     def __init__(self, model: Compiled) -> None:
-        self.model, self.parts = model, Parts(model)
+        self.model, self.parts = model, parts_of(model)
         parts = self.parts
         self.has_service_law = model.queues_using("service=law")
         self.has_arrival_law = model.queues_using("arrival=law")

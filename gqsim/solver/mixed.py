@@ -11,7 +11,7 @@ from gqsim.model import CUSTOMER, Compiled, Network
 from gqsim.solver import marginals
 from gqsim.solver.convolution import ClosedNetwork
 from gqsim.solver.equations import Equations, State
-from gqsim.solver.parts import Parts
+from gqsim.solver.parts import Parts, parts_of
 from gqsim.solver.pieces import Piece, TabulatedLength, with_pieces
 from gqsim.solver.service_laws import equivalent_rate, settle
 from gqsim.solver.solution import Solution
@@ -27,7 +27,7 @@ def solve_product_form(net: Network) -> Solution:
     model = net.compiled
     if not model.laws and "population" not in model.options and "capacity" not in model.options:
         return open_solution(net, *fixed_point(model))
-    return solve_without(net, Parts(model), np.zeros(len(model), bool))
+    return solve_without(net, parts_of(model), np.zeros(len(model), bool))
 
 
 def solve_without(net: Network, parts: Parts, left_out: np.ndarray) -> Solution:

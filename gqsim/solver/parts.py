@@ -2,26 +2,56 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 
-from gqsim.model import CUSTOMER, Compiled
+from gqsim.model import CUSTOMER, Compiled, Transitions
+from gqsim.solver.family import TRIGGERS
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+
+def possible_transitions(model: Compiled) -> Transitions:
+    """The model's own, less the triggers of queues that signals never hit."""
+    if model.p_kill is None or not (idle := _never_hit(model)).any():
+        return model.transitions
+    links = dict(model.links)
+    for key in TRIGGERS.keys() & links.keys():
+        links[key] = links[key].times(np.where(idle, 0.0, 1.0))
+    return replace(model, links=links).transitions
+
+
+def _never_hit(model: Compiled) -> np.ndarray:
+    """Whether signals aim at one of infinitely many servers."""
+    return (model.servers == np.inf) & (model.signal_hit == "per_server")
+
+
+_KNOWN: WeakKeyDictionary[Compiled, Parts] = WeakKeyDictionary()
+
+
+def parts_of(model: Compiled) -> Parts:
+    """Worked out once, since each method's conditions ask."""
+    if model not in _KNOWN:
+        _KNOWN[model] = Parts(model)
+    return _KNOWN[model]
 
 
 class Parts:
     """Each array has an entry for each queue."""
 
     def __init__(self, model: Compiled) -> None:
-        self.model, n = model, len(model)
+        self.model: Compiled = proxy(model)  # or `_KNOWN` would keep it alive
+        n = len(model)
         self.has_population = "population" in model.options
-        self.fed = model.transitions.fed
+        links = possible_transitions(model)
+        self.fed = links.fed
         """Whether customers from outside come there."""
-        self.signalled = model.transitions.signalled
+        self.signalled = links.signalled
         """Whether signals come there in the long run. A closed part sends none, or it would lose customers."""
         self.present = self.fed
         """Whether a customer can be there at some time."""
@@ -42,7 +72,8 @@ class Parts:
         from scipy.sparse.csgraph import connected_components, dijkstra
 
         model, outside = self.model, len(self.model)
-        lasting = self._moves(self.signalled, np.ones(outside, bool))
+        everywhere = np.ones(outside, bool)
+        lasting = self._moves(self.signalled, everywhere, self.fed)
         _, component = connected_components(lasting, connection="strong")
         source, target = lasting.nonzero()
         is_end = ~np.isin(component, component[source[component[source] != component[target]]])
@@ -50,9 +81,9 @@ class Parts:
         # Signals that die out with the customers who send them can still change how many end in a closed part.
         ever_signalled = model.transitions.ever_signalled
         starts = np.flatnonzero(self.fed | (model.population > 0))
-        steps = dijkstra(self._moves(ever_signalled, np.ones(outside, bool)), indices=starts, min_only=True)
+        steps = dijkstra(self._moves(ever_signalled, everywhere, self.fed), indices=starts, min_only=True)
         self.present = np.isfinite(steps[:outside])
-        count, basin = connected_components(self._moves(ever_signalled, self.present), connection="weak")
+        count, basin = connected_components(self._moves(ever_signalled, self.present, self.fed), connection="weak")
         one_of_each_end = np.unique(component, return_index=True)[1]
         ends = np.bincount(basin[one_of_each_end], is_end[one_of_each_end], count)
 
@@ -62,15 +93,15 @@ class Parts:
         ends_closed = self.present & (self.basin != basin[outside])
         self.most_present = np.where(ends_closed, np.bincount(self.basin, model.population, count)[self.basin], np.inf)
 
-    def _moves(self, signalled: np.ndarray, origins: np.ndarray) -> csr_array:
-        """Where a customer can go from each of `origins`. The last node is the outside, and the open part with it."""
+    def _moves(self, signalled: np.ndarray, origins: np.ndarray, open_part: np.ndarray) -> csr_array:
+        """Where a customer can go from each of `origins`. The last node is the outside, and `open_part` leads there."""
         from scipy.sparse import csr_array
 
         model, links, outside = self.model, self.model.transitions, len(self.model)
-        hit = np.append(signalled & ~self.never_hit, False)
+        hit = np.append(signalled & ~_never_hit(self.model), False)
         happens = np.append(origins, False)[links.source] & (~links.triggered | hit[links.source])
         destroyed = hit[:outside] if model.p_kill is None else hit[:outside] & (model.p_kill > 0)
-        leaving = np.flatnonzero(origins & (destroyed | self.fed))
+        leaving = np.flatnonzero(origins & (destroyed | open_part))
         source = np.append(links.source[happens], leaving)
         target = np.where(links.kind == CUSTOMER, links.target, outside)[happens]
         target = np.append(target, np.full(len(leaving), outside))
@@ -83,14 +114,9 @@ class Parts:
         return self.fed | self.closed
 
     @cached_property
-    def never_hit(self) -> np.ndarray:
-        """Whether signals aim at one of infinitely many servers."""
-        return (self.model.servers == np.inf) & (self.model.signal_hit == "per_server")
-
-    @cached_property
     def hit(self) -> np.ndarray:
         """Whether signals take customers there in the long run."""
-        return self.signalled & ~self.never_hit
+        return self.signalled & ~_never_hit(self.model)
 
     @cached_property
     def lone(self) -> np.ndarray:
@@ -106,6 +132,19 @@ class Parts:
         if "capacity" not in self.model.options:
             return np.zeros(len(self.model), bool)
         return self.lone & (self.model.capacity < np.inf) & (self.model.capacity <= self.model.servers)
+
+    def piling_up(self) -> np.ndarray:
+        """Whether customers from outside come there, and from then on only ever meet infinitely many servers."""
+        model = self.model
+        endless = self.fed & (model.servers == np.inf) & ~self.hit
+        suspects = endless & (model.p_exit * model.service == 0)
+        if not suspects.any():
+            return suspects
+        from scipy.sparse.csgraph import dijkstra
+
+        backwards = self._moves(self.signalled, suspects, open_part=np.zeros(len(model), bool)).T
+        others = np.flatnonzero(np.append(~suspects, True))
+        return np.isinf(dijkstra(backwards, indices=others, min_only=True)[:-1])
 
     def closed_parts(self) -> list[np.ndarray]:
         """The queues of each."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from gqsim.errors import NoProductFormError
 from gqsim.model import Backend, Compiled, Trace
-from gqsim.solver.parts import Parts
+from gqsim.solver.parts import Parts, parts_of, possible_transitions
 
 Gap = tuple[np.ndarray, str]
 """The queues that break a condition, and what is then true of such a queue."""
@@ -29,7 +29,7 @@ FEATURES = frozenset(
 
 def unpopulated_part(model: Compiled) -> str | None:
     """The refusal, under every method, of a closed part whose population is not given."""
-    closed = Parts(model).unpopulated if "population" in model.options else model.transitions.closed()
+    closed = parts_of(model).unpopulated if "population" in model.options else possible_transitions(model).closed()
     if not np.count_nonzero(closed):
         return None
     return (
@@ -74,6 +74,8 @@ def _common_gaps(parts: Parts, exempt_from_capacity: np.ndarray) -> Iterator[Gap
     )
     yield several & parts.signalled & (model.batch != 1), "it has several servers and signals that remove batches"
     yield several & gets_resets(model), "it has several servers and resets"
+    if model.servers.max() == np.inf:
+        yield parts.piling_up(), "it grows without bound, as its servers are infinitely many and nobody ever leaves"
 
 
 def _service_law_gaps(parts: Parts) -> Iterator[Gap]:
@@ -136,7 +138,7 @@ def _is_unconditional(model: Compiled) -> bool:
 def _product_form_refusal(model: Compiled) -> str | None:
     if _is_unconditional(model):
         return None
-    parts = Parts(model)
+    parts = parts_of(model)
     gap = first_gap(model, gaps(parts, parts.erlang_loss))
     return gap and f"{PRODUCT_FORM.name} does not cover {gap}"
 
@@ -144,7 +146,7 @@ def _product_form_refusal(model: Compiled) -> str | None:
 def _traffic_refusal(model: Compiled) -> str | None:
     if _is_unconditional(model):
         return None
-    gap = first_gap(model, _traffic_gaps(Parts(model)))
+    gap = first_gap(model, _traffic_gaps(parts_of(model)))
     return gap and f"{TRAFFIC.name} does not cover {gap}"
 
 

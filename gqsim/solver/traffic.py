@@ -8,6 +8,7 @@ from gqsim.model import CUSTOMER, SIGNAL, Compiled, Network
 from gqsim.solver import marginals
 from gqsim.solver.equations import Equations, State
 from gqsim.solver.family import Family
+from gqsim.solver.parts import possible_transitions
 from gqsim.solver.product_form import require_product_form
 from gqsim.solver.solution import Solution
 
@@ -63,7 +64,7 @@ def fixed_point(model: Compiled) -> tuple[Equations, State]:
     """The network's traffic equations, and their solution as a batch of one."""
     equations = equations_of(model, model.service)
     outside = np.array([model.arrival + model.reset_arrival, model.negative_arrival])
-    return equations, equations.solve(outside[:, :, None], model.transitions.fed[:, None])
+    return equations, equations.solve(outside[:, :, None], possible_transitions(model).fed[:, None])
 
 
 def equations_of(model: Compiled, service: np.ndarray) -> Equations:

@@ -48,6 +48,33 @@ def test_bad_options(options, message):
         gq.solve(CLERK, **options)
 
 
+@pytest.mark.parametrize("changes", [{"p_plus": [[0, 1], [1, 0]]}, {"p_plus": [[0, 1], [0, 1]]}, {"service": [0, 1]}])
+def test_endless_servers_that_nobody_leaves_have_no_steady_state(changes):
+    net = gq.Network(**{"arrival": [1, 0], "service": 1, "servers": "inf"} | changes)
+    with pytest.raises(gq.NoProductFormError, match="grows without bound"):
+        gq.solve(net, "product_form")
+
+
+def test_endless_servers_before_a_saturated_queue_stay_finite():
+    net = gq.Network(arrival=[1, 0], service=[2, 3], servers=["inf", 1], p_plus=[[0, 1], [1, 0]])
+    assert_allclose(gq.solve(net).mean_length, [2, np.inf])
+
+
+def test_a_trigger_that_never_fires_feeds_nothing():
+    net = gq.Network(
+        arrival=[1, 0],
+        negative_arrival=[1, 0],
+        service=2,
+        servers=["inf", 1],
+        signal_hit="per_server",
+        trigger_plus={0: {1: 1}},
+        p_plus={1: {1: 1}},
+    )
+    assert_allclose(gq.solve(net.replace(population=[0, 3])).mean_length, [0.5, 3])
+    with pytest.raises(gq.NoProductFormError, match="neither enter nor leave queue 'q1'"):
+        gq.solve(net)
+
+
 def test_times_and_shares():
     net = gq.Network(
         arrival=[1, 1, 1, 0, 3, 1e-3],
