@@ -1,6 +1,6 @@
 """The ESQN beside ReservoirPy's echo state network, on one core.
 
-python benchmarks/reservoirs.py [--traffic isp_traffic.csv] [speed | accuracy]
+python benchmarks/reservoirs.py [--traffic isp_traffic.csv] [--task Mackey] [--no-peer] [speed | accuracy]
 """
 
 import argparse
@@ -41,8 +41,11 @@ def nmse(found: np.ndarray, y: np.ndarray) -> float:
     return float(np.mean((found[VALIDATE:] - y[VALIDATE:]) ** 2) / y[VALIDATE:].var())
 
 
-def tuned_esn(u: np.ndarray, y: np.ndarray, seed: int, trials: int) -> np.ndarray:
-    """Tuned as the ESQN is: as many trials, at random and then around the best, and the same readout."""
+def tuned_esn(u: np.ndarray, y: np.ndarray, seed: int, trials: int) -> list[np.ndarray]:
+    """Tuned as the ESQN is: as many trials, at random and then around the best, read out by states and squares.
+
+    The second prediction is by the best reservoir with the products of states that the ESQN may add, if they help.
+    """
     rng, inputs = np.random.default_rng(seed), (u[:, None] - u[:VALIDATE].mean()) / u[:VALIDATE].std()
 
     def features(point: np.ndarray) -> np.ndarray:
@@ -55,6 +58,13 @@ def tuned_esn(u: np.ndarray, y: np.ndarray, seed: int, trials: int) -> np.ndarra
         states = Reservoir(100, input_connectivity=0.05 + 0.95 * point[4], bias=bias, seed=seed, **options).run(inputs)
         states = (states - states[WASHOUT:TRAIN].mean(0)) / (states[WASHOUT:TRAIN].std(0) + 1e-9)
         return np.column_stack([states, states**2 - 1, inputs, np.ones(TEST)])
+
+    def with_products(F: np.ndarray) -> np.ndarray:
+        return np.hstack([F, *(F[:, :100] * np.roll(F[:, :100], distance, axis=1) for distance in (42, 28, 14))])
+
+    def validated(F: np.ndarray) -> np.ndarray:
+        """The error at each penalty."""
+        return np.mean((ridges(F, TRAIN) - y[:, None])[TRAIN:VALIDATE] ** 2, axis=0)
 
     def ridges(F: np.ndarray, end: int) -> np.ndarray:
         values, vectors = linalg.eigh(F[WASHOUT:end].T @ F[WASHOUT:end])
@@ -69,14 +79,17 @@ def tuned_esn(u: np.ndarray, y: np.ndarray, seed: int, trials: int) -> np.ndarra
             if share < 0.25
             else np.clip(best[1] + rng.normal(0, 0.3 - 0.25 * share, 5) * (rng.random(5) < 0.5), 0, 1)
         )
-        errors = np.mean((ridges(features(point), TRAIN) - y[:, None])[TRAIN:VALIDATE] ** 2, axis=0)
+        errors = validated(features(point))
         if errors.min() < best[0]:
             best = errors.min(), point, errors.argmin()
-    return ridges(features(best[1]), VALIDATE)[:, best[2]]
+    chosen = features(best[1])
+    plain, errors = ridges(chosen, VALIDATE)[:, best[2]], validated(with_products(chosen))
+    return [plain, ridges(with_products(chosen), VALIDATE)[:, errors.argmin()] if errors.min() < best[0] else plain]
 
 
-def accuracy(traffic: str | None) -> None:
-    print(header("task", "ESQN", "ReservoirPy", "last value"))
+def accuracy(traffic: str | None, only: str, peer: bool) -> None:
+    peers = ["ReservoirPy", "ReservoirPy with products"] if peer else []
+    print(header("task", "ESQN", "its linear part alone", *peers, "last value"))
     tasks = {
         "NARMA-10": narma10,
         "Mackey-Glass, 84 ahead": lambda _: ahead(datasets.mackey_glass(TEST + 84, seed=0), 84),
@@ -86,13 +99,18 @@ def accuracy(traffic: str | None) -> None:
     if traffic:
         tasks["ISP traffic, 1 ahead"] = lambda _: ahead(np.loadtxt(traffic), 1)
     for name, task in tasks.items():
+        if only not in name:
+            continue
         errors = []
         for seed in range(5):
             u, y = task(seed)
             model = ESQN(100, progress=False, random_state=seed).fit(u[:VALIDATE], y[:VALIDATE])
-            errors.append([nmse(model.predict(u), y), nmse(tuned_esn(u, y, seed, model.n_trials), y), nmse(u, y)])
-        ours, theirs, last = np.median(errors, axis=0)
-        print(row(name, f"{ours:.2g}", f"{theirs:.2g}", f"{last:.2g}" if "ahead" in name else ""), flush=True)
+            predictions = [model.predict(u), model.without_reservoir().predict(u)]
+            if peer:
+                predictions += tuned_esn(u, y, seed, model.n_trials)
+            errors.append([nmse(found, y) for found in [*predictions, u]])
+        *medians, last = (f"{median:.2g}" for median in np.median(errors, axis=0))
+        print(row(name, *medians, last if "ahead" in name else ""), flush=True)
 
 
 def speed() -> None:
@@ -109,9 +127,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["speed", "accuracy"])
     parser.add_argument("--traffic", help="a file with one value a line")
+    parser.add_argument("--task", default="", help="only the tasks whose names contain this")
+    parser.add_argument("--no-peer", action="store_true", help="leave out ReservoirPy, which takes most of the time")
     arguments = parser.parse_args()
     with threadpool_limits(1):
         if arguments.part != "accuracy":
             speed()
         if arguments.part != "speed":
-            accuracy(arguments.traffic)
+            accuracy(arguments.traffic, arguments.task, not arguments.no_peer)

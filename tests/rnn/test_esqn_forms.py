@@ -105,6 +105,12 @@ def test_several_series_with_targets(lengths, rng):
     assert ESQN(20, n_trials=30, progress=False, random_state=0).fit(inputs, targets).score(inputs, targets) > 0.9
 
 
+def test_a_small_series_is_not_drowned_by_a_large_one(rng):
+    large, little = 1e4 * rng.normal(size=400).cumsum(), np.sin(np.arange(400) / 2) + rng.normal(0, 0.01, 400)
+    model = small().fit([large, little])
+    assert np.std((model.predict(little)[:-1] - little[1:])[200:]) < 0.85 * np.std(np.diff(little))
+
+
 def test_a_list_of_rows_is_one_series():
     table = np.column_stack([WAVE, WAVE[::-1]])
     model = small().fit(table.tolist())
@@ -117,7 +123,9 @@ def test_targets_that_are_an_inputs_future_are_recognised(steps, channel, units,
     targets = units[0] * walks[steps:, [channel]] + units[1]
     lead = find_lead([walks[:200]], [targets])
     assert (lead.steps, lead.channels.tolist()) == (steps, [channel])
-    assert_allclose(lead.in_input_units(targets), walks[steps:, [channel]], atol=1e-9)
+    assert_allclose(lead.as_future(targets, walks[:200]), walks[steps:, [channel]], atol=1e-9)
+    changes = targets - units[0] * walks[:200, [channel]]
+    assert_allclose(find_lead([walks[:200]], [changes]).as_targets(walks[steps:, [channel]], walks[:200]), changes)
     assert find_lead([walks[:200]], [targets**2]) is None
 
 

@@ -29,6 +29,9 @@ SEASON_GAINS = (0.002, 0.01)
 MOST_OPTIMISM = 4.0
 """A model that fits its training rows almost exactly is not taken to be worse by more than this on others."""
 
+LEVELS_GAIN = 1.02
+"""The factor by which the inputs' levels must lower the squared error, if the target is not an input's future."""
+
 CLIPPED_SHARE = 0.02
 """The model for spiky series ignores how far a value lies in this outer share of the training values."""
 
@@ -80,8 +83,14 @@ def _on_all_channels(inputs: list[np.ndarray], target: list[np.ndarray], own: in
     rows, channels = sum(map(len, inputs)), inputs[0].shape[1]
     count = int(np.clip(rows // (ROWS_PER_LAG * channels), 2, min(MOST_LAGS, 2 + 400 // channels)))
     features = lags.recent(count, min(4 * count, max(map(len, inputs)) // 3))
-    recipe = Recipe(features, level=10, drift=100) if own is None else Recipe(features, level=1)
-    return _fit(inputs, target, np.arange(channels), own, recipe)
+    if own is not None:
+        return _fit(inputs, target, np.arange(channels), own, Recipe(features, level=1))
+    # A model of the changes alone is safe from level shifts, so the levels must earn their place.
+    without, with_levels = (
+        _fit(inputs, target, np.arange(channels), None, Recipe(features, level=level, drift=100)) for level in (0, 10)
+    )
+    needed = np.mean(without.left_out_errors**2) > LEVELS_GAIN * np.mean(with_levels.left_out_errors**2)
+    return with_levels if needed else without
 
 
 def _own_future(raw: list[np.ndarray], raw_target: list[np.ndarray], channel: int, lead: int) -> Panel:
@@ -193,9 +202,12 @@ def _fit(
     table, anchor, truth = table[kept], anchor[kept], truth[kept]
     wanted = scale.bend(truth) - anchor
 
-    coefficients, errors, left_out = _ridge(table, wanted, np.ones(len(wanted)))
+    # Series of different sizes count alike, if each predicts itself.
+    sizes = [np.full(len(series), _relative_size(series, change_spread, own)) for series in scaled]
+    size = np.concatenate(sizes)[kept]
+    coefficients, errors, left_out = _ridge(table / size[:, None], wanted / size, np.ones(len(wanted)))
     if recipe.robust and errors.any():
-        coefficients, errors, left_out = _ridge(table, wanted, _robust_weights(errors))
+        coefficients, errors, left_out = _ridge(table / size[:, None], wanted / size, _robust_weights(errors))
 
     # The same model, written as weights on the latest values.
     on_features, on_level, on_drift = np.split(coefficients, [changes.shape[1], -1])
@@ -206,10 +218,16 @@ def _fit(
     model = Linear(channels, np.ascontiguousarray(weights[:, ::-1]), float(intercept), scale)
     if errors.any():
         model.optimism = float(np.clip(np.mean(left_out**2) / np.mean(errors**2), 1, MOST_OPTIMISM))
-    predicted = scale.unbend(anchor + wanted - errors).sum()
+    predicted = scale.unbend(anchor + wanted - errors * size).sum()
     if scale.curve != "none" and predicted > 0:
         model.gain = float(truth.sum() / predicted)
     return Fitted(model, left_out)
+
+
+def _relative_size(series: np.ndarray, change_spread: np.ndarray, own: int | None) -> float:
+    """How large a series' changes are beside those of all the series. A constant one counts as ordinary."""
+    size = float(np.mean(np.diff(series, axis=0).std(0) / change_spread))
+    return size if own is not None and size > 1e-6 else 1.0
 
 
 def _warm_up(steps: int, basis: np.ndarray, recipe: Recipe) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 from scipy import signal
@@ -86,38 +87,44 @@ def _peaks(correlation: np.ndarray, luck: float) -> set[int]:
 
 @dataclass
 class Lead:
-    """Says that target j at step t is `slope[j]` times input `channels[j]` at step t + `steps`, plus `offset[j]`."""
+    """Says that target j at step t is input `channels[j]` at step t + `steps`, or its change until then.
+
+    It may be in other units: times `slope[j]`, plus `offset[j]`.
+    """
 
     steps: int
     channels: np.ndarray
+    is_change: np.ndarray
     slope: np.ndarray
     offset: np.ndarray
 
     @classmethod
     def next_step(cls, channels: int) -> Lead:
-        return cls(1, np.arange(channels), np.ones(channels), np.zeros(channels))
+        return cls(1, np.arange(channels), np.zeros(channels, bool), np.ones(channels), np.zeros(channels))
 
     def is_next_step(self, channels: int) -> bool:
-        unscaled = bool((self.slope == 1).all() and not self.offset.any())
-        return self.steps == 1 and unscaled and np.array_equal(self.channels, np.arange(channels))
+        converted = (self.slope != 1).any() or self.offset.any() or self.is_change.any()
+        return self.steps == 1 and not converted and np.array_equal(self.channels, np.arange(channels))
 
-    def in_input_units(self, targets: np.ndarray) -> np.ndarray:
-        return (targets - self.offset) / self.slope
+    def as_future(self, targets: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The inputs' future values that the targets stand for."""
+        return (targets - self.offset) / self.slope + np.where(self.is_change, inputs[:, self.channels], 0)
 
-    def in_target_units(self, values: np.ndarray) -> np.ndarray:
-        return values * self.slope + self.offset
+    def as_targets(self, future: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        return (future - np.where(self.is_change, inputs[:, self.channels], 0)) * self.slope + self.offset
 
 
 def find_lead(inputs: list[np.ndarray], targets: list[np.ndarray]) -> Lead | None:
     """How the targets are the inputs' own future in every series, if they are."""
-    longest = int(np.argmax([len(series) for series in inputs]))
+    longest, width = int(np.argmax([len(series) for series in inputs])), inputs[0].shape[1]
     for steps in _likely_leads(inputs[longest], targets[longest]):
         future = np.vstack([series[steps:] for series in inputs])
+        candidates = np.hstack([future, future - np.vstack([series[:-steps] for series in inputs])])
         wanted = np.vstack([series[:-steps] for series in targets])
-        matches = [_matching_channel(future, column, first) for first, column in enumerate(wanted.T)]
-        if None not in matches:
-            channels, slope, offset = np.array(matches).T
-            return Lead(steps, channels.astype(int), slope, offset)
+        matches = list(takewhile(bool, (_matching_column(candidates, target, j) for j, target in enumerate(wanted.T))))
+        if len(matches) == wanted.shape[1]:
+            columns, slope, offset = np.array(matches).T
+            return Lead(steps, columns.astype(int) % width, columns >= width, slope, offset)
     return None
 
 
@@ -129,18 +136,18 @@ def _likely_leads(inputs: np.ndarray, targets: np.ndarray) -> list[int]:
     return [1, *(np.argsort(-likeness)[:8] + 1).tolist()]
 
 
-def _matching_channel(future: np.ndarray, target: np.ndarray, first: int) -> tuple[int, float, float] | None:
-    """The channel that is the target, perhaps in other units, with the slope and offset. `first` is tried first."""
-    channels = np.roll(np.arange(future.shape[1]), -first).tolist()
+def _matching_column(candidates: np.ndarray, target: np.ndarray, first: int) -> tuple[int, float, float] | None:
+    """The column that is the target, perhaps in other units, with the slope and offset. `first` is tried first."""
+    columns = np.roll(np.arange(candidates.shape[1]), -first).tolist()
     tolerance = SAME_VALUES * np.abs(np.diff(target)).mean()
-    for channel in channels:
-        if np.abs(future[:, channel] - target).max() <= tolerance:
-            return channel, 1.0, 0.0
-    for channel in channels:
-        centred = future[:, channel] - future[:, channel].mean()
+    for column in columns:
+        if np.abs(candidates[:, column] - target).max() <= tolerance:
+            return column, 1.0, 0.0
+    for column in columns:
+        centred = candidates[:, column] - candidates[:, column].mean()
         if not centred.any() or tolerance == 0:
             continue
         slope = centred @ (target - target.mean()) / (centred @ centred)
         if np.abs(slope * centred + target.mean() - target).max() <= tolerance:
-            return channel, slope, target.mean() - slope * future[:, channel].mean()
+            return column, slope, target.mean() - slope * candidates[:, column].mean()
     return None

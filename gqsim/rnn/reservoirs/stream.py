@@ -144,10 +144,12 @@ class Stream:
         if lead is None:
             return self._adjusted(features, corrected, corrected, targets)
         fitted = self._mix(linear.transpose(2, 0, 1), corrected, lead.steps)
-        outputs = self._adjusted(features, corrected, fitted, None if targets is None else lead.in_input_units(targets))
+        outputs = self._adjusted(
+            features, corrected, fitted, None if targets is None else lead.as_future(targets, inputs)
+        )
         if self._learner is not None and self._mixer is not None:  # what was learnt is no guide just after a jump
             outputs += np.maximum(self._mixer.alarm, self._mixer.rout) * (fitted - outputs)
-        return lead.in_target_units(outputs)
+        return lead.as_targets(outputs, inputs)
 
     def _adjusted(
         self, features: list[np.ndarray], corrected: np.ndarray, fitted: np.ndarray, targets: np.ndarray | None

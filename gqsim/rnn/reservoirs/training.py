@@ -45,7 +45,7 @@ class Training:
 
     def __init__(self, model: ESQN, inputs: list[np.ndarray], targets: list[np.ndarray], lead: Lead | None) -> None:
         self.model, self.inputs, self.lead = model, inputs, lead
-        self.targets = targets if lead is None else [lead.in_input_units(series) for series in targets]
+        self.targets = targets if lead is None else list(map(lead.as_future, targets, inputs))
 
     def run(self, washouts: list[int], seed: int) -> None:
         with blas_threads(0):
@@ -156,7 +156,10 @@ class Training:
 
     def _measure_errors(self, problem: Ridge) -> None:
         model, linear = self.model, np.mean(problem.targets**2, axis=0) + ROUNDING
-        model.usual_error_ = np.sqrt(linear) * model.target_spread_
+        # Of the calmest series, since an error well below the usual one earns a model no credit.
+        by_series = np.array([np.mean(series.residuals[series.washout :] ** 2, axis=0) for series in self.examples])
+        calmest = np.minimum(by_series.min(0, where=by_series > ROUNDING, initial=np.inf), linear)
+        model.usual_error_ = np.sqrt(calmest) * model.target_spread_
         total = sum(((block @ model.coef_.T - targets) ** 2).sum(0) for block, targets in problem.blocks())
         in_training = (total / len(self.states) + ROUNDING) / linear
         base = np.array([panel[k].optimism for panel, k in zip(self.predictor.panels, self.base, strict=True)])
