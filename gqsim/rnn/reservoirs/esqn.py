@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -292,7 +292,7 @@ class ESQN(storage.Storable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         """Raise unless the attributes of a loaded model fit together: the compiled code checks no bounds."""
         units, channels, targets = len(self.rest_), self.n_features_in_, len(self.target_mean_)
         neurons, width = units + 2 * channels, 2 * units + channels + 1
-        shapes: dict[str, Any] = dict.fromkeys(["state_centre_", "state_scale_"], (units,))
+        shapes: dict[str, tuple[int, ...]] = dict.fromkeys(["state_centre_", "state_scale_"], (units,))
         shapes |= dict.fromkeys(["input_low_", "input_span_", "differenced_"], (channels,))
         shapes |= dict.fromkeys(["rate_", "bias_"], (neurons,))
         shapes |= dict.fromkeys(["w_plus_", "w_minus_"], (neurons, neurons))

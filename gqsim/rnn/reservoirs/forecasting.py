@@ -153,9 +153,8 @@ class Forecaster:
 
         # After a jump the last value is the safer guess, unless the series moves by more than the jump in any case.
         jump = (mixer.surprise[-1] / usual_error) ** 2
-        retreat = (
-            np.maximum(mixer.alarm[-1], mixer.rout[-1]) * jump / (jump + JUMP_MARGIN * losses[..., LAST_VALUE] + TINY)
-        )
+        alarm = np.maximum(mixer.alarm[-1], mixer.rout[-1])
+        retreat = alarm * jump / (jump + JUMP_MARGIN * losses[..., LAST_VALUE] + TINY)
         horizon = np.minimum(np.arange(steps), tested - 1)
         values = _mixed(coming, weights[horizon], 1 - retreat[horizon])
         if interval is None:

@@ -105,12 +105,18 @@ def continued(index: pd.Index, steps: int) -> pd.Index:
         return pd.RangeIndex(1, steps + 1, name="steps ahead")
     distinct = index.unique()
     step = pd.Series(distinct[1:] - distinct[:-1]).mode()[0]
-    if isinstance(index, pd.DatetimeIndex) and pd.Timedelta(days=28) <= step <= pd.Timedelta(days=31):
-        return _coming_months(index, steps)
+    if isinstance(index, pd.DatetimeIndex) and (months := _coming_months(index, step, steps)) is not None:
+        return months
     return pd.Index(index[-1] + step * np.arange(1, steps + 1), name=index.name)
 
 
-def _coming_months(index: pd.DatetimeIndex, steps: int) -> pd.Index:
-    """Months differ in length, so no step in days would keep to them."""
-    month = pd.offsets.MonthEnd() if index.is_month_end.all() else pd.DateOffset(months=1)
-    return pd.Index([index[-1] + month * k for k in range(1, steps + 1)], name=index.name)
+def _coming_months(index: pd.DatetimeIndex, step: pd.Timedelta, steps: int) -> pd.Index | None:
+    """For dates that keep to one day of the month. Months differ in length, so no step in days would."""
+    months = round(step / pd.Timedelta(days=365.25 / 12))
+    if months and index.is_month_end.all():
+        offset = pd.offsets.MonthEnd(months)
+    elif months and index.day.nunique() == 1:
+        offset = pd.DateOffset(months=months)
+    else:
+        return None
+    return pd.Index([index[-1] + offset * k for k in range(1, steps + 1)], name=index.name)

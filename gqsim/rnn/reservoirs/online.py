@@ -13,10 +13,10 @@ from gqsim.rnn.reservoirs.readout import read_out
 if TYPE_CHECKING:
     from gqsim.rnn.reservoirs.esqn import ESQN
 
-LARGEST_ADJUSTMENT = 4.0
+LARGEST_ADJUSTMENT = 3.0
 """In root mean squares of the recent errors that it is meant to remove. A larger one is the readout gone astray."""
 
-PRIOR = 0.15
+PRIOR = 0.03
 """The learner's weight beside the fitted model's 1, while their errors are alike."""
 
 
