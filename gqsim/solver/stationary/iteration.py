@@ -9,7 +9,7 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.solver.stationary.chain import Chain, Report
-from gqsim.solver.stationary.multilevel import Effort, Level
+from gqsim.solver.stationary.multilevel import Effort, Level, imbalance
 
 TOLERANCE = 1e-12
 """The estimated relative error, of the worst probability, at which the cycles stop."""
@@ -30,9 +30,9 @@ PATIENCE = 25
 MEMORY = 10
 """The past cycles that are mixed. Twenty saved few cycles, and five cost a fifth more."""
 
-BOLD = Effort(sweeps=2, overcorrection=1.3)
-CAUTIOUS = Effort(sweeps=5, overcorrection=1.0)
-"""For after a stall, since overcorrection can make cycles diverge."""
+BOLD = Effort(sweeps=2, overcorrection=1.3, damping=0.0)
+CAUTIOUS = Effort(sweeps=3, overcorrection=1.0, damping=0.25)
+"""For when bold cycles have stalled, or have settled on a wrong answer."""
 
 
 class NotConvergedError(ArithmeticError):
@@ -119,8 +119,12 @@ def iterate(chain: Chain, cycles: int, report: Report) -> np.ndarray:
 
         jump = mixing.extrapolate(change)
         error = max(largest_change * mixing.amplification, np.abs(change + jump).max())
-        if error <= progress.tolerance:
-            return result
+        settled = error <= progress.tolerance
+        if settled:
+            top.grouping = None  # to make room for the groups of the check
+            error = imbalance(chain, result)
+            if error <= LOOSEST_TOLERANCE:
+                return result
         least_error = min(least_error, error)
         report(max(0.0, math.log(least_error) / math.log(TOLERANCE)))
         estimate = _engine.times_exp(result, jump - common)
@@ -129,10 +133,10 @@ def iterate(chain: Chain, cycles: int, report: Report) -> np.ndarray:
         if np.ptp(moved) > REGROUP_AFTER:
             top.grouping, mixing = None, AndersonMixing(chain.states)
             moved[:] = 0
-        if progress.idle_cycles >= PATIENCE:
+        if settled or progress.idle_cycles >= PATIENCE:
             top.grouping, mixing = None, AndersonMixing(chain.states, mixing.amplification)
             effort, progress = CAUTIOUS, Progress()
     raise NotConvergedError(
-        f"the probabilities of a Markov chain of {chain.states:,} states did not settle in {cycles:,} cycles "
-        f"(their estimated relative error was {least_error:.0e} at best): simulate the model instead"
+        f"the probabilities of a Markov chain of {chain.states:,} states did not settle to full accuracy "
+        f"in {cycles:,} cycles: simulate the model instead"
     )

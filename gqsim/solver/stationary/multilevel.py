@@ -36,6 +36,8 @@ class Effort:
     """Before and after each correction."""
     overcorrection: float
     """The power to which each group's factor is raised. One factor for a whole group falls short of a smooth error."""
+    damping: float
+    """The share of a sweep's change that is undone. Without it, errors can go round a one-way loop for ever."""
 
 
 class Level:
@@ -55,16 +57,19 @@ class Level:
         holding = _engine.holding_times(chain.states, chain.source, chain.rate)
         estimate = estimate.copy()
         for _ in range(cycles):
-            self._sweep(estimate, holding, effort.sweeps)
+            self._sweep(estimate, holding, effort)
             if self.grouping is None:
                 self.grouping = Grouping(chain, estimate, WORK_RATIO * self.allowance)
             self.grouping.correct(estimate, effort)
-            self._sweep(estimate, holding, effort.sweeps)
+            self._sweep(estimate, holding, effort)
         return estimate
 
-    def _sweep(self, estimate: np.ndarray, holding: np.ndarray, sweeps: int) -> None:
-        for _ in range(sweeps):
+    def _sweep(self, estimate: np.ndarray, holding: np.ndarray, effort: Effort) -> None:
+        for _ in range(effort.sweeps):
+            before = estimate.copy() if effort.damping else estimate
             _engine.balance(self.chain.first, self.chain.source, self.chain.rate, holding, estimate)
+            if effort.damping:
+                estimate[:] = _engine.times_exp(estimate, effort.damping * _engine.log_ratios(before, estimate))
 
 
 class Grouping:
@@ -87,6 +92,28 @@ class Grouping:
         _engine.scale_groups(estimate, self.group, factors)
 
 
+def imbalance(chain: Chain, estimate: np.ndarray) -> float:
+    """The largest relative change that one sweep would make on any level, or elimination on the last.
+
+    A cycle can undo its own steps, and so leave a wrong estimate as it was. This looks at each step alone.
+    """
+    largest = 0.0
+    while chain.states > COARSEST_STATES:
+        swept = estimate.copy()
+        holding = _engine.holding_times(chain.states, chain.source, chain.rate)
+        _engine.balance(chain.first, chain.source, chain.rate, holding, swept)
+        largest = max(largest, np.abs(_engine.log_ratios(swept, estimate)).max())
+        chain = _chain_of_groups(chain, estimate, _pairs_of_pairs(chain, estimate))
+        estimate = chain.uniform()
+    return max(largest, np.ptp(_engine.log_ratios(chain.eliminate(), estimate)))
+
+
+def _chain_of_groups(chain: Chain, estimate: np.ndarray, group: np.ndarray) -> Chain:
+    coarse, part_of = _merge(chain, group)
+    _engine.merge_flows(chain.source, chain.rate, estimate, part_of, coarse.rate)
+    return coarse
+
+
 def _merge(chain: Chain, group: np.ndarray) -> tuple[Chain, np.ndarray]:
     """The chain of the groups, with its rates yet to be filled, and which of its transitions each old one is in."""
     first, source, part_of = _engine.merge_states(chain.first, chain.source, group, group.max() + 1)
@@ -100,7 +127,6 @@ def _pairs_of_pairs(chain: Chain, estimate: np.ndarray) -> np.ndarray:
     pair = _engine.pair_up(*flows, strongest, STRONG)
 
     # A flow between pairs is also measured against those within them, since no sweep comes between the two steps.
-    pairs, part_of = _merge(chain, pair)
-    _engine.merge_flows(chain.source, chain.rate, estimate, part_of, pairs.rate)
+    pairs = _chain_of_groups(chain, estimate, pair)
     strongest = _engine.strongest_inflows(*flows, pair, pairs.states)
     return _engine.pair_up(pairs.first, pairs.source, pairs.rate, pairs.uniform(), strongest, STRONG)[pair]
