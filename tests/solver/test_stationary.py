@@ -183,6 +183,13 @@ def test_the_methods_agree_on_nearly_decomposable_chains(coupling, rng, monkeypa
     assert_accurate(long_run_probabilities(rates), exact)
 
 
+def test_a_loop_that_zigzags_through_the_order_of_the_sweeps(each_method, every_level):
+    # Undamped sweeps pass errors round this loop in step with the cycles, which then change nothing.
+    rates, exact = ring([1, 1e12, 1e12, 1, 1e6, 1e-12])
+    order = np.argsort([2, 5, 3, 1, 4, 0])
+    assert_accurate(long_run_probabilities(rates[order][:, order]), exact[order])
+
+
 def test_one_closed_class_takes_everything():
     rates = sparse.csr_array([[0, 1, 0], [0, 0, 1], [0, 3, 0]])
     assert_accurate(long_run_probabilities(rates), [0, 3 / 4, 1 / 4])
