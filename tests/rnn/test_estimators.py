@@ -19,6 +19,8 @@ import gqsim.rnn
 from gqsim.rnn import ExtrapolationWarning, RNNClassifier, RNNRegressor
 from gqsim.rnn.estimators.parameters import RULES
 from gqsim.rnn.threads import blas_threads
+from gqsim.rnn.training import search
+from gqsim.rnn.training.calibration import Calibration, calibrate
 
 pytestmark = pytest.mark.filterwarnings("ignore::gqsim.rnn.ExtrapolationWarning")
 X, Y = datasets.load_iris(return_X_y=True)
@@ -70,6 +72,23 @@ def test_labels_that_are_noise_get_no_confidence(rng, seed):
     overfitted = RNNClassifier(solver="adam", alpha=0.01, bins=5, random_state=seed).fit(features[:200], y[:200])
     losses = [log_loss(y[200:], model.predict_proba(features[200:])) for model in (chosen, overfitted)]
     assert losses[0] < np.log(2) + 0.07 < losses[1]
+
+
+def test_calibration_undoes_a_known_overconfidence(rng):
+    logits = rng.normal(0, 1.5, 20_000)
+    second = rng.random(20_000) < expit(logits)
+    scores, targets = 4 * np.array([0 * logits, logits]), np.array([~second, second], float)
+    found = calibrate(scores, targets, np.ones(20_000), np.log([0.5, 0.5]))
+    assert found.sharpness == pytest.approx(1 / 4, rel=0.2)  # a step of the grid; a standard error is under 2%
+
+
+def test_the_calibration_reaches_the_probabilities(monkeypatch):
+    def log_odds(sharpness):
+        monkeypatch.setattr(search, "calibrate", lambda *given: Calibration(sharpness))
+        monkeypatch.setattr(search, "SHALLOW_ALPHAS", (2,) * 9)
+        return np.diff(RNNClassifier(bins=1, random_state=0).fit(X, Y).predict_log_proba(X))
+
+    assert_allclose(log_odds(0.5), log_odds(1.0) / 2, atol=1e-9)
 
 
 def test_a_noisy_table_gets_no_certainties():
@@ -157,7 +176,7 @@ def test_a_stream_is_learnt_whatever_its_first_batch(batch, rng, seed):
     for k in range(0, len(y), batch):
         model.partial_fit(features[k : k + batch], y[k : k + batch])
     assert model.score(features, y) > 0.9
-    assert not model.out_of_range(features).any()
+    assert_allclose(model.input_span_, 1.1 * np.ptp(features, axis=0))
 
 
 def test_a_stream_may_bring_a_class_late(rng, seed):

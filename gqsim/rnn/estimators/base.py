@@ -196,7 +196,7 @@ class RandomNeuralNetwork(FittedNetwork):
         return [min(max(width, 3 * rows.targets.shape[1]), 128)]
 
     def _resumed(self, method: Method, asked: Asked) -> tuple[Method, Learnt]:
-        """The earlier training, with the penalty and the noise that are asked for now."""
+        """The earlier training, with the penalty, noise and margin that are asked for now."""
         learnt = Learnt.from_data(self._resume["learnt"])
         changed = {
             "hidden_layer_sizes": method.hidden != self.layer_sizes_[1:-1],
@@ -211,4 +211,6 @@ class RandomNeuralNetwork(FittedNetwork):
             learnt.alpha = asked.alpha
         if asked.noise is not None:
             learnt.noise = asked.noise
+        if asked.margin is not None:
+            learnt.margin[:] = asked.margin
         return replace(method, as_stack=not self._resume["shallow"]), learnt

@@ -70,7 +70,7 @@ class FittedNetwork(storage.Storable, BaseEstimator):
         row, column = np.unravel_index(outside.argmax(), outside.shape)
         names = getattr(self, "feature_names_in_", None)
         name = f"column {column}" if names is None else quote([names[column]])
-        low, high = encoding.low[column], encoding.low[column] + encoding.width[column]
+        low, high = encoding.ends[:, column]
         warnings.warn(
             f"{outside.any(1).sum():,} of {len(features):,} rows are outside the model's range, and were clipped to "
             f"it. In row {row}, {name} is {features[row, column]:.6g}, and its range is {low:.6g} to {high:.6g}. "

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 BATCH = 128
+STREAM_BATCH = 32
+"""A stream's rows are seen once, so they are made to give more steps."""
 WARM_UP_STEPS = 20
 STREAM_STEPS = 200
 """With no end in sight, the step size falls as 1 / √(1 + steps / STREAM_STEPS)."""
@@ -17,6 +19,10 @@ SMALLEST = 1e-6
 
 Evaluate = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]
 """From parameters and the rows of a batch to the objective's value and gradient."""
+
+
+def batches_of(rows: int, *, streaming: bool = False) -> int:
+    return math.ceil(rows / (STREAM_BATCH if streaming else BATCH))
 
 
 @dataclass
@@ -56,7 +62,7 @@ class Adam:
         streaming: bool = False,
     ) -> None:
         """Make passes over the rows, with steps of up to `pace` that fall to zero, unless more is to come."""
-        batches = math.ceil(rows / BATCH)
+        batches = batches_of(rows, streaming=streaming)
         planned = left = math.ceil(passes * batches)
         while left:
             order, values = rng.permutation(rows), []

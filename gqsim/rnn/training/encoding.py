@@ -73,6 +73,11 @@ class Encoding:
     def width(self) -> np.ndarray:
         return np.where(np.isfinite(self.span), self.span, 0)
 
+    @property
+    def ends(self) -> np.ndarray:
+        """(2, features): the least and the greatest values that are not clipped."""
+        return np.array([self.low, self.low + self.width])
+
     def outside(self, features: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
         """Which values are clipped by more than `tolerance` times their feature's range."""
         slack = (tolerance + ROUNDING) * self.width + 4 * np.spacing(np.abs(self.low) + self.width)

@@ -49,6 +49,9 @@ class Learnt:
     alpha: float
     noise: float
     bins: int
+    margin: np.ndarray
+    seen: np.ndarray
+    """(2, features): the ends of the rows' ranges, without margins or wild values."""
     pace: float = 1.0
 
     def as_data(self) -> dict[str, Any]:
@@ -95,8 +98,17 @@ def fit_afresh(method: Method, rows: Rows, asked: Asked, bar: Progress, *, strea
             chosen = Trial(asked.alpha, asked.noise or 0.0, asked.bins or 1)
         trainer = trainer_with(chosen.bins)
         trainer_with.cache_clear()
-        state, settings = Adam.at(trainer.start()), (chosen.alpha, chosen.noise, chosen.bins)
-        learnt = Learnt(state, trainer.encoding, trainer.moments, chosen.calibration, *settings)
+        learnt = Learnt(
+            state=Adam.at(trainer.start()),
+            encoding=trainer.encoding,
+            inputs=trainer.moments,
+            calibration=chosen.calibration,
+            alpha=chosen.alpha,
+            noise=chosen.noise,
+            bins=chosen.bins,
+            margin=_margin(method, rows, asked, chosen.bins),
+            seen=Encoding.plain(rows.features, 0.0).ends,
+        )
         lesson = Lesson(chosen.alpha, chosen.noise, 1 if streaming else trainer.iterations(), streaming=streaming)
         fit = _train(trainer, learnt, lesson, bar, done)
     if not streaming:
@@ -105,9 +117,11 @@ def fit_afresh(method: Method, rows: Rows, asked: Asked, bar: Progress, *, strea
 
 
 def fit_further(method: Method, rows: Rows, learnt: Learnt, bar: Progress, *, streaming: bool) -> Fit:
-    """Go on from `learnt`, whose ranges widen to take in any rows that are outside them."""
-    needed, old = Encoding.plain(rows.features, 0.0), learnt.encoding
-    if old.outside(np.array([needed.low, needed.low + needed.width])).any():
+    """Go on from `learnt`, whose ranges widen to keep their margins around the new rows."""
+    both = np.vstack([learnt.seen, Encoding.plain(rows.features, 0.0).ends])
+    learnt.seen = np.array([both.min(0), both.max(0)])
+    needed, old = Encoding.plain(learnt.seen, learnt.margin), learnt.encoding
+    if old.outside(needed.ends).any():
         learnt.encoding, factor, shift = old.widened(needed)
         seen = learnt.inputs
         learnt.inputs = Moments(seen.weight, factor * seen.mean + shift, factor**2 * seen.variance)

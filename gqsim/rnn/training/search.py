@@ -23,12 +23,14 @@ SHALLOW_BINS, FINER_SHALLOW_BINS = 5, 17
 SHALLOW_NOISE = 0.08
 FEWEST_FEATURES_FOR_NOISE = 12
 """Swapping helps where features stand in for one another, which takes many."""
-NOISE_FOR_VERY_MANY = 0.15
-"""On images it pays only late in training, which a short trial would not show."""
+NOISE_FOR_MANY = 0.15
+"""With many features the search starts from this. With very many it pays too late for a short trial to show."""
 MOST_SHALLOW_INPUTS = 320
 """Time grows with the inputs, and data with many features gains least from bins."""
 WORTHWHILE = 0.02
 """A weaker penalty or more bins cost spikes, so they must lower the held-out loss by this share."""
+CLEAR_LEAD = 2
+"""Standard errors, which luck gives about one time in forty."""
 
 STACK_ALPHAS = (1000, 100, 10, 1, 0.1, 0.01, 1e-3, 1e-5, 1e-8)
 STACK_ALPHAS_AND_NOISE = ((100, 0.15), (2, 0.15), (2, 0.0), (0.03, 0.0))
@@ -127,8 +129,13 @@ class Search:
         fewest = 1 if self.method.classifies else 2
         if self.bins is None and best is on_coarse and fewest < coarse:
             best = _simplest_of_the_best([*self._trials(onwards(best), noise, fewest), best])
-        if other_noise != noise:
+        if other_noise > noise:
             best = _simplest_of_the_best([best, *self._trials(onwards(best), other_noise, best.bins)])
+        elif other_noise < noise:
+            # Noise does better in the longer, final fit than in a trial, so it is dropped only on clear evidence.
+            quiet = _simplest_of_the_best(self._trials(around(best)[:2], other_noise, best.bins))
+            if quiet.lead(best) > CLEAR_LEAD:
+                best = quiet
         return best
 
     def _shallow_noises(self) -> tuple[float, float]:
@@ -139,8 +146,8 @@ class Search:
         if not self.method.classifies or features < FEWEST_FEATURES_FOR_NOISE:
             return 0.0, 0.0
         if features >= VERY_MANY_FEATURES:
-            return NOISE_FOR_VERY_MANY, NOISE_FOR_VERY_MANY
-        return 0.0, SHALLOW_NOISE
+            return NOISE_FOR_MANY, NOISE_FOR_MANY
+        return (NOISE_FOR_MANY, 0.0) if features >= MANY_FEATURES else (0.0, SHALLOW_NOISE)
 
     def _shallow_bins(self) -> tuple[int, int]:
         """Coarse and fine bins: as many as the cost allows, and no finer than the rows can fill."""
@@ -163,7 +170,7 @@ class Search:
             if too_many or best.losses.mean() < 5e-5 * self.unit:
                 break
             finer = self._best_stack_penalty(settings[1:], bins)
-            if finer.lead(best) > 2 and finer.loss < 0.9 * best.loss:
+            if finer.lead(best) > CLEAR_LEAD and finer.loss < 0.9 * best.loss:
                 best = finer
             elif best.lead(finer) > 0:
                 break

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gqsim.rnn.spiking.export import Block
-from gqsim.rnn.training.adam import BATCH, Adam, swap_features
+from gqsim.rnn.training.adam import Adam, batches_of, swap_features
 from gqsim.rnn.training.data import Moments, Rows
 from gqsim.rnn.training.encoding import Encoding
 from gqsim.rnn.training.layers import Stack
@@ -86,7 +86,7 @@ class Trainer(ABC):
         if moments is not None:
             self.moments += moments
         self.sizes = [len(encoding.feature), *method.hidden, rows.targets.shape[1]]
-        self.batches = math.ceil(len(rows) / BATCH)
+        self.batches = batches_of(len(rows))
 
     @abstractmethod
     def start(self) -> np.ndarray: ...
@@ -251,7 +251,7 @@ class StackTrainer(Trainer):
     def _run_adam(
         self, state: Adam, objective: Objective, lesson: Lesson, rng: np.random.Generator, record: Record
     ) -> None:
-        unit, batches = float(objective.row_weights.mean()), math.ceil(len(objective) / BATCH)
+        unit, batches = float(objective.row_weights.mean()), batches_of(len(objective), streaming=lesson.streaming)
         shares = (objective.row_weights / unit).astype(SINGLE)
         objective = replace(objective, row_weights=shares, alpha=lesson.alpha / unit / batches)
 
