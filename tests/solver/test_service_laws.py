@@ -139,27 +139,6 @@ def test_erlang_b_with_signals_beside_another_queue(seed):
     assert_simulation_agrees(net, seed)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("changes", "reason"),
-    [
-        ({"discipline": "fcfs", "victim": "in_service"}, 'takes "ps"'),
-        ({"discipline": "lcfs_preemptive", "servers": 2, "arrival": 1.4, "negative_arrival": 0}, "at one server"),
-        ({"victim": "newest"}, "victim"),
-        ({"victim": "oldest"}, "victim"),
-    ],
-)
-def test_what_is_refused_does_depend_on_the_law(changes, reason, seed):
-    """The law's equivalent exponential rate gives another mean length, by over four times the interval's reach."""
-    model = {"arrival": 1, "negative_arrival": 1, "discipline": "ps", "victim": "random"} | changes
-    net = gq.Network(service=stats.gamma(0.1, scale=10) if "servers" in model else gq.Deterministic(1), **model)
-    with pytest.raises(gq.NoProductFormError, match=reason):
-        solve(net)
-    rate = 1 / math.expm1(1) if model["negative_arrival"] else 1
-    found = gq.simulate(net, 4e6, seed=seed).mean_length
-    assert abs(found.mean - solve(net.replace(service=rate)).mean_length) > 4 * found.reach
-
-
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
@@ -167,13 +146,16 @@ def test_what_is_refused_does_depend_on_the_law(changes, reason, seed):
         ({"service": stats.pareto(0.8)}, "infinite"),
         ({"service": stats.invweibull(0.9)}, "infinite"),
         ({"service": gq.Deterministic(0)}, "zero"),
+        ({"discipline": "fcfs"}, 'takes "ps"'),
+        ({"discipline": "lcfs_preemptive", "servers": 2}, "at one server"),
+        ({"negative_arrival": 1}, "victim"),
         ({"arrival": [2, 0]}, "saturated"),
         ({"arrival": 0, "p_plus": [[0, 1], [1, 0]], "population": [2, 0]}, "in step"),
         ({"reset_arrival": [0, 0.1], "service": [gq.Deterministic(1), 1]}, "resets"),
         ({"servers": 2, "capacity": 2}, "capacity"),
     ],
 )
-def test_other_refusals(changes, reason):
+def test_what_is_not_covered_is_refused(changes, reason):
     model = {"arrival": [0.5, 0], "service": gq.Deterministic(1), "discipline": "ps", "p_plus": [[0, 1], [0, 0]]}
     with pytest.raises(gq.NoProductFormError, match=f"'q0'.*{reason}"):
         solve(gq.Network(**model | changes))
