@@ -62,7 +62,6 @@ class Coverage:
         uncovered = self.beyond_product_form & ~self.one_server
         if uncovered.any():
             gap = first_gap(self.model, ((queues & uncovered, reason) for queues, reason in self._one_server_gaps()))
-            gap = gap or f"queue {self.model.names[int(uncovered.argmax())]!r}: all its times are exponential."
             return f"{FORMULA.name} does not cover {gap}"
         if not self.parts.lone.any():
             return f"{FORMULA.name} is for lone queues, with arrivals from outside and no links, and there is none."

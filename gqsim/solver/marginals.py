@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.model import Compiled
+from gqsim.model import Network
 
 
 @dataclass(eq=False)
@@ -14,20 +14,20 @@ class IndependentLengths:
     """The lengths in an open product form."""
 
     busy: np.ndarray
-    model: Compiled
+    network: Network
 
     def probability(self, lengths: dict[int, int]) -> float:
         queues = list(lengths)
-        each = probability(np.array(list(lengths.values())), self.busy[queues], self.model.servers[queues])
+        each = probability(np.array(list(lengths.values())), self.busy[queues], self.network.servers[queues])
         return float(np.prod(each))
 
     def busy_probability(self, pattern: dict[int, bool]) -> float:
-        busy, servers = self.busy[list(pattern)], self.model.servers[list(pattern)]
+        busy, servers = self.busy[list(pattern)], self.network.servers[list(pattern)]
         empty = probability(np.zeros(()), busy, servers)
         return float(np.prod(np.where(list(pattern.values()), _occupied(busy, servers), empty)))
 
     def distribution(self, queue: int, up_to: int) -> np.ndarray:
-        return probability(np.arange(up_to + 1), self.busy[queue], self.model.servers[queue])
+        return probability(np.arange(up_to + 1), self.busy[queue], self.network.servers[queue])
 
 
 def probability(length: np.ndarray, busy: np.ndarray, servers: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from gqsim.errors import NoProductFormError
 from gqsim.model import Compiled, Law
 from gqsim.solver.pieces import LoneLength, Piece
 from gqsim.solver.races import outlasts_events, outlasts_two
+from gqsim.solver.service_laws import moment_of
 from gqsim.solver.traffic import CRITICAL
 
 PREEMPTIVE = ("ps", "lcfs_preemptive")
@@ -40,7 +41,7 @@ def general_service(model: Compiled, i: int) -> Piece:
     if is_preemptive:
         queued, lengths = load**2 / (1 - load), GeometricLength(1 - load, load, ratio=load, stop=1 - load)
     else:
-        square = 2 * outlasts_two(law, signals, 0.0) / signals**2 if signals else law.moment(2)
+        square = 2 * outlasts_two(law, signals, 0.0) / signals**2 if signals else moment_of(law, 2)
         queued, lengths = arrival**2 * square / (2 * (1 - load)), EmbeddedLength(1 - load, load, law, arrival, signals)
     return Piece(i, lengths, load, queued, throughput=arrival * served, kill_rate=signals * load)
 
@@ -69,11 +70,11 @@ def catastrophes(model: Compiled, i: int) -> Piece:
 def renewal_arrivals(model: Compiled, i: int) -> Piece:
     """GI/M/1, where a signal does what a service does. Arrivals find a geometric length, of ratio σ = A*(m(1 - σ))."""
     law, service, signals = model.laws["arrival"][i], model.service[i], model.negative_arrival[i]
-    if law.moment(1) == np.inf:
+    if moment_of(law, 1) == np.inf:
         raise NoProductFormError(
             f"The formula method does not cover queue {model.names[i]!r}: the mean time between arrivals is infinite."
         )
-    arrival, drain = 1 / law.moment(1), service + signals
+    arrival, drain = 1 / moment_of(law, 1), service + signals
     if arrival > CRITICAL * drain:
         return _saturated(i, service, signals, arrival - drain)
     load, rate = arrival / drain, _rate_at_which(law, 1 / drain)
@@ -89,7 +90,7 @@ def _saturated(i: int, throughput: float, kill_rate: float, growth: float) -> Pi
 
 def _time_until(law: Law, rate: float) -> float:
     """The mean of the shorter of S and an exponential time of this rate."""
-    return law.one_minus_laplace(rate) / rate if rate else law.moment(1)
+    return law.one_minus_laplace(rate) / rate if rate else moment_of(law, 1)
 
 
 def _rate_at_which(law: Law, time: float) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from gqsim.errors import NoProductFormError
 from gqsim.model import Backend, Compiled, Trace
 from gqsim.solver.parts import Parts, parts_of, possible_transitions
+from gqsim.solver.service_laws import moment_of
 
 Gap = tuple[np.ndarray, str]
 """The queues that break a condition, and what is then true of such a queue."""
@@ -86,7 +87,7 @@ def _service_law_gaps(parts: Parts) -> Iterator[Gap]:
         is_trace[i] = isinstance(law, Trace)
         has_no_density[i] = not law.has_density
         if parts.lasting[i] and not is_trace[i]:
-            has_no_mean[i] = law.mean == 0 or (not parts.hit[i] and law.moment(1) == np.inf)
+            has_no_mean[i] = law.mean == 0 or (not parts.hit[i] and moment_of(law, 1) == np.inf)
 
     room = np.minimum(model.capacity, parts.most_present)
     all_served = (model.discipline == "ps") | (model.servers >= room)
@@ -101,7 +102,7 @@ def _service_law_gaps(parts: Parts) -> Iterator[Gap]:
         (parts.present & is_trace, "not independent draws"),
         (
             parts.lasting & ~all_served & ~newest_served,
-            'not exponential, which takes "ps", "lcfs_preemptive" at one server, or a server for everyone',
+            'not exponential, which needs "ps", "lcfs_preemptive" at one server, or a server for everyone',
         ),
         (choice_matters & ~newest_served & ~takes_evenly, 'not exponential, and the victim is not "random"'),
         (

@@ -8,6 +8,7 @@ exponential server of one particular rate does the same, and stands in for the l
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,10 +26,16 @@ SMALLEST_RATE = 1e-280
 """Where hardly anyone is served, the transform underflows, and links would vanish with it."""
 
 
+@lru_cache(maxsize=256)
+def moment_of(law: Law, order: int) -> float:
+    """Remembered, since it may take an integral, and thousands of queues may share a law."""
+    return law.moment(order)
+
+
 def equivalent_rate(law: Law, signals: float) -> float:
     """The exponential service rate that stands in for `law`, with `signals` to each busy server."""
     if signals == 0:
-        return 1 / law.moment(1)
+        return 1 / moment_of(law, 1)
     return max(signals * law.laplace(signals) / law.one_minus_laplace(signals), SMALLEST_RATE)
 
 

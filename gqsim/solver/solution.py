@@ -87,7 +87,7 @@ class Solution(Table):
                 method="product_form",
                 mean_queued=self.mean_length - self.busy_servers,
                 loss_rate=np.zeros(len(self.load)),
-                lengths=IndependentLengths(self.busy_servers, self.network.compiled),
+                lengths=IndependentLengths(self.busy_servers, self.network),
                 cut={},
             )
 

@@ -56,7 +56,7 @@ def open_solution(net: Network, equations: Equations, state: State) -> Solution:
         positive_rate_in=np.maximum(customers, 0),
         signal_rate_in=minus,
         residual=float(state.residual[0]),
-        lengths=marginals.IndependentLengths(busy, model),
+        lengths=marginals.IndependentLengths(busy, net),
     )
 
 

@@ -146,7 +146,7 @@ def test_erlang_b_with_signals_beside_another_queue(seed):
         ({"service": stats.pareto(0.8)}, "infinite"),
         ({"service": stats.invweibull(0.9)}, "infinite"),
         ({"service": gq.Deterministic(0)}, "zero"),
-        ({"discipline": "fcfs"}, 'takes "ps"'),
+        ({"discipline": "fcfs"}, 'needs "ps"'),
         ({"discipline": "lcfs_preemptive", "servers": 2}, "at one server"),
         ({"negative_arrival": 1}, "victim"),
         ({"arrival": [2, 0]}, "saturated"),
