@@ -143,3 +143,23 @@ def test_a_small_figure_is_not_agreed_with_for_want_of_evidence(seed):
 def test_bad_figures(figures, message):
     with pytest.raises(gq.ModelError, match=message):
         gq.compare(gq.simulate(RECURRENT, 10), figures)
+
+
+@pytest.mark.parametrize(("arrival", "capacity"), [(0.9, 10), (0.5, 64), (2, 30), (1, 15)])
+def test_a_finite_queue_is_tested_in_an_ordinary_run(arrival, capacity, seed):
+    net = gq.Network(arrival=arrival, service=1, capacity=capacity)
+    assert "loss_rate" in gq.validate(net, 10).measures
+    assert agrees(lambda seed: gq.validate(net, 5e5, seed=seed), seed)
+
+
+def test_a_queue_that_has_yet_to_fill_does_not_disagree(seed):
+    net = gq.Network(arrival=1.3, service=1, capacity=60)
+    solution = gq.solve(net)
+    for expected in (solution, {"mean_length": solution.mean_length}, gq.simulate(net, 1e5)):
+        outcomes = [gq.compare(gq.simulate(net, 15, seed=seed + k), expected).outcome for k in range(100)]
+        assert outcomes.count("inconclusive") >= 100 - most_failures(100, 0.01)
+
+
+def test_validate_passes_on_the_limit_of_states():
+    with pytest.raises(gq.NoProductFormError, match="max_states"):
+        gq.validate(THIRD.replace(capacity=1000), 10, max_states=50)

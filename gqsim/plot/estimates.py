@@ -62,6 +62,10 @@ def _theory(run: Run, max_states: int = QUICK_STATES) -> Solution | None:
     net = run.network
     if (run.initial_state != net.population).any() and not has_product_form(net.compiled):
         net = net.replace(population=run.initial_state)
+    return quick_solution(net, max_states)
+
+
+def quick_solution(net: Network, max_states: int = QUICK_STATES) -> Solution | None:
     try:
         return solve(net, max_states=max_states, progress=False)
     except (NoProductFormError, ArithmeticError):
@@ -92,7 +96,7 @@ def _compare_by_queue(ax: Axes, net: Network, theory: np.ndarray, simulated: Est
     ax.hlines(theory, x - 0.3, x + 0.3, color=style.INK, label="theory")
     intervals(ax, x[finite], simulated[finite], label=SIMULATED)
     rotation = 90 if len(net) > 5 else 0
-    for i in np.flatnonzero(~np.isfinite(theory + simulated.mean)).tolist():
+    for i in np.flatnonzero(np.isinf(theory) | np.isinf(simulated.mean)).tolist():
         ax.text(i, 0.98, "↑ unbounded", ha="center", va="top", rotation=rotation, transform=ax.get_xaxis_transform())
     style.name_ticks(ax.xaxis, net, range(len(net)), rotation=90 if sum(map(len, net.names)) > 50 else 0)
     ax.set_xlim(-0.6, len(net) - 0.4)
@@ -105,7 +109,7 @@ def _compare_on_diagonal(ax: Axes, theory: np.ndarray, simulated: Estimate, gap:
     shown = finite[np.argsort(-gap[finite])][:: max(len(finite) - 1, 0) // MOST_POINTS + 1]
     intervals(ax, theory[shown], simulated[shown], markersize=2, capsize=0, alpha=0.6, label=SIMULATED)
     if len(finite) < len(theory):
-        style.remark(ax, f"{len(theory) - len(finite):,} unbounded queues are left out.")
+        style.remark(ax, f"{len(theory) - len(finite):,} queues with no finite value are left out.")
     if len(shown) < len(finite):
         style.remark(ax, f"A sample of {len(shown):,} of {len(theory):,} queues, and all that disagree.")
 

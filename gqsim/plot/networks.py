@@ -12,8 +12,8 @@ from gqsim.errors import ModelError
 from gqsim.model import CUSTOMER, SIGNAL, Given, Network, by_position, is_dict, numbers, plain_array, require_network
 from gqsim.plot import style
 from gqsim.plot.arrows import KINDS, draw_links, kinds_of
+from gqsim.plot.estimates import quick_solution
 from gqsim.plot.layout import Layout
-from gqsim.solver import has_product_form, solve
 
 MOST_QUEUES, MOST_IN_A_RING, MOST_IN_A_COLUMN, MOST_LINKS = 80, 24, 32, 1000
 MOST_CELLS = 250
@@ -33,7 +33,7 @@ def network(net: Given, load: Given = None, *, positions: Given = None, ax: Axes
         A `Network`, or a fitted `RNNRegressor` or `RNNClassifier`, which is drawn for the middle of its input
         range. One too large to draw is shown by `routing_matrix` instead.
     load
-        A `Run`, a `Solution`, or a value for each queue. By default the product form, if there is one.
+        A `Run`, a `Solution`, or a value for each queue. By default the exact loads, if those are quick to find.
     positions
         An (x, y) for each queue, in place of the automatic layout.
     """
@@ -102,7 +102,8 @@ def _automatic_layout(net: Network) -> Layout | None:
 
 def _loads(net: Network, load: Given) -> np.ndarray | None:
     if load is None:
-        return solve(net).load if has_product_form(net.compiled) else None
+        solution = quick_solution(net)
+        return None if solution is None else solution.load
     load = getattr(load, "load", load)
     return numbers("load", load.mean if hasattr(load, "stderr") else load, net.compiled.names)
 
@@ -122,14 +123,14 @@ def _draw_queues(ax: Axes, net: Network, layout: Layout, radius: float, load: np
         ax.figure.colorbar(discs, ax=ax, label="load", shrink=0.7)
     for i, name in enumerate(net.names if radius >= SMALLEST_NAMED else ()):
         size = min(9, 0.7 * radius)
-        lines = [style.plain(name), f"n₀ = {net.population[i]:,}"] if net.population[i] else [style.plain(name)]
+        lines = [style.plain(name), f"n₀={net.population[i]:,}"] if net.population[i] else [style.plain(name)]
         inside = max(len(name), *map(len, lines[1:]), 0) * size * 0.55 < 2 * radius
         side = np.radians(layout.outward[i] if layout.column is None and len(net) > 2 else -90)
         colour = "white" if inside and load is not None and load[i] > 0.55 else style.INK
         ax.annotate(
             "\n".join(lines),
             layout.position[i],
-            (0, 0) if inside else (radius + size) * np.array([np.cos(side), np.sin(side)]),
+            (0, 0) if inside else (radius + size * np.array([1, len(lines)])) * [np.cos(side), np.sin(side)],
             textcoords="offset points",
             ha="center" if inside else _alignment(side),
             va="center",

@@ -34,7 +34,7 @@ def against_figures(run: Run, figures: Mapping[str, object]) -> Comparison:
         # A figure that was asked for is tested at its own size, however small. Only zero has none.
         size = np.where(values > 0, values, negligible[measure])
         evidence = Evidence.of(beyond_rounding, judge.tolerance(simulated, values), RESOLUTION * size)
-        found[measure] = judge.with_infinities(evidence, measure, values)
+        found[measure] = judge.unless_too_early(judge.with_infinities(evidence, measure, values))
     return Comparison.of(run, figures, expected, found, given)
 
 

@@ -21,6 +21,9 @@ this factor. It grows like the square root of a count, and like the square of a 
 UNSETTLED_MARGIN = 2
 """The interval of a queue that has not settled rests on rough models, which say little of its far tail."""
 
+FEW_DEPARTURES = 1000
+"""Before so many, a queue that has not settled may not even have begun to fill, and its intervals cannot show that."""
+
 BEYOND_ANY_LENGTH = 20
 """A stable queue holds this many times its mean about once in e ** 20."""
 
@@ -45,6 +48,13 @@ class Judge:
             scaling = np.clip(np.nan_to_num(expected / found.mean, nan=1), 1, FURTHEST_SCALING) ** ERROR_POWER
         by_chance = np.maximum(self.stretched(found), t_quantile(self.run.dof, self.tail) * found.stderr * scaling)
         return by_chance * np.where(self.run.settled, 1, UNSETTLED_MARGIN) + ROUNDING * np.abs(expected)
+
+    def unless_too_early(self, evidence: Evidence) -> Evidence:
+        """With no theory of how long the start lasts, a queue that has hardly begun cannot disagree."""
+        run = self.run
+        departures = (run.throughput.mean + run.kill_rate.mean) * run.horizon
+        excused = evidence.disagrees & ~run.settled & ~run.growing & (departures < FEW_DEPARTURES)
+        return evidence.where(~excused, Evidence.decided(agrees=~excused, disagrees=~excused))
 
     def with_infinities(self, evidence: Evidence, measure: str, expected: np.ndarray) -> Evidence:
         """Judge afresh the rows in which either side is infinite."""

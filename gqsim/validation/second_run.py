@@ -38,7 +38,7 @@ def _averages(ours: Judge, theirs: Judge, measure: str, size: np.ndarray) -> Evi
     other_way = theirs.with_infinities(evidence, measure, first.mean)
     infinite = np.isinf(first.mean) | np.isinf(second.mean)
     sure = Evidence.decided(agrees=one_way.agrees, disagrees=one_way.disagrees & other_way.disagrees)
-    evidence = evidence.where(~infinite, sure)
+    evidence = theirs.unless_too_early(ours.unless_too_early(evidence.where(~infinite, sure)))
 
     cannot_happen = np.isnan(first.high) & np.isnan(second.high)  # as the stay of those killed, with no signals
     return evidence.where(~cannot_happen, Evidence.decided(agrees=cannot_happen, disagrees=~cannot_happen))
