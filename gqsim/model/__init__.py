@@ -11,7 +11,8 @@ from gqsim.model.compiled import Compiled, require_room
 from gqsim.model.digits import rounding_error
 from gqsim.model.empirical import Empirical
 from gqsim.model.fields import BASIC, FIELDS
-from gqsim.model.laws import Deterministic, Distribution, Law, Sampler, Trace
+from gqsim.model.law_interface import Law, Sampler
+from gqsim.model.laws import Deterministic, Distribution, Trace
 from gqsim.model.links import Links, Matrix
 from gqsim.model.mixture import Mixture
 from gqsim.model.names import Names, QueueKey

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeAlias, TypeVar
 
-from gqsim.model.laws import Law
+from gqsim.model.law_interface import Law
 from gqsim.model.links import Links
 from gqsim.model.values import Given
 

@@ -13,7 +13,7 @@ from gqsim.errors import ModelError, suggest
 from gqsim.model import remarks, rounding, timings
 from gqsim.model.fields import FIELDS
 from gqsim.model.forms import Argument, Draft, Option, Routing
-from gqsim.model.laws import Law
+from gqsim.model.law_interface import Law
 from gqsim.model.links import Links
 from gqsim.model.names import Names
 from gqsim.model.transitions import Transitions

@@ -11,7 +11,7 @@ import numpy as np
 from gqsim.errors import ModelError, suggest
 from gqsim.model.fields import FIELDS
 from gqsim.model.forms import Argument, Field, Routing
-from gqsim.model.laws import Law
+from gqsim.model.law_interface import Law
 from gqsim.model.links import Links
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.options import BatchLaw

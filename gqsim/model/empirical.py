@@ -9,7 +9,8 @@ import numpy as np
 
 from gqsim.errors import plural
 from gqsim.model import tails
-from gqsim.model.laws import Law, Sampler, checked_durations
+from gqsim.model.law_interface import Law, Sampler
+from gqsim.model.laws import checked_durations
 from gqsim.model.values import frozen
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gqsim.errors import ModelError, suggest
 from gqsim.model import options, timings
-from gqsim.model.laws import Law
+from gqsim.model.law_interface import Law
 from gqsim.model.links import Links
 from gqsim.model.names import Names
 from gqsim.model.values import frozen, goes_by_label, is_dict, is_list, per_queue, rates, show

@@ -10,7 +10,8 @@ import numpy as np
 
 from gqsim.errors import ModelError, plural
 from gqsim.model import tails
-from gqsim.model.laws import Law, Sampler, Trace
+from gqsim.model.law_interface import Law, Sampler
+from gqsim.model.laws import Trace
 from gqsim.model.phases import Phases, mixed_phases
 from gqsim.model.probabilities import probabilities
 from gqsim.model.values import LARGEST_RATE, SMALLEST_RATE, as_float, frozen, is_list, is_number, show

@@ -14,7 +14,7 @@ from gqsim.model.argument_types import Each, Routes, Times
 from gqsim.model.compiled import Compiled, PerQueue, compile_network
 from gqsim.model.fields import FIELDS
 from gqsim.model.forms import Argument, Routing, Timing
-from gqsim.model.laws import Law
+from gqsim.model.law_interface import Law
 from gqsim.model.links import Links, Matrix, RouteColumn
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.scipy_laws import SciPyLaw

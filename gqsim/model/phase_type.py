@@ -11,7 +11,8 @@ import numpy as np
 from gqsim.errors import ModelError, plural
 from gqsim.model import tails
 from gqsim.model.digits import COMPUTED
-from gqsim.model.laws import LONGEST, Law, Sampler
+from gqsim.model.law_interface import Law, Sampler
+from gqsim.model.laws import LONGEST
 from gqsim.model.phases import Phases, ending_rates
 from gqsim.model.probabilities import number_array, probabilities
 from gqsim.model.values import frozen, show

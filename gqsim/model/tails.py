@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from gqsim.model.laws import Law
+    from gqsim.model.law_interface import Law
     from gqsim.model.scipy_laws import SciPyLaw
 
 Curve = Callable[[np.ndarray], np.ndarray]

@@ -10,7 +10,8 @@ import numpy as np
 from gqsim.errors import ModelError, suggest
 from gqsim.model import scipy_laws
 from gqsim.model.empirical import Empirical
-from gqsim.model.laws import Deterministic, Distribution, Law, Trace
+from gqsim.model.law_interface import Law
+from gqsim.model.laws import Deterministic, Distribution, Trace
 from gqsim.model.mixture import Mixture
 from gqsim.model.names import Names
 from gqsim.model.phase_type import PhaseType

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.model.laws import Law
+from gqsim.model.law_interface import Law
 from gqsim.model.tails import Tail, mean_of, tail_of
 from gqsim.model.transitions import SIGNAL
 from gqsim.simulation.statistics.averages import quotient
