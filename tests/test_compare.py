@@ -153,10 +153,10 @@ def test_a_finite_queue_is_tested_in_an_ordinary_run(arrival, capacity, seed):
 
 
 def test_a_queue_that_has_yet_to_fill_does_not_disagree(seed):
-    net = gq.Network(arrival=1.3, service=1, capacity=60)
+    net = gq.Network(arrival=1.1, service=1, capacity=1000)
     solution = gq.solve(net)
-    for expected in (solution, {"mean_length": solution.mean_length}, gq.simulate(net, 1e5)):
-        outcomes = [gq.compare(gq.simulate(net, 15, seed=seed + k), expected).outcome for k in range(100)]
+    for expected in (solution, {"mean_length": solution.mean_length}, gq.simulate(net, 1e6)):
+        outcomes = [gq.compare(gq.simulate(net, 20, seed=seed + k), expected).outcome for k in range(100)]
         assert outcomes.count("inconclusive") >= 100 - most_failures(100, 0.01)
 
 

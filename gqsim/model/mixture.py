@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 MOST_SHOWN = 3
 
+DRAWS_A_CALL = 256
+"""A block has at least so many durations for each law, so that the cost of calling them all is spread thin."""
+
 
 class Mixture(Law):
     """Each duration comes from one of `laws`, chosen with the probabilities `weights`.
@@ -65,8 +68,8 @@ class Mixture(Law):
         samplers = [law.sampler(rng) for law in self.laws]
 
         def sample(count: int) -> np.ndarray:
-            counts = rng.multinomial(count, self.weights)
-            durations = np.concatenate([np.empty(0), *(samplers[k](counts[k]) for k in np.flatnonzero(counts))])
+            counts = rng.multinomial(max(count, DRAWS_A_CALL * len(samplers)), self.weights)
+            durations = np.concatenate([samplers[k](counts[k]) for k in np.flatnonzero(counts)])
             rng.shuffle(durations)
             return durations
 

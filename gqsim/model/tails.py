@@ -85,7 +85,9 @@ def tail_of_samples(samples: np.ndarray) -> Tail:
 
 
 def mixed_tail(tails: list[Tail], weights: list[float]) -> Tail:
-    times = np.unique(np.concatenate([tail.times for tail in tails]))
+    first, last = min(tail.times[1] for tail in tails), max(tail.times[-1] for tail in tails)
+    steps = (np.log(last) - np.log(first)) / np.log(STEP)
+    times = np.append(0.0, np.geomspace(first, last, 2 * int(steps) + 2))
     survival = np.zeros(len(times))
     for tail, weight in zip(tails, weights, strict=True):
         past_its_table = np.maximum(times / tail.times[-1], 1.0) ** -tail.index

@@ -84,6 +84,8 @@ def _law_at(key: str, value: object, queue: int, names: Names) -> Law:
         return as_law(value)
     except ModelError as error:
         raise names.error(queue, f"{key}: {error}") from None
+    except RecursionError:
+        raise names.error(queue, f"{key}: its mixtures are nested too deeply. List their laws in one.") from None
 
 
 def _named(name: str, arguments: Mapping[str, float]) -> Law:

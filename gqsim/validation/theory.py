@@ -31,7 +31,8 @@ def against_theory(run: Run, solution: Solution, attempt: int = 0) -> Comparison
     if unbounded.any():
         found["mean_length"] = found["mean_length"].where(~unbounded, judge.growth(sizes["throughput"]))
     undefined = {measure: ~np.isfinite(theory[measure] + run.estimate(measure).mean) for measure in measures}
-    return Comparison.of(run, solution, theory, by_their_sums(found, undefined))
+    given = {measure: ~np.isnan(theory[measure]) for measure in measures}  # a ratio is NaN where nobody comes
+    return Comparison.of(run, solution, theory, by_their_sums(found, undefined), given)
 
 
 class _TheoryJudge:

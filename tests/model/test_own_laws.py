@@ -19,6 +19,13 @@ LAWS = {
 each_law = pytest.mark.parametrize("law", LAWS.values(), ids=LAWS)
 
 
+def nested(depth):
+    law = 1.0
+    for _ in range(depth):
+        law = {"distribution": "mixture", "laws": [law], "weights": [1]}
+    return law
+
+
 @each_law
 def test_independent_draws_follow_the_law(law, rng):
     """Six standard errors: each comparison fails once in 500 million."""
@@ -107,6 +114,7 @@ def test_a_long_duration_that_a_run_has_not_drawn_is_doubted(law):
         (lambda: gq.Mixture([1, 0], [0.5, 0.5]), "Law 1 .* Deterministic"),
         (lambda: gq.Mixture([gq.Trace([1])], [1]), "Empirical"),
         (lambda: gq.Mixture(["fast"], [1]), "a rate or a law"),
+        (lambda: gq.Network(service=nested(2000)), "nested too deeply"),
         (lambda: gq.Mixture([stats.norm()], [1]), "as low as"),
         (lambda: gq.Network(service={"distribution": "mixture", "laws": [1]}), "'q0'.* takes laws, weights"),
     ],
