@@ -20,6 +20,8 @@ LEAST_AMPLIFICATION = 5.0
 """An error is taken to be at least this many times the change that a cycle makes, which is typical."""
 DIVERGED = 1e9
 """A change beyond any chain's range, and well short of overflowing a wide number."""
+NEAR = 0.01
+"""A change below which the estimate is near the answer."""
 LONGEST_JUMP = 5.0
 """Extrapolation assumes that a cycle is linear, which it is not over longer distances."""
 
@@ -31,8 +33,10 @@ MEMORY = 10
 """The past cycles that are mixed. Twenty saved few cycles, and five cost a fifth more."""
 
 BOLD = Effort(sweeps=2, overcorrection=1.3, damping=0.0)
+SWEEPING = Effort(sweeps=12, overcorrection=1.3, damping=0.0, most_visits=1)
+"""For a first stall, far from the answer. A strong drift magnifies the errors of the groups, and sweeps clear them."""
 CAUTIOUS = Effort(sweeps=3, overcorrection=1.0, damping=0.25)
-"""For when bold cycles have stalled, or have settled on a wrong answer."""
+"""For any other stall, and for when the cycles have settled on a wrong answer."""
 
 
 class NotConvergedError(ArithmeticError):
@@ -133,9 +137,12 @@ def iterate(chain: Chain, cycles: int, report: Report) -> np.ndarray:
         if np.ptp(moved) > REGROUP_AFTER:
             top.grouping, mixing = None, AndersonMixing(chain.states)
             moved[:] = 0
+        if effort is SWEEPING and largest_change < NEAR:
+            effort, mixing = BOLD, AndersonMixing(chain.states)
         if settled or progress.idle_cycles >= PATIENCE:
             top.grouping, mixing = None, AndersonMixing(chain.states, mixing.amplification)
-            effort, progress = CAUTIOUS, Progress()
+            effort = SWEEPING if effort is BOLD and largest_change > NEAR else CAUTIOUS
+            progress = Progress()
     raise NotConvergedError(
         f"the probabilities of a Markov chain of {chain.states:,} states did not settle to full accuracy "
         f"in {cycles:,} cycles: simulate the model instead"

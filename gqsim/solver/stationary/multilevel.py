@@ -38,6 +38,8 @@ class Effort:
     """The power to which each group's factor is raised. One factor for a whole group falls short of a smooth error."""
     damping: float
     """The share of a sweep's change that is undone. Without it, errors can go round a one-way loop for ever."""
+    most_visits: int = 2
+    """To a level from the one above."""
 
 
 class Level:
@@ -86,7 +88,7 @@ class Grouping:
         """Scale each group's estimates, in place, so that the flows between groups come nearer to balance."""
         below = self.below
         _engine.merge_flows(self.chain.source, self.chain.rate, estimate, self.part_of, below.chain.rate)
-        factors = below.improve(below.uniform, effort, self.visits)
+        factors = below.improve(below.uniform, effort, min(self.visits, effort.most_visits))
         logarithms = _engine.log_ratios(factors, below.uniform)
         factors = _engine.times_exp(factors, (effort.overcorrection - 1) * logarithms)
         _engine.scale_groups(estimate, self.group, factors)
