@@ -1,14 +1,17 @@
+import ast
 import os
 import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
 from gqsim import _engine, _freshness
 
+PACKAGE = Path(__file__).parent.parent / "gqsim"
 SOURCES = Path(__file__).parent.parent / "cysrc"
 
 
@@ -52,23 +55,31 @@ def test_the_stub_names_what_the_engine_has():
     assert declared == {name for name in vars(_engine) if not name.startswith("_")} - modules
 
 
-LEVELS = [
-    {"cli", "__main__", "plot", "torch"},
-    {"rnn"},
-    {"validation"},
-    {"simulation"},
-    {"solver"},
-    {"model"},
-    {"verdict"},
-    {"estimate", "measures"},
-    {"_engine", "_freshness", "atomic", "errors", "linear", "progress", "tables"},
-]
+def package_of(path):
+    return path.relative_to(PACKAGE).parts[0]
 
 
-def test_imports_point_one_way():
-    level = {part: k for k, parts in enumerate(LEVELS) for part in parts}
-    package = SOURCES.parent / "gqsim"
-    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        own = path.relative_to(package).parts[0].removesuffix(".py")
-        for other in re.findall(r"^\s*from gqsim(?:\.| import )(\w+)", path.read_text(encoding="utf-8"), re.MULTILINE):
-            assert level[other] >= level[own], f"{path} imports {other}"
+def test_a_package_imports_another_through_its_init():
+    packages = {path.name for path in PACKAGE.iterdir() if (path / "__init__.py").exists()}
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("gqsim."):
+                other, *inner = node.module.split(".")[1:]
+                if other in packages - {package_of(path)}:
+                    is_public = not any(alias.name.startswith("_") for alias in node.names)
+                    assert is_public, f"{path} imports a private name of {node.module}"
+                    assert (PACKAGE.joinpath(other, *inner) / "__init__.py").exists(), f"{path} imports {node.module}"
+
+
+def test_no_package_uses_the_private_attributes_of_another():
+    defined, used = defaultdict(set), []
+    for path in PACKAGE.rglob("*.py"):
+        text = path.read_text(encoding="utf-8")
+        defined[package_of(path)] |= set(re.findall(r"(?:def |self\.|^ +)(_[a-z]\w*)", text, re.MULTILINE))
+        used += [(path, name) for name in re.findall(r"(?<!self)(?<!gqsim)[\w)\]]\.(_[a-z]\w*)", text)]
+    assert len(used) > 20
+    assert [
+        (path, name)
+        for path, name in used
+        if name not in {"_engine", "_freshness", "_replace", *defined[package_of(path)]}
+    ] == []
