@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,12 +21,15 @@ import gqsim as gq
 DOCS = Path(__file__).parent.parent / "docs"
 EVENTS, ROUNDS = 2e7, 3
 
+Result = TypeVar("Result", gq.Run, gq.Sweep)
+
 MILLION = """
 import resource, time, gqsim as gq, models
 start = time.perf_counter()
 net = models.random_sparse(10**6)
 rate = (net.arrival + net.negative_arrival + gq.solve(net).throughput).sum()
-events = gq.simulate(net, 2.11e7 / rate, progress=False).events
+run = gq.simulate(net, 2.11e7 / rate, progress=False)
+events, intervals = run.events, [run.load, run.mean_length, run.throughput, run.kill_rate]
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 print(f"{time.perf_counter() - start:.1f} s and {peak:.2f} GiB, for {events / 1e6:.1f} million events")
 """
@@ -53,7 +57,7 @@ the stiff one's service rates span four decades, and the light ones have a hundr
 {others}
 
 `python benchmarks/wide.py` times every other public feature at two sizes, on shapes that the engine was not tuned to.
-[Benchmarks of learning](benchmark-learning.md) covers `gqsim.rnn` and `gqsim.torch`.
+Other pages measure [the exact methods](benchmark-exact.md) and [learning](benchmark-learning.md).
 """
 
 
@@ -63,6 +67,13 @@ class Race:
     ours: float
     peer: str
     theirs: float
+
+
+def with_statistics(result: Result) -> Result:
+    """Intervals are worked out when they are first read, and they are part of the job."""
+    for measure in ("load", "mean_length", "throughput", "kill_rate"):
+        result.estimate(measure)
+    return result
 
 
 def race(name: str, net: gq.Network, job: Job, ours: Callable[[float], gq.Run | gq.Sweep]) -> Race:
@@ -84,12 +95,12 @@ def race(name: str, net: gq.Network, job: Job, ours: Callable[[float], gq.Run | 
 
 def races() -> list[Race]:
     def simulating(net: gq.Network, **options: bool) -> Callable[[float], gq.Run]:
-        return lambda horizon: gq.simulate(net.replace(), horizon, progress=False, **options)
+        return lambda horizon: with_statistics(gq.simulate(net.replace(), horizon, progress=False, **options))
 
     def sweeping(net: gq.Network) -> Callable[[float], gq.Sweep]:
         factors = np.linspace(0.7, 1.2, 50)
-        return lambda horizon: gq.sweep(
-            [net.replace(arrival=f * net.arrival) for f in factors], horizon, progress=False
+        return lambda horizon: with_statistics(
+            gq.sweep([net.replace(arrival=f * net.arrival) for f in factors], horizon, progress=False)
         )
 
     jobs = {name: (rebop_job if name == "queue" else cimba_job)(net) for name, net in MODELS.items()}
@@ -131,7 +142,7 @@ def others() -> dict[str, str]:
         "a million sparse queues: built, solved and run": million.stdout.strip(),
         "`solve` on 100,000 queues in nearly closed loops": f"{best_time(lambda: gq.solve(loops.replace())):.1f} s",
         "`solve` on two queues": microseconds(lambda: gq.solve(pair)),
-        "`simulate` of 100 events on two queues": microseconds(lambda: gq.simulate(pair, 28, seed=1)),
+        "`simulate` of 100 events on two queues": microseconds(lambda: with_statistics(gq.simulate(pair, 28, seed=1))),
     }
 
 
