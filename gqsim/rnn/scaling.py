@@ -39,19 +39,3 @@ def to_unit(data: np.ndarray, low: np.ndarray, span: np.ndarray) -> np.ndarray:
 def with_mirror(unit: np.ndarray) -> np.ndarray:
     """The columns x, then 1 - x: a neuron can only add what it hears, so each input comes both ways up."""
     return np.hstack([unit, 1 - unit])
-
-
-def bin_edges(unit: np.ndarray, bins: int) -> np.ndarray:
-    """(columns, bins + 1) edges from 0 to 1, with about as many rows in each bin."""
-    even = np.linspace(0, 1, bins + 1)
-    edges = np.tile(even, (unit.shape[1], 1))
-    if bins > 1:
-        edges[:, 1:-1] += (1 - 1e-6) * (np.quantile(unit, even[1:-1], axis=0).T - even[1:-1])
-    return edges
-
-
-def in_bins(unit: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Each column as one column a bin. They fill up one after another, like a thermometer."""
-    if edges.shape[1] == 2:
-        return unit
-    return np.clip((unit[:, :, None] - edges[:, :-1]) / np.diff(edges), 0, 1).reshape(len(unit), -1)

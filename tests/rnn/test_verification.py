@@ -273,3 +273,11 @@ def test_what_cannot_be_verified_is_refused(monkeypatch):
     monkeypatch.setattr(verification, "MOST_CHECKS", 20)
     with pytest.raises(gq.ModelError, match="at most 3 rows"):
         verify(chain([10, 1]), [[0.5]] * 4, 0)
+
+
+@pytest.mark.parametrize("attribute", ["output_gain_", "output_offset_"])
+def test_a_damaged_readout_disagrees(attribute, seed):
+    model = fitted("one layer")
+    other = copy.deepcopy(model)
+    setattr(other, attribute, getattr(model, attribute) * 1.001)
+    assert model.verify(X[0], seed, events=1e3, simulated=other).outcome == "disagrees"

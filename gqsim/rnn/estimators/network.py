@@ -121,7 +121,12 @@ class FittedNetwork(storage.Storable, BaseEstimator):
             raise TypeError("simulated must be a fitted model like this one, such as a copy with other weights.")
         actual = None if simulated is None else simulated._circuit()
         drive = self._drive(self._features(as_rows(X)))
-        return verification.verify(self._circuit(), drive, seed, events, actual, self.progress)
+        circuit, reader = self._circuit(), self if simulated is None else simulated
+        answers = None
+        if not circuit.broken().any():  # or else it has no loads, and the report says so
+            scores = circuit.loads(drive, sum(self.layer_sizes_[:-1])) * self.output_gain_ + self.output_offset_
+            answers = verification.Answers(scores, reader.output_gain_, reader.output_offset_)
+        return verification.verify(circuit, drive, seed, events, actual, self.progress, answers)
 
     def _check_whole(self) -> None:
         """Raise unless the attributes of a loaded model fit together. Sizes are compared before any is used."""
