@@ -16,7 +16,7 @@ import numpy as np
 import gqsim
 from gqsim.errors import ModelError, quote, suggest
 from gqsim.model import EXAMPLES, Given, Network, example_text, write_example
-from gqsim.simulation.engines.choice import ENGINES
+from gqsim.simulation import ENGINES
 from gqsim.solver import METHODS
 from gqsim.tables import Table
 

@@ -10,6 +10,7 @@ from gqsim.model.builders import EXAMPLES, example, example_text, tandem, write_
 from gqsim.model.compiled import Compiled, require_room
 from gqsim.model.digits import rounding_error
 from gqsim.model.empirical import Empirical
+from gqsim.model.expectations import Expectations, Integrand
 from gqsim.model.fields import BASIC, FIELDS
 from gqsim.model.law_interface import Law, Sampler
 from gqsim.model.laws import Deterministic, Distribution, Trace
@@ -21,6 +22,8 @@ from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS, BatchLaw
 from gqsim.model.phase_type import PhaseType
 from gqsim.model.phases import Phases, ending_rates
 from gqsim.model.rules import kernel_rules
+from gqsim.model.scipy_laws import components
+from gqsim.model.tails import Tail, mean_of, tail_of
 from gqsim.model.transitions import CUSTOMER, KINDS, RESET, SIGNAL, Transitions
 from gqsim.model.values import (
     Given,
@@ -61,7 +64,9 @@ __all__ = [
     "Deterministic",
     "Distribution",
     "Empirical",
+    "Expectations",
     "Given",
+    "Integrand",
     "Law",
     "Links",
     "Matrix",
@@ -72,6 +77,7 @@ __all__ = [
     "Phases",
     "QueueKey",
     "Sampler",
+    "Tail",
     "Trace",
     "Transitions",
     "as_float",
@@ -80,6 +86,7 @@ __all__ = [
     "by_position",
     "check_seed",
     "choose",
+    "components",
     "counts",
     "ending_rates",
     "example",
@@ -90,6 +97,7 @@ __all__ = [
     "is_number",
     "kernel_rules",
     "largest_batch",
+    "mean_of",
     "named_flags",
     "numbers",
     "per_queue",
@@ -101,6 +109,7 @@ __all__ = [
     "require_room",
     "rounding_error",
     "show",
+    "tail_of",
     "tandem",
     "whole",
     "write_example",

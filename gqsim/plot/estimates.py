@@ -60,7 +60,7 @@ def _measures_of(result: object) -> list[str]:
 def _theory(run: Run, max_states: int = QUICK_STATES) -> Solution | None:
     """The steady state that the run should reach from its own start, if that is quick to find."""
     net = run.network
-    if (run.initial_state != net.population).any() and not has_product_form(net.compiled):
+    if (run.initial_state != net.compiled.population).any() and not has_product_form(net.compiled):
         net = net.replace(population=run.initial_state)
     return quick_solution(net, max_states)
 

@@ -127,7 +127,7 @@ def _dates(series: object) -> np.ndarray | None:
 
 
 def _coming_dates(history: Any, steps: int) -> np.ndarray:
-    from gqsim.rnn.reservoirs.frames import continued
+    from gqsim.rnn.reservoirs import continued
 
     dates = _dates(continued(history.index, steps).to_series())
     if dates is None:

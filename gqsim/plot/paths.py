@@ -9,8 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from gqsim.errors import ModelError
 from gqsim.model import Given, QueueKey
 from gqsim.plot import style
-from gqsim.simulation import Run
-from gqsim.simulation.results.details import SamplePath
+from gqsim.simulation import Run, SamplePath
 
 MOST_MARKS = 2000
 """More marks than this would only hide the line."""

@@ -1,5 +1,8 @@
 """The simulated side: engines, run control and output statistics."""
 
+from gqsim.simulation.engines.choice import ENGINES
+from gqsim.simulation.parallel import blocks
+from gqsim.simulation.results.details import SamplePath
 from gqsim.simulation.results.run import Run
 from gqsim.simulation.results.sweep import Sweep
 from gqsim.simulation.results.transient import Transient
@@ -7,4 +10,15 @@ from gqsim.simulation.simulate import default_budget, simulate
 from gqsim.simulation.sweep import sweep
 from gqsim.simulation.transient import transient
 
-__all__ = ["Run", "Sweep", "Transient", "default_budget", "simulate", "sweep", "transient"]
+__all__ = [
+    "ENGINES",
+    "Run",
+    "SamplePath",
+    "Sweep",
+    "Transient",
+    "blocks",
+    "default_budget",
+    "simulate",
+    "sweep",
+    "transient",
+]

@@ -5,16 +5,28 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.measures import MEASURES
-from gqsim.model import Compiled, Network, as_float, counts, is_list, is_number, require_room, show, whole
-from gqsim.simulation.engines.rules import last_traced_arrival, rules_of
+from gqsim.model import (
+    Compiled,
+    Given,
+    Network,
+    as_float,
+    counts,
+    is_list,
+    is_number,
+    kernel_rules,
+    require_room,
+    show,
+    whole,
+)
+from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.simulation.statistics.outlook import Outlook
+from gqsim.solver import refill_ratios
 
 KERNEL_SUMS = _engine.SUMS
 FAILURE_SUMS = ("misses", "losses")
@@ -32,7 +44,7 @@ MOST_CUSTOMERS = 30_000_000
 MOST_PATTERN_QUEUES = 16
 MOST_SUMS = 100_000_000
 
-MOMENTS = 3
+MOMENTS = _engine.MOMENTS
 DOUBLINGS = 40
 """The span of a histogram of sojourns."""
 
@@ -51,7 +63,7 @@ class Request:
     sojourn: bool = False
     records: bool = False
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Request, tuple(getattr(self, field.name) for field in fields(self))
 
     @property
@@ -64,7 +76,7 @@ class Request:
 
     @cached_property
     def rules(self) -> _engine.Rules:
-        return rules_of(self.net)
+        return kernel_rules(self.model, refill_ratios(self.net))
 
     @cached_property
     def sojourn_bits(self) -> int:
@@ -74,7 +86,7 @@ class Request:
     @cached_property
     def shortest_sojourns(self) -> np.ndarray:
         """Where each queue's histogram starts, and then the whole network's: at a power of two."""
-        drain = self.net.service + self.net.negative_arrival
+        drain = self.model.service + self.model.negative_arrival
         drain = np.where(drain > 0, drain, drain.max() or 1.0)
         return 2.0 ** np.floor(np.log2(np.append(2.0**-16 / drain, 2.0**-20 / drain.min())))
 
@@ -84,7 +96,7 @@ class Request:
         n = len(self.net)
         return {
             "measures": (len(KERNEL_SUMS), n),
-            "flows": (len(self.net.compiled.transitions.rate) * self.flows,),
+            "flows": (len(self.model.transitions.rate) * self.flows,),
             "histogram": (n, self.bins),
             "pattern": (2 ** len(self.pattern) if self.pattern else 0,),
             "failures": (len(FAILURE_SUMS), n * (self.sojourn or "capacity" in self.net.compiled.options)),
@@ -168,7 +180,9 @@ class Request:
         return count + np.arange(MOMENTS), np.concatenate([ended, count, count], axis=2)
 
 
-def parse_request(net: Network, initial: Any, histogram: Any = False, pattern: Any = None, **flags: Any) -> Request:
+def parse_request(
+    net: Network, initial: Given, histogram: Given = False, pattern: Given = None, **flags: Given
+) -> Request:
     if histogram is True:
         bins = min(max(2**16 // len(net), 32), 1024)
     else:
@@ -183,15 +197,15 @@ def parse_request(net: Network, initial: Any, histogram: Any = False, pattern: A
     return request
 
 
-def _initial_state(net: Network, initial: Any) -> np.ndarray:
+def _initial_state(net: Network, initial: Given) -> np.ndarray:
     if initial is None:
-        return np.array(net.population)
+        return np.array(net.compiled.population)
     lengths = counts("initial", initial, net.compiled.names)
     require_room(net.compiled, "initial", lengths)
     return lengths
 
 
-def _pattern(net: Network, queues: Any) -> tuple[int, ...]:
+def _pattern(net: Network, queues: Given) -> tuple[int, ...]:
     if queues is None or queues is False:
         return ()
     chosen = range(len(net)) if queues is True else queues if is_list(queues) else [queues]
@@ -200,19 +214,19 @@ def _pattern(net: Network, queues: Any) -> tuple[int, ...]:
     return tuple(dict.fromkeys(net.compiled.names.index(queue, "pattern: ") for queue in chosen))
 
 
-def check_time(request: Request, key: str, value: Any, *, zero: bool = False, replications: int = 1) -> float:
+def check_time(request: Request, key: str, value: Given, *, zero: bool = False, replications: int = 1) -> float:
     """A span of simulated time that is finite, positive (or zero, if allowed) and can be reached."""
     time = as_float(value) if is_number(value) else np.nan
     if not (1e-200 < time < 1e200 or (zero and time == 0)):
-        least = "of 0 or more" if zero else "above 0"
-        raise ModelError(
-            f"{key} is {show(value)}. Give a finite time {least}{', from 1e-200 to 1e200' * (0 < time < np.inf)}."
-        )
-    links = request.net.compiled.transitions
-    laws = [law for key, by_queue in request.net.compiled.laws.items() if key != "service" for law in by_queue.values()]
+        wanted = "of 0 or more" if zero else "above 0"
+        if 0 < time < np.inf:
+            wanted += ", from 1e-200 to 1e200"
+        raise ModelError(f"{key} is {show(value)}. Give a finite time {wanted}.")
+    links = request.model.transitions
+    laws = [law for key, by_queue in request.model.laws.items() if key != "service" for law in by_queue.values()]
     rate = max(links.outside_rate - sum(1 / law.typical for law in laws if not law.repeat), 0)
     if np.count_nonzero(request.initial) and (closed := links.closed())[request.initial > 0].any():
-        rate += request.net.service[closed].min()
+        rate += request.model.service[closed].min()
     if (events := time * rate * replications) > MOST_EVENTS:
         raise ModelError(
             f"{key} is {time:g}, which means {events:.2g} events or more, and the limit is {MOST_EVENTS:g}. "
@@ -221,9 +235,9 @@ def check_time(request: Request, key: str, value: Any, *, zero: bool = False, re
     return time
 
 
-def check_span(request: Request, horizon: Any, warmup: Any, replications: int = 1) -> tuple[float, float | None]:
+def check_span(request: Request, horizon: Given, warmup: Given, replications: int = 1) -> tuple[float, float | None]:
     horizon = check_time(request, "horizon", horizon, replications=replications)
-    if warmup is None and request.net.compiled.laws and last_traced_arrival(request.net) < np.inf:
+    if warmup is None and request.model.laws and end_of_first_trace(request.model) < np.inf:
         return horizon, 0.0  # a recording is no steady state, and all of it counts
     if warmup is not None:
         warmup = check_time(request, "warmup", warmup, zero=True)

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model.names import QueueKey
-from gqsim.model.network import Network, require_network
-from gqsim.model.values import check_seed, is_number, show, whole
+from gqsim.model import Network, QueueKey, check_seed, is_number, require_network, show, whole
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
 from gqsim.simulation.control import Experiment

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model.network import Network, require_network
-from gqsim.model.values import check_seed
+from gqsim.model import Network, check_seed, require_network
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
 from gqsim.simulation.basins import with_other_basins

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gqsim.errors import ModelError
-from gqsim.model.network import Network, require_network
-from gqsim.model.values import check_seed, is_list, show, whole
+from gqsim.model import Network, check_seed, is_list, require_network, show, whole
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines.choice import Choice, choose_engine

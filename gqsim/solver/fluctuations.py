@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gqsim.linear import LinearSolver
-from gqsim.model import removed_moment
-from gqsim.model.transitions import SIGNAL
+from gqsim.model import SIGNAL, removed_moment
 from gqsim.solver.solution import Solution
 
 TINY = 1e-100

@@ -10,10 +10,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gqsim.model import Deterministic, Distribution, Empirical, Law, Mixture
-from gqsim.model.expectations import Expectations, Integrand
-from gqsim.model.scipy_laws import components
-from gqsim.model.tails import tail_of
+from gqsim.model import (
+    Deterministic,
+    Distribution,
+    Empirical,
+    Expectations,
+    Integrand,
+    Law,
+    Mixture,
+    components,
+    tail_of,
+)
 
 
 def outlasts_events(law: Law, rate: float, most: int) -> np.ndarray:

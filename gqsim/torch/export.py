@@ -14,9 +14,7 @@ from torch.nn import functional
 
 from gqsim.errors import ModelError
 from gqsim.model import Network
-from gqsim.rnn.spiking import verification
-from gqsim.rnn.spiking.circuit import Circuit
-from gqsim.rnn.spiking.export import CEILING, Block, assemble
+from gqsim.rnn.spiking import CEILING, Block, Circuit, assemble, verification
 from gqsim.torch.layers import RandomConv2d, RandomLinear, require_rates
 
 MOST_LINKS = 20_000_000

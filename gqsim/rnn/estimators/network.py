@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gqsim.errors import ModelError, quote
-from gqsim.model.network import Network
+from gqsim.model import Network
 from gqsim.rnn import storage
 from gqsim.rnn.scaling import with_mirror
 from gqsim.rnn.shapes import as_rows

@@ -13,8 +13,7 @@ from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gqsim.errors import ModelError
-from gqsim.model import Network
-from gqsim.model.values import is_number, show, whole
+from gqsim.model import Network, is_number, show, whole
 from gqsim.rnn import storage
 from gqsim.rnn.reservoirs import format1, frames
 from gqsim.rnn.reservoirs.frames import Forecast, Values

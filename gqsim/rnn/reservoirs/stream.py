@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from gqsim.errors import ModelError
-from gqsim.model.values import is_number, show, whole
+from gqsim.model import is_number, show, whole
 from gqsim.rnn.reservoirs import forecasting, frames
 from gqsim.rnn.reservoirs.frames import Forecast, Values
 from gqsim.rnn.reservoirs.linear import with_past

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from gqsim.model import CUSTOMER, SIGNAL, Links, Names, Network, breaks_rate_constraint
-from gqsim.solver.equations import Equations
+from gqsim.solver import Equations
 
 Weights: TypeAlias = np.ndarray | sparse.csr_array
 """Spike rates, with a row for each sender."""

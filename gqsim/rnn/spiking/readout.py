@@ -8,11 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model.values import check_seed, is_number, show, whole
+from gqsim.model import check_seed, is_number, show, whole
 from gqsim.progress import Progress
 from gqsim.rnn.spiking.circuit import Circuit
-from gqsim.simulation import sweep
-from gqsim.simulation.parallel import blocks
+from gqsim.simulation import blocks, sweep
 
 MOST_EVENTS = 2e9
 FIRST_HORIZON = 300.0

@@ -13,10 +13,9 @@ from functools import partial
 
 import numpy as np
 
-from gqsim.model.links import Links
-from gqsim.model.transitions import CUSTOMER, SIGNAL
+from gqsim.model import CUSTOMER, SIGNAL, Links
 from gqsim.rnn.spiking.export import CEILING, Block
-from gqsim.solver.equations import Equations
+from gqsim.solver import Equations
 
 
 @dataclass

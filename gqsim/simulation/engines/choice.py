@@ -114,7 +114,7 @@ def cost_alone(request: Request, horizon: float | None) -> float:
     If the rates alone do not tell which, a short pilot counts events. It starts empty, so it errs against
     uniformization, and the other kernel is never much slower.
     """
-    links, n = request.net.compiled.transitions, len(request.net)
+    links, n = request.model.transitions, len(request.net)
     uniformizing = STEP_COST * links.total_rate
     steps = links.total_rate * (horizon or np.inf) if links.total_rate else 0
     if JUMP_COST * links.outside_rate >= uniformizing or steps < 20_000:

@@ -9,9 +9,7 @@ import numpy as np
 
 from gqsim._engine import FATES, HAPPENINGS
 from gqsim.estimate import Estimate, PlusMinus
-from gqsim.model.names import QueueKey
-from gqsim.model.network import Network
-from gqsim.model.transitions import CUSTOMER, KINDS, SIGNAL
+from gqsim.model import CUSTOMER, KINDS, SIGNAL, Network, QueueKey
 from gqsim.tables import Columns, Table
 
 OUTSIDE = -1

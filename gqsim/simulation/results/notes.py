@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gqsim.simulation.engines.rules import last_traced_arrival
+from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.simulation.statistics.precision import imprecision, is_precise
 from gqsim.simulation.statistics.summary import Summary
 
@@ -32,7 +32,7 @@ def findings(summary: Summary) -> list[str]:
 def shortcomings(summary: Summary, precision: float | None, budget: int | None) -> list[str]:
     """Empty if the run has converged. `budget` is None if it had a horizon."""
     names = summary.request.model.names
-    if (last := last_traced_arrival(summary.request.net)) < summary.stretch.end:
+    if (last := end_of_first_trace(summary.request.model)) < summary.stretch.end:
         return [f"A trace of arrivals ran out at time {last:g}. The averages include the time after it."]
 
     notes, explained = [], np.zeros(names.size, bool)

@@ -9,9 +9,9 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.measures import MEASURES, measure_named, shown_measures
-from gqsim.model.names import QueueKey
+from gqsim.model import QueueKey
+from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.simulation.engines.replication import Ending
-from gqsim.simulation.engines.rules import last_traced_arrival
 from gqsim.simulation.results.details import Flows, Records, SamplePath
 from gqsim.simulation.results.notes import findings, shortcomings
 from gqsim.simulation.results.sojourns import Sojourns
@@ -111,7 +111,7 @@ class Run(Measured, Table):
 
     @cached_property
     def converged(self) -> bool:
-        is_steady = self.horizon <= last_traced_arrival(self.network)
+        is_steady = self.horizon <= end_of_first_trace(self.network.compiled)
         return bool(is_steady and is_precise(self._summary, self.precision).all())
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 from gqsim.errors import ModelError, suggest
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.measures import MEASURES
-from gqsim.model.values import is_number, show
+from gqsim.model import is_number, show
 from gqsim.simulation.statistics.stays import KILLED, QUANTILES, SERVED, Stays
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.tables import Columns, Table

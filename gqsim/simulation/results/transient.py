@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim.estimate import Estimate, PlusMinus
-from gqsim.model.network import Network
+from gqsim.model import Network
 from gqsim.tables import Columns, Table
 
 

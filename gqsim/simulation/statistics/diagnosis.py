@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.model.tails import mean_of
+from gqsim.model import mean_of
 from gqsim.simulation.statistics.averages import lag_correlation, quotient
 from gqsim.simulation.statistics.outlook import Outlook
 from gqsim.simulation.statistics.traffic import Traffic

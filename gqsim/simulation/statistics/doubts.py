@@ -180,11 +180,11 @@ def slow_trips_in_a_closed_part(traffic: Traffic, trip: np.ndarray, stretch: Str
     return Doubt("", below, above, share)
 
 
-def start_left_in(traffic: Traffic, diagnosis: Diagnosis, chance: Mapping[str, Estimate]) -> Doubt | None:
+def start_left_in(traffic: Traffic, diagnosis: Diagnosis, sampled: Mapping[str, Estimate]) -> Doubt | None:
     """The warm-up that the user gave has left in a stretch that is unlike the rest, by more than `chance`."""
     errors = {}
     for name, bias in diagnosis.start_bias.items():
-        errors[name] = np.where(MARGIN * np.abs(bias) > chance[name].stderr, MARGIN * bias, 0.0)
+        errors[name] = np.where(MARGIN * np.abs(bias) > sampled[name].stderr, MARGIN * bias, 0.0)
     if not errors:
         return None
     errors["mean_length"][diagnosis.growing] = 0

@@ -14,9 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.model.law_interface import Law
-from gqsim.model.tails import Tail, mean_of, tail_of
-from gqsim.model.transitions import SIGNAL
+from gqsim.model import SIGNAL, Law, Tail, mean_of, tail_of
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.doubts import MARGIN, Doubt, Stretch
 from gqsim.simulation.statistics.traffic import Traffic

@@ -7,10 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gqsim import _engine
-from gqsim.model.batches import largest_batch
-from gqsim.model.compiled import Compiled
-from gqsim.model.laws import Trace
-from gqsim.model.transitions import CUSTOMER, SIGNAL
+from gqsim.model import CUSTOMER, SIGNAL, Compiled, Trace, largest_batch
 
 STREAMS = {"arrival": CUSTOMER, "negative_arrival": SIGNAL}
 

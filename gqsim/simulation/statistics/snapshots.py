@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim.estimate import PARTS, Estimate
-from gqsim.model.batches import removed_moment
-from gqsim.model.tails import tail_of
+from gqsim.model import removed_moment, tail_of
 from gqsim.simulation.basins import contested_queues
-from gqsim.simulation.engines.rules import refill_ratios
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics.averages import BLOCK, quotient, typical_jump
 from gqsim.simulation.statistics.long_durations import FEW_DRAWS
+from gqsim.solver import refill_ratios
 
 
 @dataclass

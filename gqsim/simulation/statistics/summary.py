@@ -245,9 +245,9 @@ class Summary:
         """The queues at which a doubt is above this share of an estimate, and above what chance alone leaves open."""
         found = np.zeros(len(self.request.model), bool)
         for name, magnitude in self._magnitudes.items():
-            chance, slight = self._by_chance[name], share * magnitude
-            weighs = doubt.below.get(name, 0.0) > np.maximum(slight, chance.mean - chance.low)
-            weighs |= doubt.above.get(name, 0.0) > np.maximum(slight, chance.high - chance.mean)
+            sampled, slight = self._by_chance[name], share * magnitude
+            weighs = doubt.below.get(name, 0.0) > np.maximum(slight, sampled.mean - sampled.low)
+            weighs |= doubt.above.get(name, 0.0) > np.maximum(slight, sampled.high - sampled.mean)
             weighs &= self._can_happen(name)
             found |= weighs & ~self.infinite if name == "mean_length" else weighs
         return found

@@ -8,8 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gqsim.linear import LARGEST_DENSE, LinearSolver
-from gqsim.model.batches import removed_moment
-from gqsim.model.transitions import CUSTOMER, SIGNAL
+from gqsim.model import CUSTOMER, SIGNAL, removed_moment
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.outlook import Outlook
 
