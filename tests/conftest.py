@@ -18,6 +18,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_configure():
+    """The tests already keep every core busy, so the processes that run them get one thread for linear algebra."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
 @pytest.fixture
 def seed(request):
     return zlib.crc32(f"{request.node.nodeid} {os.environ.get('GQSIM_TEST_SEED', 0)}".encode())

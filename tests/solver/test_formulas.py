@@ -111,7 +111,7 @@ def test_known_values():
     assert solve(arrival=1, service=gq.Deterministic(0)).throughput == 1
 
 
-@pytest.mark.parametrize("law", [gq.Deterministic(0.7), stats.uniform(0, 1.4), stats.gamma(0.5, scale=1.2)], ids=repr)
+@pytest.mark.parametrize("law", [gq.Deterministic(0.7), stats.uniform(0, 1.4), stats.gamma(0.5, scale=1.2)])
 def test_the_law_of_the_length_has_the_mean_of_the_formula(law):
     solution = solve(arrival=1, service=law)
     found = solution.length_distribution(0, 120)
@@ -119,7 +119,7 @@ def test_the_law_of_the_length_has_the_mean_of_the_formula(law):
     assert solution.probability([100]) == pytest.approx(found[100], rel=1e-9, abs=0)
 
 
-@pytest.mark.parametrize("law", [stats.pareto(2), stats.lomax(1.5), stats.invweibull(1.7), stats.zipf(2.6)], ids=repr)
+@pytest.mark.parametrize("law", [stats.pareto(2), stats.lomax(1.5), stats.invweibull(1.7), stats.zipf(2.6)])
 def test_no_variance_makes_a_stable_queue_infinitely_long(law):
     solution = solve(arrival=0.1, service=law)
     assert solution.stable
