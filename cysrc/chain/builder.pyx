@@ -267,8 +267,9 @@ cdef class ChainBuilder:
         cdef double *drift = &self.row[self.row.shape[0] - self.queues]
         cdef Transition *transition
         cdef Py_ssize_t i
+        self.work -= self.queues + self.snapshots.customers_placed
+        self.snapshots.customers_placed = 0
         for i in range(self.queues):
-            self.work -= 1 if self.snapshots.customers is None else 1 + self.result[i]
             if self.pinned[i]:
                 drift[i] += self.result[i] - self.pinned[i]
                 self.result[i] = self.pinned[i]

@@ -44,12 +44,15 @@ cdef class Snapshots:
     cdef const uint8_t[::1] keeps_order
     cdef int32_t[::1] stream_phase  # the part of the state that the kernel does not hold
     cdef int32_t[::1] tally  # zero for each code, between uses
+    cdef Py_ssize_t customers_placed  # since the owner last zeroed it: a measure of work
 
     cdef void load(self, const int32_t *words) noexcept nogil
     # Gives the number of words written. With n queues and c customers, there are at most 2 n + 2 c + streams + 2.
     cdef int32_t save(self, int32_t *words) noexcept nogil
 
-    cdef void empty_room(self, Py_ssize_t i) noexcept nogil
+    cdef void load_alike(self, Py_ssize_t i, int32_t length) noexcept nogil
+    cdef void load_runs(self, Py_ssize_t i, int32_t length, const int32_t *runs) noexcept nogil
+    cdef void keep_at_most(self, Py_ssize_t i, int32_t serving, int32_t waiting) noexcept nogil
     cdef void put_customers(self, Py_ssize_t i, int32_t code, int32_t count) noexcept nogil
     cdef int32_t *save_in_order(self, Py_ssize_t i, int32_t *runs) noexcept nogil
     cdef int32_t *save_sorted(self, Py_ssize_t i, int32_t *runs) noexcept nogil

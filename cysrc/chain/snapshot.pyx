@@ -3,11 +3,11 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
-from ..enums cimport DISCIPLINE_PS
+from ..enums cimport DISCIPLINE_LCFS_PREEMPTIVE, DISCIPLINE_PS, DISCIPLINE_RANDOM
 from ..kernels.customers cimport CustomerKernel
 from ..kernels.event cimport EventKernel
-from ..kernels.pool cimport NO_VACANCY, PRESENT, WAITING, Customer, Neighbours, take_vacant, vacate
-from ..kernels.rooms cimport Room, link, oldest, start_serving, start_waiting
+from ..kernels.pool cimport NO_VACANCY, PRESENT, WAITING, Customer, take_vacant, vacate
+from ..kernels.rooms cimport Room, link, newest, oldest, start_serving, start_waiting, stop_serving, stop_waiting, unlink
 
 
 @cython.final
@@ -28,8 +28,7 @@ cdef class Snapshots:
 
     cdef void load(self, const int32_t *words) noexcept nogil:
         cdef const int32_t *runs = first_runs(self, words)
-        cdef Py_ssize_t i, run
-        cdef int32_t placed
+        cdef Py_ssize_t i
         for i in range(self.streams):
             self.stream_phase[i] = words[self.queues + i]
         self.kernel.chain_target = paused_chain(self, words)[0]
@@ -39,29 +38,53 @@ cdef class Snapshots:
             self.kernel.state[i].busy = min(words[i], self.kernel.rules[i].servers)
             if self.customers is None:
                 continue
-            self.empty_room(i)
             if self.first_phase[i] == EXPONENTIAL:
-                placed = words[i] if self.kernel.rules[i].discipline == DISCIPLINE_PS else self.kernel.state[i].busy
-                self.put_customers(i, code_of(0, True), placed)
+                self.load_alike(i, words[i])
             else:
-                placed = 0
-                for run in range(runs[0]):
-                    self.put_customers(i, runs[1 + 2 * run], runs[2 + 2 * run])
-                    placed += runs[2 + 2 * run]
+                self.load_runs(i, words[i], runs)
                 runs += 1 + 2 * runs[0]
-            self.put_customers(i, WAITS, words[i] - placed)
 
-    cdef void empty_room(self, Py_ssize_t i) noexcept nogil:
+    # Customers with no phase are all alike, so those whom the last event left are used again. A long queue then costs
+    # no more than a short one.
+
+    cdef void load_alike(self, Py_ssize_t i, int32_t length) noexcept nogil:
+        cdef Room *room = self.customers.rooms + i
+        cdef int32_t serving = self.kernel.state[i].busy
+        if self.kernel.rules[i].discipline == DISCIPLINE_PS:
+            serving = length
+        self.keep_at_most(i, serving, length - serving)
+        self.put_customers(i, code_of(0, True), serving - room.heap.count)
+        self.put_customers(i, WAITS, length - serving - room.waiting)
+
+    cdef void load_runs(self, Py_ssize_t i, int32_t length, const int32_t *runs) noexcept nogil:
+        cdef Room *room = self.customers.rooms + i
+        cdef int32_t run, anchor = room.anchor, behind = length
+        for run in range(runs[0]):
+            behind -= runs[2 + 2 * run]
+        # Those who were interrupted have a phase, and a random choice needs the same bag in each replay.
+        if self.kernel.rules[i].discipline in (DISCIPLINE_LCFS_PREEMPTIVE, DISCIPLINE_RANDOM):
+            self.keep_at_most(i, 0, 0)
+        else:
+            self.keep_at_most(i, 0, behind)
+        self.put_customers(i, WAITS, behind - room.waiting)
+        room.anchor = oldest(self.customers.pool.customers, room, WAITING)  # so that the runs go in ahead of those
+        for run in range(runs[0]):
+            self.put_customers(i, runs[1 + 2 * run], runs[2 + 2 * run])
+        room.anchor = anchor
+
+    cdef void keep_at_most(self, Py_ssize_t i, int32_t serving, int32_t waiting) noexcept nogil:
         cdef Room *room = self.customers.rooms + i
         cdef Customer *customers = self.customers.pool.customers
-        cdef int32_t c = oldest(customers, room, PRESENT)
-        while c != room.anchor:
+        cdef int32_t c
+        while room.heap.count > serving or room.waiting > waiting:
+            if room.heap.count > serving:
+                c = room.heap.members[room.heap.count - 1]
+                stop_serving(customers, room, c)
+            else:
+                c = newest(customers, room, WAITING)
+                stop_waiting(customers, room, c)
+            unlink(customers, PRESENT, c)
             vacate(&self.customers.pool, c)
-            c = customers[c].rings[PRESENT].newer
-        customers[room.anchor].rings[PRESENT] = Neighbours(room.anchor, room.anchor)
-        customers[room.anchor].rings[WAITING] = Neighbours(room.anchor, room.anchor)
-        room.heap.count = 0
-        room.waiting = 0
 
     cdef void put_customers(self, Py_ssize_t i, int32_t code, int32_t count) noexcept nogil:
         """As the newest."""
@@ -71,6 +94,7 @@ cdef class Snapshots:
         if not self.customers.enlarge(i, max(room.fits, room.heap.count + room.waiting + count)):
             self.customers.out_of_room = True
             return
+        self.customers_placed += count
         for _ in range(count):
             c = take_vacant(&self.customers.pool)
             if c == NO_VACANCY:
@@ -113,8 +137,9 @@ cdef class Snapshots:
         """Each customer who has had some service is a run of its own. Gives the end of what it wrote."""
         cdef Room *room = self.customers.rooms + i
         cdef Customer *customers = self.customers.pool.customers
-        cdef int32_t waiting = 0, c = oldest(customers, room, PRESENT)
-        while c != room.anchor:
+        cdef int32_t waiting = 0, serving = 0, c = oldest(customers, room, PRESENT)
+        while serving < room.heap.count:  # nobody behind the last in service has had any
+            serving += customers[c].in_service
             if self.code(i, c) == WAITS:
                 waiting += 1
             else:

@@ -117,6 +117,38 @@ def test_lengths_beyond_the_cut_are_worked_out_too():
     assert solution.probability([500]) == pytest.approx(0.5**501, rel=1e-9, abs=0)
 
 
+def test_a_long_queue_costs_no_more_a_state_than_a_short_one():
+    # Each would take minutes if every event had to put every customer in place.
+    heavy = Network(arrival=0.9995, service=erlang(2, 1))
+    assert_same(by_chain(heavy), gq.solve(heavy, "formula"))
+    shop = Network(service=[1e-4, erlang(2, 1)], servers=[np.inf, 1], p_plus=[[0, 1], [1, 0]], population={0: 50_000})
+    assert by_chain(shop).mean_length == pytest.approx([10_000, 40_000])
+
+
+def test_a_closed_network_with_phases_gives_the_product_form(rng):
+    net = Network(
+        service=[1, erlang(2, 1), 2, erlang(3, 4)],
+        servers=[1, 1, 2, np.inf],
+        discipline={1: "ps"},
+        p_plus=rng.dirichlet(np.ones(4), 4),
+        population={0: 8},
+    )
+    assert_same(by_chain(net), gq.solve(net, "product_form"))
+
+
+def test_many_small_changes_do_not_pass_for_none():
+    # No one further cut changes the mean length by 1e-10, yet the rare long services add 5e-8 to it.
+    net = Network(arrival=0.5, service=gq.PhaseType([1 - 1e-15, 1e-15], [[-1, 0], [0, -1e-4]]))
+    assert by_chain(net).mean_length == pytest.approx(gq.solve(net, "formula").mean_length, rel=1e-10)
+
+
+def test_a_stable_queue_is_not_called_unstable_for_want_of_its_neighbours_signals():
+    net = Network(arrival=[0.9, 0.999], service=[1, 0.1], p_minus=[[0, 1], [0, 0]])
+    assert gq.solve(net).stable
+    with pytest.raises(NoProductFormError, match="too large"):
+        by_chain(net, max_states=20_000)
+
+
 def test_closed_parts_are_weighted_from_the_start():
     fork = Network(service=[1, 1, 1], p_plus=[[0, 3 / 8, 5 / 8], [0, 1, 0], [0, 0, 1]], population=[2, 0, 1])
     assert by_chain(fork).mean_length == pytest.approx([0, 3 / 4, 9 / 4])
@@ -144,6 +176,7 @@ def test_both_basins_count():
         (Network(arrival=1, service=1), "'q0'"),
         (Network(arrival=[1, 0], service=[2, 0.9], p_plus=[[0, 1], [0, 0]], capacity=[50, np.inf]), "'q1'"),
         (Network(arrival=1.1, service=erlang(2, 1), negative_arrival=0.05), "'q0'"),
+        (Network(arrival=1.2, service=erlang(2, 1), discipline="ps"), "'q0'"),
         (Network(arrival=[0.1, 1e-9], service=[1, 0]), "'q1'"),
         # While q0 is short, q1's signals keep it so. Once it is long it holds q1 down, and then it grows for ever.
         (

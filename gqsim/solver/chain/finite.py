@@ -98,8 +98,9 @@ class FiniteChain:
         if phases.has_law.any():
             room = np.where(cut.span + cut.pinned > 0, cut.longest + cut.pinned, model.capacity)
             most_present = int(room[model.transitions.fed].sum() + population.sum() + n)
+            # While a state is loaded, some queues still hold the customers of the one before.
             kernel: _engine.EventKernel = _engine.CustomerKernel(
-                *common, no_streams, np.full(n, -1, np.int32), most_present
+                *common, no_streams, np.full(n, -1, np.int32), min(2 * most_present, 2**30)
             )
         else:
             kernel = _engine.EventKernel(*common, no_streams)
@@ -109,6 +110,21 @@ class FiniteChain:
     def marginal(self, queue: int) -> np.ndarray:
         """The probability of each length, up to the longest that the queue has in any state."""
         return np.bincount(self.lengths[:, queue], self.probability)
+
+    def spans_needed(self) -> np.ndarray:
+        return self.cut.spans_needed({i: self.marginal(i) for i in self.cut.queues})
+
+    def far_tails(self) -> np.ndarray:
+        """The probability that each queue is in the last quarter of its span; zero if it is not cut."""
+        tails = np.zeros(len(self.model))
+        for i in self.cut.queues:
+            tails[i] = self.marginal(i)[int(self.cut.base[i] + 0.75 * self.cut.span[i]) :].sum()
+        return tails
+
+    @property
+    def dropped(self) -> np.ndarray:
+        """The rate at which the cut turns customers away from each queue."""
+        return np.where(self.cut.span > 0, self.sums["losses"], 0.0)
 
     @cached_property
     def measures(self) -> dict[str, np.ndarray]:
@@ -123,7 +139,7 @@ class FiniteChain:
             "busy_servers": np.array(busy),
             "throughput": self.sums["services"],
             "kill_rate": self.sums["kills"],
-            "loss_rate": np.where(self.cut.span > 0, 0.0, self.sums["losses"]),  # not those that the cut dropped
+            "loss_rate": self.sums["losses"] - self.dropped,
         }
 
     def rate_in(self, kind: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from gqsim.errors import NoProductFormError
 from gqsim.model import Compiled, largest_batch
 from gqsim.progress import Progress
-from gqsim.solver.chain.cut import FURTHER, Cut
+from gqsim.solver.chain.cut import FURTHER, MOST_GROWTH, Cut
 from gqsim.solver.chain.finite import FiniteChain, TooManyStates
 from gqsim.solver.chain.phases import Phases
 from gqsim.solver.chain.size import COUNTLESS, estimate_states
@@ -17,7 +17,7 @@ from gqsim.solver.chain.size import COUNTLESS, estimate_states
 SETTLED = 1e-10
 """The most that a further cut may change any measure, relative to its size."""
 
-UNDERFLOW = 1e-270
+UNDERFLOW = 1e-260
 """Measures below this have lost digits."""
 
 OVERESTIMATE = 1.5
@@ -25,6 +25,12 @@ OVERESTIMATE = 1.5
 
 CHEAP = 20_000
 """States. A chain no larger is solved just to learn how long the cut must be."""
+
+STALLED_GROWTH = 2.0
+"""From one cut to the next, at a queue whose tail gives no sign of how far it goes."""
+
+DRIFT_ACCURACY = 0.05
+"""A drift's sign is trusted once a longer cut of the other queues changes it by less than this share."""
 
 LONGEST = 2**30
 """Lengths are 32-bit integers."""
@@ -39,26 +45,35 @@ class Search:
         """From this cut on, the first chain whose measures are those of the one before."""
         if not len(cut.queues):
             return self.solved(cut)
+        self._refuse_if_overloaded(cut)
         self._refuse_if_too_large(cut.towards(cut.span))  # since it takes two to settle
         chain = self.solved(cut)
-        piling_up = np.zeros(len(self.model), bool)
+        piling_up = stalled = np.zeros(len(self.model), bool)
         while True:
-            needed = cut.spans_needed({i: chain.marginal(i) for i in cut.queues})
+            needed = chain.spans_needed()
+            needed[stalled] = np.maximum(needed, STALLED_GROWTH * cut.span)[stalled]
             # One cut may be too short to show a queue's drift, so only a second finding is looked into.
-            was_piling_up, piling_up = piling_up, np.isinf(needed)
-            if (was_piling_up & piling_up).any():
-                self._refuse_if_unstable(cut, [was_piling_up & piling_up])
+            still_piling_up, piling_up = piling_up & np.isinf(needed), np.isinf(needed)
+            if still_piling_up.any():
+                self._refuse_if_unstable(cut, [still_piling_up])
             before, cut = chain, cut.towards(needed)
             if self._estimate(cut) > CHEAP:  # so that a refusal does not wait for chains that lead nowhere
                 final = np.maximum(np.where(piling_up, cut.span, FURTHER * needed), cut.span)
+                final[still_piling_up] *= MOST_GROWTH
                 self._refuse_if_too_large(replace(cut, span=np.ceil(final)), piling_up)
             chain = self.solved(cut)
-            if _agree(before.measures, chain.measures):
+            stalled = chain.far_tails() > before.far_tails() / 2
+            change = _largest_change(before.measures, chain.measures)
+            if change <= SETTLED:
                 # A rare excursion beyond the cut might never come back: from one queue, or from several together.
                 is_cut = cut.span > 0
                 alone = [np.arange(len(is_cut)) == i for i in cut.queues] if is_cut.sum() > 1 else []
                 self._refuse_if_unstable(before.cut, [is_cut, *alone])
-                return chain
+                # Or it might go so far that each further cut adds as little again, and all of them add much.
+                # The changes shrink as the cut's drops do, so those to come are a geometric series.
+                ratio = _largest_ratio(chain.dropped, before.dropped)
+                if ratio < 1 and change * ratio / (1 - ratio) <= SETTLED:
+                    return chain
 
     def solved(self, cut: Cut) -> FiniteChain:
         expected = self._refuse_if_too_large(cut)
@@ -113,16 +128,47 @@ class Search:
         for group in groups:
             held = group & can_be_held
             while held.any():
-                chain = self.solved(cut.holding(np.where(held, level, 0)))
-                flow = chain.sums["services"] + chain.sums["kills"]
-                grows = held & (chain.sums["drift"] >= -SETTLED * flow) & chain.takes_time
+                grows = self._growing(cut.holding(np.where(held, level, 0)))
                 if (grows == held).all():
-                    raise NoProductFormError(
-                        f"The Markov chain has no steady state, because of {model.names.listing(held)}: once "
-                        "many wait there, customers come at least as fast as they leave."
-                    )
+                    raise self._unstable(held)
                 held = grows
 
+    def _growing(self, cut: Cut) -> np.ndarray:
+        """Which of the queues that are held would not shrink."""
+        held, chain = cut.pinned > 0, self.solved(cut)
+        drift_is_known = not len(cut.queues)
+        while True:
+            drift, rounding = chain.sums["drift"], SETTLED * (chain.sums["services"] + chain.sums["kills"])
+            grows = held & (drift >= -rounding) & chain.takes_time
+            if drift_is_known or (grows != held).any():
+                return grows
+            # The other queues' cut holds back some of their signals, which might be enough to turn the drift.
+            chain = self.solved(chain.cut.towards(np.minimum(chain.spans_needed(), STALLED_GROWTH * chain.cut.span)))
+            change = np.abs(chain.sums["drift"] - drift)
+            drift_is_known = (change <= DRIFT_ACCURACY * np.abs(drift) + rounding).all()
 
-def _agree(before: dict[str, np.ndarray], after: dict[str, np.ndarray]) -> bool:
-    return all(np.all(np.abs(before[name] - value) <= SETTLED * value + UNDERFLOW) for name, value in after.items())
+    def _refuse_if_overloaded(self, cut: Cut) -> None:
+        """Where customers leave by service alone, those from outside may be too many under any discipline."""
+        model = self.model
+        most_served = np.where(model.service > 0, model.servers, 0) * model.service
+        overloaded = (cut.span > 0) & ~model.transitions.ever_signalled & (model.arrival > 0)
+        overloaded &= model.arrival >= most_served
+        if overloaded.any():
+            raise self._unstable(overloaded)
+
+    def _unstable(self, queues: np.ndarray) -> NoProductFormError:
+        return NoProductFormError(
+            f"The Markov chain has no steady state, because of {self.model.names.listing(queues)}: once "
+            "many wait there, customers come at least as fast as they leave."
+        )
+
+
+def _largest_change(before: dict[str, np.ndarray], after: dict[str, np.ndarray]) -> float:
+    """Of any measure, relative to its size."""
+    old, new = np.array(list(before.values())), np.array(list(after.values()))
+    return float((np.abs(new - old) / (new + UNDERFLOW)).max())
+
+
+def _largest_ratio(after: np.ndarray, before: np.ndarray) -> float:
+    has_digits = before > UNDERFLOW
+    return float((after[has_digits] / before[has_digits]).max(initial=0))
