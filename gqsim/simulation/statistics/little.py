@@ -164,7 +164,8 @@ def _doubted_range(summary: Summary, amount: np.ndarray, like: str) -> tuple[np.
     below, above = _doubts(summary, like)
     fewer, more = _doubts(summary, "throughput") + _doubts(summary, "kill_rate")
     departures = summary.traffic.departures
-    least = np.where(amount > below, quotient(amount - below, departures + more, np.inf), 0.0)
+    surely = np.maximum(amount - below, 0)
+    least = np.where(surely > 0, quotient(surely, departures + more, np.inf), 0.0)
     return least, quotient(amount + above, departures - fewer, np.inf)
 
 
