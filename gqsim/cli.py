@@ -87,6 +87,13 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     return click.argument("model")(command)
 
 
+def solve_options(command: Callable[..., None]) -> Callable[..., None]:
+    methods = click.Choice(["auto", *METHODS])
+    method = click.option("--method", type=methods, default="auto", help="By default the first that applies.")
+    limit = click.option("--max-states", type=float, metavar="N", help="The most states of the Markov chain.")
+    return method(limit(command))
+
+
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.option("--seed", type=int, help="Fixes the result. By default one is drawn, and printed."),
@@ -107,10 +114,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @main.command()
 @model_options
-@click.option(
-    "--method", type=click.Choice(["auto", *METHODS]), default="auto", help="By default the first that applies."
-)
-@click.option("--max-states", type=float, metavar="N", help="The most states that the Markov chain may have.")
+@solve_options
 def solve(model: str, as_json: bool, method: str, max_states: Given) -> None:
     """Print the exact steady state."""
     solution = gqsim.solve(load(model), method, max_states=max_states)
@@ -135,6 +139,7 @@ def simulate(model: str, as_json: bool, **options: Given) -> None:
 
 @main.command()
 @model_options
+@solve_options
 @run_options
 def validate(model: str, as_json: bool, **options: Given) -> None:
     """Print theory beside simulation, and a verdict."""

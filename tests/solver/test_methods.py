@@ -130,9 +130,10 @@ def test_the_command_line_takes_and_shows_the_method(tmp_path):
     CLERK.to_file(path := str(tmp_path / "clerk.toml"))
     printed = json.loads(CliRunner().invoke(main, ["solve", path, "--json", "--max-states", "1e6"]).stdout)
     assert (printed["method"], printed["states"], printed["cut"]) == ("formula", None, {})
-    refused = CliRunner().invoke(main, ["solve", path, "--method", "product_form"])
-    assert refused.exit_code == 2
-    assert "The product form does not cover" in refused.stderr
+    for command in ("solve", "validate"):
+        refused = CliRunner().invoke(main, [command, path, "--method", "product_form"])
+        assert refused.exit_code == 2
+        assert "The product form does not cover" in refused.stderr
 
 
 def test_plots_draw_and_name_the_theory_of_the_run_s_own_start():
