@@ -34,6 +34,7 @@ class Law:
         return self.mean if 0 < self.mean < np.inf else 1.0
 
     def sampler(self, rng: np.random.Generator) -> Sampler:
+        """Of independent draws. A `Trace` has none: the engines read its durations in order."""
         raise NotImplementedError
 
     def phases(self) -> Phases | None:

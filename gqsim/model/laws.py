@@ -70,12 +70,6 @@ class Trace(Law):
         self.durations, self.repeat = frozen(checked_durations("trace", durations)), repeat
         self.mean = float(self.durations.mean())
 
-    def sampler(self, rng: np.random.Generator) -> Sampler:
-        if self.repeat:
-            return lambda count: np.tile(self.durations, count // len(self.durations) + 1)
-        once = iter([self.durations])
-        return lambda _: next(once, np.empty(0))
-
     def _moment(self, order: int) -> float:
         return np.mean(self.durations**order)
 
