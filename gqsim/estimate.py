@@ -25,6 +25,9 @@ RARE_EVENTS = 2
 LOPSIDED = 2
 """An interval that reaches this many times further on one side is printed by its ends, and not with a ±."""
 
+MOST_PLACES = 7
+"""A reach whose second digit is further from the decimal point than this is printed with an exponent."""
+
 
 @lru_cache(maxsize=256)
 def t_quantile(dof: float, tail: float = 0.025) -> float:
@@ -151,6 +154,8 @@ class PlusMinus:
             digits = 3 if shorter == 0 or shorter > 0.01 * abs(mean) else 4
             return f"{mean:.{digits}g} ({low:.{digits}g} to {high:.{digits}g})"
         decimals = 1 - int(np.floor(np.log10(reach)))
-        if 0 <= decimals <= 7:
-            return f"{mean:.{decimals}f} ± {reach:.{decimals}f}"
-        return f"{mean:.5g} ± {reach:.2g}"
+        mean, reach = round(mean, decimals) + 0.0, round(reach, decimals)  # the sum turns -0.0 into 0.0
+        if abs(decimals) <= MOST_PLACES:
+            return f"{mean:.{max(decimals, 0)}f} ± {reach:.{max(decimals, 0)}f}"
+        digits = int(np.floor(np.log10(abs(mean)))) + decimals if mean else 0
+        return f"{mean:.{max(digits, 0)}e} ± {reach:.1e}"

@@ -1,0 +1,24 @@
+"""How an estimate prints."""
+
+import numpy as np
+import pytest
+
+from gqsim.estimate import Estimate, PlusMinus
+
+
+@pytest.mark.parametrize(
+    ("mean", "below", "above", "text"),
+    [
+        (0.50739, 0.00123, 0.00123, "0.5074 ± 0.0012"),
+        (12_345_678, 123, 123, "12345680 ± 120"),
+        (94_531, 37_100, 37_100, "95000 ± 37000"),
+        (-0.0001, 0.25, 0.25, "0.00 ± 0.25"),
+        (8.3123e-7, 2e-8, 2e-8, "8.31e-07 ± 2.0e-08"),
+        (1.23456789e15, 3e9, 3e9, "1.2345679e+15 ± 3.0e+09"),
+        (0.119, 0.004, 0.034, "0.119 (0.115 to 0.153)"),
+        (0.119, 0.004, np.inf, "0.119 (0.115 to inf)"),
+    ],
+)
+def test_an_estimate_prints_the_digits_that_its_interval_supports(mean, below, above, text):
+    estimate = Estimate(*np.array([[mean], [below / 2], [mean - below], [mean + above]], float))
+    assert PlusMinus(estimate)[0] == text
