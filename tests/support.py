@@ -1,6 +1,7 @@
 """Assertions and model generators that the tests share."""
 
 import numpy as np
+import pytest
 from scipy import sparse, stats
 
 import gqsim as gq
@@ -23,6 +24,11 @@ def assert_estimates(estimate, truth, *, within=0.05, floor=1e-3):
 def most_failures(trials, rate):
     """A count that failures at `rate` exceed less than once in a million."""
     return stats.binom.isf(1e-6, trials, rate)
+
+
+def slow_if_twin(engine):
+    """An engine's name as a parameter. The SimPy twin takes most of a second to simulate enough."""
+    return pytest.param(engine, marks=[pytest.mark.slow] if engine == "simpy" else [])
 
 
 def random_network(rng, n, *, most_load=0.7):

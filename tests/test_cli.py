@@ -74,6 +74,7 @@ def test_json_has_no_infinity_at_any_depth(tmp_path):
     assert None in printed["sojourns"][1].values()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="POSIX pipes")
 @pytest.mark.parametrize(("command", "status"), [("simulate", 0), ("validate", 3)])
 def test_a_reader_that_stops_early_changes_no_status(command, status, tmp_path):

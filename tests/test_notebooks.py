@@ -15,6 +15,7 @@ def run(notebook, tmp_path):
     return [output for cell in refresh.execute(tmp_path / "copy.ipynb").cells for output in cell.get("outputs", [])]
 
 
+@pytest.mark.slow
 @notebooks
 def test_it_runs_cleanly_with_its_solutions(path, tmp_path):
     notebook = nbformat.read(path, 4)
@@ -36,6 +37,7 @@ def test_it_is_stored_with_its_outputs_and_is_small(path):
     assert path.stat().st_size < 400_000
 
 
+@pytest.mark.slow
 def test_one_line_makes_the_psqa_notebook_read_a_file(tmp_path, rng):
     table = pd.DataFrame({"clip": "a", "débit $x$_1": rng.random(25), "mos": rng.uniform(1, 5, 25)})
     table.to_csv(tmp_path / "ratings.csv", index=False, encoding="utf-8-sig")

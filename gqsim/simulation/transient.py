@@ -37,7 +37,7 @@ def transient(
 
     Examples
     --------
-    >>> found = transient(Network(service=1), [0, 1], replications=100_000, initial=1)
+    >>> found = transient(Network(service=1), [0, 1], replications=20_000, initial=1)
     >>> found.load.mean.round(1)  # a lone customer is still there with chance exp(-t)
     array([[1. ],
            [0.4]])

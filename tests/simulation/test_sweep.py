@@ -50,6 +50,7 @@ def test_sums_do_not_overflow_in_the_fastest_growth(seed):
     assert run._summary.averages.mean[1] == pytest.approx(1e7, rel=0.01)
 
 
+@pytest.mark.slow
 def test_lane_intervals_cover(seed):
     rates = np.linspace(1.3, 3, 16)
     sweeps = [gq.sweep([gq.Network(arrival=1, service=rate) for rate in rates], 2e4, seed=seed + k) for k in range(200)]

@@ -103,6 +103,7 @@ def test_sojourn_intervals_cover(seed):
         assert 0.7 < np.mean([e.stderr for e in estimates]) / np.std([e.mean for e in estimates]) < 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("discipline", "victim"), [("random", "random"), ("lcfs", "in_service"), ("random", "oldest"), ("ps", "in_service")]
 )
@@ -116,6 +117,7 @@ def test_random_choices_match_the_twins(discipline, victim, seed):
         assert_estimates(read(twin), read(fast).mean, within=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("discipline", "victim"), list(itertools.product(DISCIPLINES[:4], VICTIMS[:2])))
 @given(seed=st.integers(0), servers=st.integers(1, 3), protect=st.booleans(), batch=st.sampled_from([1, 2, "all"]))
 def test_engine_and_twin_agree_visit_for_visit_when_nothing_is_random(
@@ -188,6 +190,7 @@ def test_when_a_trace_runs_out(engine):
         gq.simulate(gq.Network(arrival=Trace([1]), service=1), engine=engine)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("discipline", "victim"), list(itertools.product(DISCIPLINES, VICTIMS)))
 def test_a_backlog_of_a_million_under_every_rule(discipline, victim, seed):
     """Any step that walked the line would make this take hours."""

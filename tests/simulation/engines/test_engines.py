@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.linalg import expm
-from support import MEASURES, assert_estimates, large_network, random_network
+from support import MEASURES, assert_estimates, large_network, random_network, slow_if_twin
 
 import gqsim as gq
 from gqsim.simulation import request
 from gqsim.simulation.engines.choice import choose_engine
 
 EVENTS = {"markov": 1e7, "event": 4e6, "simpy": 6e4}
-engines = pytest.mark.parametrize("engine", EVENTS)
+engines = pytest.mark.parametrize("engine", [slow_if_twin(engine) for engine in EVENTS])
 
 
 def run_on(engine, net, seed, **options):

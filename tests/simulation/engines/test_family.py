@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.linalg import expm
-from support import MEASURES, assert_estimates, most_failures, random_mix
+from support import MEASURES, assert_estimates, most_failures, random_mix, slow_if_twin
 
 import gqsim as gq
 
@@ -22,7 +22,7 @@ WAYS = {
     "customers": (1e6, {"sojourn": True}),
     "simpy": (2e4, {"engine": "simpy"}),
 }
-ways = pytest.mark.parametrize("way", WAYS)
+ways = pytest.mark.parametrize("way", [slow_if_twin(way) for way in WAYS])
 
 
 def assert_simulates_to(net, truth, way, seed):
@@ -54,6 +54,7 @@ def test_engines_reach_the_product_form(way, trial, rng, seed):
     assert_simulates_to(net, vars(gq.solve(net)), way, seed)
 
 
+@pytest.mark.slow
 @ways
 @pytest.mark.parametrize("trial", range(5))
 def test_engines_reach_the_markov_chain_where_there_is_no_product_form(way, trial, rng, seed):
@@ -61,6 +62,7 @@ def test_engines_reach_the_markov_chain_where_there_is_no_product_form(way, tria
     assert_simulates_to(net, Chain(net, cap=7).measures(), way, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -184,6 +186,7 @@ def test_bounded_queues_are_never_called_growing(seed):
         assert not run.converged
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["markov", "event", "simpy"])
 def test_transients_follow_the_matrix_exponential(engine, rng, seed):
     net, times = random_mix(rng, 2, product_form=False).replace(capacity=6), [2, 0, 0.3, 1]
@@ -252,6 +255,7 @@ def test_bad_models_are_explained(changes, message):
         gq.example("recurrent").replace(**changes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("arrival", "batch"), [(2, {1: 0.99, 200: 0.01}), (0.99, {1: 0.99, "all": 0.01})])
 def test_a_rare_large_batch_raises_no_false_alarms(arrival, batch, seed):
     net = gq.Network(arrival=arrival, service=1, negative_arrival=0.005, batch=batch)

@@ -66,6 +66,7 @@ def test_a_worker_killed_in_mid_run_loses_nothing(client):
     assert found.to_frame().equals(expected.to_frame())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "endless",
     [

@@ -98,6 +98,7 @@ def test_ties_survive_more_ticks_than_a_double_can_count():
     assert (run.losses, run.arrivals) == (0, int(3e5 / 0.12345678901))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("discipline", DISCIPLINES[:4])
 @given(seed=st.integers(0), servers=st.integers(1, 3), per_unit=st.sampled_from([3, 10, 70, 1000]))
 def test_the_unit_of_time_changes_no_visit(discipline, seed, servers, per_unit):

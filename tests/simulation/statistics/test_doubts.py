@@ -21,9 +21,13 @@ BRIEF = {"max_events": 3e6}
 @pytest.mark.parametrize("name", [name for name in CASES if name not in LONG_RUNS])
 def test_every_interval_covers(name, seed):
     """An interval that covers 90% fails this once in a million. Those that were too narrow covered under half."""
-    trials = 30
-    covered = np.array([list(CASES[name](seed + k).covered.values()) for k in range(trials)])
-    assert (~covered).sum(0).max() <= most_failures(trials, 0.1)
+    trials, misses = 30, 0
+    allowed = most_failures(trials, 0.1)
+    for k in range(trials):
+        misses += ~np.array(list(CASES[name](seed + k).covered.values()))
+        assert misses.max() <= allowed
+        if misses.max() + (trials - 1 - k) <= allowed:  # the trials that are left could not make it fail
+            break
 
 
 @pytest.mark.parametrize(
@@ -201,6 +205,7 @@ def test_the_loss_rate_and_the_quantiles_are_part_of_the_promise(seed):
 LAWS = [1.0, 0.0, 1e-9, gq.Deterministic(0.5), gq.Trace([0, 1.5], repeat=True), pareto(1.5), stats.levy(), lognormal(1)]
 
 
+@pytest.mark.slow
 @given(seed=st.integers(0), horizon=st.sampled_from([1e-3, 5, 300]), replications=st.sampled_from([1, 3]))
 def test_every_interval_holds_its_own_mean(seed, horizon, replications):
     rng = np.random.default_rng(seed)
