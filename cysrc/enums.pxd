@@ -8,12 +8,22 @@ cpdef enum Kind:
     RESET
 
 
+# Why a move out of a queue happens.
+cpdef enum Cause:
+    CAUSE_SERVICE
+    CAUSE_TRIGGER
+    CAUSE_ABANDON
+    CAUSE_OVERFLOW
+
+
 cpdef enum Discipline:
     DISCIPLINE_FCFS
     DISCIPLINE_LCFS
     DISCIPLINE_LCFS_PREEMPTIVE
     DISCIPLINE_PS
     DISCIPLINE_RANDOM
+    DISCIPLINE_PRIORITY
+    DISCIPLINE_PRIORITY_PREEMPTIVE
 
 
 # Whom a signal takes.
@@ -33,6 +43,12 @@ cpdef enum Happening:
     HAPPENING_LOSS
     HAPPENING_MOVE
     HAPPENING_RESET
+    HAPPENING_ABANDON
+    HAPPENING_BLOCK
+    HAPPENING_UNBLOCK
+    HAPPENING_FAILURE
+    HAPPENING_REPAIR
+    HAPPENING_SHIFT
 
 
 # How a customer's visit to a queue ended.
@@ -42,6 +58,7 @@ cpdef enum Fate:
     FATE_MOVED
     FATE_LOST
     FATE_PRESENT
+    FATE_ABANDONED
 
 
 # What every kernel adds up. A row of sums holds the first for all queues, then the second, and so on.
@@ -52,5 +69,16 @@ cpdef enum Sum:
     KILLS
 
 
+# What is also added up where customers give up or are blocked, or servers stop. Servers count as shares of the most.
+cpdef enum ExtraSum:
+    ABANDONS
+    WAITING_TIME  # the time integral of the number without a server
+    BLOCKED_TIME  # of the servers that hold a blocked customer
+    DOWN_TIME
+    STAFF_TIME  # of the servers present, those that finish a service after their shift included
+
+
 cdef enum:
     SUM_COUNT = KILLS + 1
+    EXTRA_SUM_COUNT = STAFF_TIME + 1
+    CAUSE_COUNT = CAUSE_OVERFLOW + 1

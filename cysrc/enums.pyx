@@ -6,8 +6,10 @@ def _names(enumeration, prefix=""):
 
 
 KINDS = _names(Kind)
+CAUSES = _names(Cause, "CAUSE_")
 DISCIPLINES = _names(Discipline, "DISCIPLINE_")
 VICTIMS = _names(Victim, "VICTIM_")
 HAPPENINGS = _names(Happening, "HAPPENING_")
 FATES = _names(Fate, "FATE_")
 SUMS = _names(Sum)
+EXTRA_SUMS = _names(ExtraSum)

@@ -13,7 +13,18 @@ check_engine()
 
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.estimate import Estimate
-from gqsim.model import Compiled, Deterministic, Empirical, Mixture, Network, PhaseType, Trace, example, tandem
+from gqsim.model import (
+    Compiled,
+    Deterministic,
+    Empirical,
+    Mixture,
+    Network,
+    PhaseType,
+    Schedule,
+    Trace,
+    example,
+    tandem,
+)
 from gqsim.simulation import Run, Sweep, Transient, simulate, sweep, transient
 from gqsim.solver import Sensitivity, Solution, sensitivity, solve, solve_loads
 from gqsim.validation import Comparison, compare, validate
@@ -32,6 +43,7 @@ __all__ = [
     "NoProductFormError",
     "PhaseType",
     "Run",
+    "Schedule",
     "Sensitivity",
     "Solution",
     "Sweep",

@@ -2,11 +2,11 @@ from libc.math cimport floor, log, nextafter
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..enums cimport (
-    BUSY_TIME, CUSTOMER, DISCIPLINE_PS, FATE_KILLED, FATE_MOVED, HAPPENING_KILL, HAPPENING_MISS, HAPPENING_MOVE,
+    BUSY_TIME, CAUSE_TRIGGER, CUSTOMER, DISCIPLINE_PS, FATE_KILLED, FATE_MOVED, HAPPENING_KILL, HAPPENING_MISS, HAPPENING_MOVE,
     HAPPENING_RESET, KILLS, LENGTH_TIME, SUM_COUNT, Fate,
 )
 from ..inputs.rules cimport UNLIMITED, Rule, Rules, as_count, draw_batch
-from ..inputs.wiring cimport Move, Wiring, kind_of, target_of
+from ..inputs.wiring cimport Move, Wiring, first_link, has_links, kind_of, target_of
 from ..measurement.observer cimport Observer
 from ..structures.alias cimport pick
 from ..structures.memory cimport allocate
@@ -114,9 +114,9 @@ cdef class FamilyKernel(Kernel):
             if exposed == 0 or picks_idle_server(self, i):
                 report(self, i, HAPPENING_MISS, source)
                 return
-            if self.wiring.triggers[i].columns == NULL:
+            if not has_links(self.wiring, i, CAUSE_TRIGGER):
                 break
-            move = take_link(self, choose_trigger(self, i))
+            move = take_link(self, choose_link(self, i, CAUSE_TRIGGER))
             if target_of(move) >= self.queues:  # it triggers nothing this time
                 break
             if kind_of(move) == CUSTOMER:
@@ -173,11 +173,11 @@ cdef inline bint picks_idle_server(FamilyKernel kernel, Py_ssize_t i) noexcept n
     return next_uniform(&kernel.random) * rule.servers >= busy
 
 
-cdef inline uint32_t choose_trigger(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
+cdef inline uint32_t choose_link(FamilyKernel kernel, Py_ssize_t i, int cause) noexcept nogil:
     if kernel.script:
-        return scripted_pick(kernel.script, &kernel.wiring.rate[0], kernel.wiring.first_special[i],
-                             kernel.wiring.first[i + 1])
-    return pick(kernel.wiring.triggers[i], next_bits(&kernel.random))
+        return scripted_pick(kernel.script, &kernel.wiring.rate[0], first_link(kernel.wiring, i, cause),
+                             first_link(kernel.wiring, i, cause + 1))
+    return pick(kernel.wiring.special[cause][i], next_bits(&kernel.random))
 
 
 cdef inline int64_t choose_batch(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:

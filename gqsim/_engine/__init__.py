@@ -7,7 +7,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from gqsim._engine.chain.builder import ChainBuilder
 from gqsim._engine.digest import BUILT_FROM
-from gqsim._engine.enums import DISCIPLINES, FATES, HAPPENINGS, KINDS, SUMS, VICTIMS
+from gqsim._engine.enums import CAUSES, DISCIPLINES, EXTRA_SUMS, FATES, HAPPENINGS, KINDS, SUMS, VICTIMS
 from gqsim._engine.inputs.durations import Durations
 from gqsim._engine.inputs.rules import Rules
 from gqsim._engine.inputs.wiring import Wiring

@@ -8,6 +8,8 @@ from numpy import ndarray as Array
 BUILT_FROM: int
 LANES_A_BANK: int
 MOMENTS: int
+CAUSES: tuple[str, ...]
+EXTRA_SUMS: tuple[str, ...]
 KINDS: tuple[str, ...]
 DISCIPLINES: tuple[str, ...]
 VICTIMS: tuple[str, ...]

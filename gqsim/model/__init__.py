@@ -7,7 +7,8 @@ packages read, and `choose` holds its features against what each `Backend` decla
 from gqsim.model.backends import Backend, choose
 from gqsim.model.batches import BatchTable, batch_table, largest_batch, removed_moment
 from gqsim.model.builders import EXAMPLES, example, example_text, tandem, write_example
-from gqsim.model.compiled import Compiled, require_room
+from gqsim.model.by_class import by_place
+from gqsim.model.compiled import Compiled
 from gqsim.model.digits import rounding_error
 from gqsim.model.empirical import Empirical
 from gqsim.model.expectations import Expectations, Integrand
@@ -15,16 +16,30 @@ from gqsim.model.fields import BASIC, FIELDS
 from gqsim.model.law_interface import Law, Sampler
 from gqsim.model.laws import Deterministic, Distribution, Trace
 from gqsim.model.links import Links, Matrix
+from gqsim.model.mixes import check_start
 from gqsim.model.mixture import Mixture
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.network import Network, require_network
-from gqsim.model.options import DISCIPLINES, SIGNAL_HITS, VICTIMS, BatchLaw
+from gqsim.model.options import DISCIPLINES, PRIORITIES, SIGNAL_HITS, VICTIMS, BatchLaw
 from gqsim.model.phase_type import PhaseType
 from gqsim.model.phases import Phases, ending_rates
+from gqsim.model.places import CellKey, Cells, Places
 from gqsim.model.rules import kernel_rules
+from gqsim.model.schedule import Schedule
 from gqsim.model.scipy_laws import components
 from gqsim.model.tails import Tail, mean_of, tail_of
-from gqsim.model.transitions import CUSTOMER, KINDS, RESET, SIGNAL, Transitions
+from gqsim.model.transitions import (
+    ABANDON,
+    CAUSES,
+    CUSTOMER,
+    KINDS,
+    OVERFLOW,
+    RESET,
+    SERVICE,
+    SIGNAL,
+    TRIGGER,
+    Transitions,
+)
 from gqsim.model.values import (
     Given,
     as_float,
@@ -47,19 +62,27 @@ from gqsim.model.values import (
 from gqsim.model.weights import breaks_rate_constraint
 
 __all__ = [
+    "ABANDON",
     "BASIC",
+    "CAUSES",
     "CUSTOMER",
     "DISCIPLINES",
     "EXAMPLES",
     "FIELDS",
     "KINDS",
+    "OVERFLOW",
+    "PRIORITIES",
     "RESET",
+    "SERVICE",
     "SIGNAL",
     "SIGNAL_HITS",
+    "TRIGGER",
     "VICTIMS",
     "Backend",
     "BatchLaw",
     "BatchTable",
+    "CellKey",
+    "Cells",
     "Compiled",
     "Deterministic",
     "Distribution",
@@ -75,16 +98,20 @@ __all__ = [
     "Network",
     "PhaseType",
     "Phases",
+    "Places",
     "QueueKey",
     "Sampler",
+    "Schedule",
     "Tail",
     "Trace",
     "Transitions",
     "as_float",
     "batch_table",
     "breaks_rate_constraint",
+    "by_place",
     "by_position",
     "check_seed",
+    "check_start",
     "choose",
     "components",
     "counts",
@@ -106,7 +133,6 @@ __all__ = [
     "rates",
     "removed_moment",
     "require_network",
-    "require_room",
     "rounding_error",
     "show",
     "tail_of",

@@ -5,6 +5,7 @@ from typing import Protocol, TypeAlias, TypeVar
 
 from gqsim.model.law_interface import Law
 from gqsim.model.links import Links
+from gqsim.model.schedule import Schedule
 from gqsim.model.values import Given
 
 
@@ -20,7 +21,7 @@ class SciPyDistribution(Protocol):
 
 
 T = TypeVar("T")
-Each: TypeAlias = T | Sequence[T] | Mapping[Given, T] | SupportsArray
-"""One value for all queues, a list or an array, or a dict by name."""
-Times: TypeAlias = Each[float | Law | SciPyDistribution | Mapping[str, object]]
-Routes: TypeAlias = float | Sequence[Sequence[float]] | Mapping[Given, Mapping[Given, float]] | SupportsArray | Links
+Each: TypeAlias = T | Sequence[T | Sequence[T]] | Mapping[Given, T] | SupportsArray
+"""One value for all queues, a list or an array, or a dict by name. With classes, also by pair."""
+Times: TypeAlias = Each[float | Law | Schedule | SciPyDistribution | Mapping[str, object]]
+Routes: TypeAlias = float | Sequence[Sequence[float]] | Mapping[Given, Mapping[Given, Given]] | SupportsArray | Links

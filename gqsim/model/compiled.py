@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
 
 import numpy as np
 
-from gqsim.errors import ModelError, suggest
-from gqsim.model import remarks, rounding, timings
+from gqsim.errors import ModelError, quote, suggest
+from gqsim.model import remarks, rounding, stand_ins
 from gqsim.model.fields import FIELDS
 from gqsim.model.forms import Argument, Draft, Option, Routing
 from gqsim.model.law_interface import Law
 from gqsim.model.links import Links
+from gqsim.model.mixes import MIX_CHECKS
 from gqsim.model.names import Names
+from gqsim.model.places import Places
+from gqsim.model.schedule import Schedule
 from gqsim.model.transitions import Transitions
+from gqsim.model.values import Given
 
 
 class PerQueue:
@@ -34,13 +38,23 @@ class PerQueue:
     discipline: np.ndarray
     victim: np.ndarray
     protect_service: np.ndarray
+    priority: np.ndarray
+    arrival_batch: np.ndarray
+    patience: np.ndarray
+    abandon_in_service: np.ndarray
+    when_full: np.ndarray
+    failure: np.ndarray
+    repair: np.ndarray
+    signal_breaks: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Compiled(PerQueue):
     """What the solver, the simulation and the plots read of a network: `net.compiled`.
 
-    Each keyword but the matrices is also an attribute, with an entry for each queue.
+    Each keyword but the matrices is also an attribute, with an entry for each *place*. Without classes the places
+    are the queues. With classes they are the queues and then their cells, as `Places` describes: what belongs to a
+    class stands at its cell, and what belongs to a queue stands there and is repeated at each of its cells.
 
     Examples
     --------
@@ -53,8 +67,9 @@ class Compiled(PerQueue):
     """
 
     names: Names
+    """Of the places."""
     rates: Mapping[str, np.ndarray]
-    """By keyword. Where there is a law, one over its typical duration."""
+    """By keyword. Where there is a law, one over its typical duration; for a schedule, see `Stream`."""
     laws: Mapping[str, Mapping[int, Law]]
     """By keyword and queue, only where times are not exponential."""
     links: Mapping[str, Links]
@@ -65,6 +80,10 @@ class Compiled(PerQueue):
     """What each group of matrices leaves of 1, such as "p_exit"; only for groups that are in `links`."""
     rounded: rounding.Rounded | None = None
     """The rows that miss 1 by the rounding of their digits, if any do."""
+    schedules: Mapping[str, Mapping[int, Schedule]] = field(default_factory=dict)
+    """By keyword and place, only where there is one. `servers` then holds the most that are ever on duty."""
+    unserved: np.ndarray | None = None
+    """The cells that were given no service, if there are any. No customer can come to them."""
 
     def __post_init__(self) -> None:
         vars(self).update(self.rates)
@@ -73,10 +92,53 @@ class Compiled(PerQueue):
         return self.names.size
 
     def __repr__(self) -> str:
-        return f"Compiled(queues={len(self)}, features={sorted(self.features)})"
+        return f"Compiled(queues={self.queues.size}, features={sorted(self.features)})"
 
     def __reduce__(self) -> tuple[object, ...]:
         return compile_network, (self.arguments(), self.names)
+
+    @property
+    def queues(self) -> Names:
+        return self.names.queues if isinstance(self.names, Places) else self.names
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Their names; empty if the network has none."""
+        return self.names.classes.all if isinstance(self.names, Places) else ()
+
+    @cached_property
+    def cells(self) -> Compiled:
+        """A stand-in with a queue for each cell; the model itself if it has no classes."""
+        return stand_ins.each_cell_alone(self, self.names) if isinstance(self.names, Places) else self
+
+    @cached_property
+    def pooled(self) -> Compiled:
+        """A stand-in with the same queues and no classes; the model itself if it has none."""
+        return stand_ins.classes_pooled(self, self.names) if isinstance(self.names, Places) else self
+
+    def with_totals(self, values: np.ndarray) -> np.ndarray:
+        """Values by place, with each queue's set to the sum of its cells' if it has any."""
+        return self.names.with_totals(values) if isinstance(self.names, Places) else values
+
+    @cached_property
+    def can_abandon(self) -> np.ndarray:
+        """Where patience can run out. Under sharing, with endless servers and with no waiting room, nobody waits."""
+        can_wait = (self.discipline != "ps") & np.isfinite(self.servers)
+        can_wait &= (self.capacity > self.servers) | self.can_break | self.queues_using("servers=schedule")
+        return (self.patience > 0) & (can_wait | self.abandon_in_service)
+
+    @property
+    def can_break(self) -> np.ndarray:
+        return (self.failure > 0) | self.signal_breaks
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """For each cell, its class's position in its queue's order of priority, from 0; 0 for a whole queue."""
+        if not isinstance(self.names, Places):
+            return np.zeros(len(self), np.int32)
+        orders, classes = self.priority[: self.queues.size].tolist(), self.names.classes
+        ranks = {order: np.argsort([classes.index(name) for name in order or classes.all]) for order in set(orders)}
+        return np.concatenate([np.zeros(len(orders)), *(ranks[order] for order in orders)]).astype(np.int32)
 
     @property
     def p_exit(self) -> np.ndarray:
@@ -95,10 +157,13 @@ class Compiled(PerQueue):
     @cached_property
     def features(self) -> frozenset[str]:
         """Each keyword in use; "keyword=word" for a choice of words, and "keyword=law" too where there is a law."""
-        return frozenset([feature for field in FIELDS.values() for feature in field.features(self)])
+        found = [feature for field in FIELDS.values() for feature in field.features(self)]
+        return frozenset([*found, "classes"] if self.classes else found)
 
     def queues_using(self, feature: str) -> np.ndarray:
-        """Whether each queue uses a feature, or a keyword. A link is used by its source."""
+        """Whether each place uses a feature, or a keyword. A link is used by its source."""
+        if feature == "classes":
+            return np.full(len(self), bool(self.classes))
         key, _, variant = feature.partition("=")
         if key not in FIELDS:
             raise ModelError(f"There is no feature {feature!r}. {suggest(key, FIELDS)}")
@@ -106,17 +171,21 @@ class Compiled(PerQueue):
 
     def describe(self, feature: str) -> str:
         """A feature in use and the first queue that uses it, for a message."""
+        if feature == "classes":
+            return f"the classes {quote(self.classes)}"
         key, _, variant = feature.partition("=")
         return FIELDS[key].describe(self, variant, int(self.queues_using(feature).argmax()))
 
     @cached_property
     def remarks(self) -> list[str]:
         """Sentences to show under any result: where the model may not say what was meant."""
-        return remarks.idle_options(self) + (self.rounded.remarks(self.names) if self.rounded else [])
+        return remarks.idle_options(self.pooled) + (self.rounded.remarks(self.names) if self.rounded else [])
 
     def arguments(self, *, as_typed: bool = True) -> dict[str, Argument]:
         """The basic keywords, and those others that are in use. `as_typed` leaves rounded rows as they were given."""
         found = {key: value for key, field in FIELDS.items() if (value := field.argument(self)) is not None}
+        if self.unserved is not None:
+            found["service"] = np.where(self.unserved, None, np.asarray(found["service"], object))  # type: ignore[call-overload]
         return {**found, **self.rounded.typed} if self.rounded and as_typed else found
 
 
@@ -127,11 +196,14 @@ for _field in FIELDS.values():
         setattr(Compiled, _field.name, _values)
 
 
-def compile_network(given: Mapping[str, object], names: Names) -> Compiled:
-    """Check each keyword, and then how they go together."""
-    draft = Draft(names)
-    for key, field in FIELDS.items():
-        field.read(given.get(key, field.default), draft)
+def compile_network(given: Mapping[str, Given], names: Names) -> Compiled:
+    """Check each keyword, which is given by place, and then how they go together."""
+    draft, unserved = Draft(names), None
+    if isinstance(names, Places) and any(missing := [entry is None for entry in given["service"]]):
+        given = {**given, "service": [0.0 if entry is None else entry for entry in given["service"]]}
+        unserved = np.array(missing)
+    for key, each in FIELDS.items():
+        each.read(given.get(key, each.default if each.basic else None), draft)
 
     groups: rounding.Groups = {}
     for key, links in draft.links.items():
@@ -149,47 +221,11 @@ def compile_network(given: Mapping[str, object], names: Names) -> Compiled:
             options=MappingProxyType(draft.options),
             leftovers=MappingProxyType(rows.leftovers),
             rounded=rows.rounded,
+            schedules=MappingProxyType(draft.schedules),
+            unserved=unserved,
         )
 
     model = with_rows(rounding.settle(groups, names, lambda rows: with_rows(rows).transitions))
     for check in MIX_CHECKS:
         check(model)
     return model
-
-
-def _check_victims(model: Compiled) -> None:
-    if "victim" not in model.options or "protect_service" not in model.options:
-        return
-    clash = (model.victim == "in_service") & model.protect_service
-    if clash.any():
-        raise model.names.error(
-            clash.argmax(), 'victim is "in_service", but protect_service makes those immune. Change one of the two.'
-        )
-
-
-def require_room(model: Compiled, key: str, lengths: np.ndarray) -> None:
-    """Refuse queue lengths, given as the argument `key`, that do not fit."""
-    overfull = lengths > model.capacity
-    if overfull.any():
-        i = overfull.argmax()
-        raise model.names.error(i, f"{key} is {lengths[i]}, above its capacity of {model.capacity[i]:.0f}. Give fewer.")
-
-
-def _check_population(model: Compiled) -> None:
-    if "population" in model.options:
-        require_room(model, "population", model.population)
-
-
-def _check_time_passes(model: Compiled) -> None:
-    if "service" not in model.laws:
-        return
-    instant = timings.instant_queues(model.laws["service"])
-    if instant and (loop := model.transitions.on_a_loop(instant)).any():
-        raise ModelError(
-            f"Service takes no time at {model.names.listing(loop)}, and customers can circle there, so the clock "
-            "could stop. Give one of them a service time above zero."
-        )
-
-
-MIX_CHECKS: tuple[Callable[[Compiled], None], ...] = (_check_victims, _check_population, _check_time_passes)
-"""Each refuses a mix of keywords that has no meaning."""

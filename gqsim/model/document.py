@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from gqsim.model.law_interface import Law
 from gqsim.model.links import Links
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.options import BatchLaw
+from gqsim.model.places import NO_CLASS, Places
 from gqsim.model.values import ByQueue, Given, is_number, show
 
 FORMAT = 1
@@ -26,7 +27,7 @@ MOST_REPEATED = 100_000
 """A long law is written once, under "shared", if writing it for each queue would repeat more numbers than this."""
 SHORTEST_SHARED = 10
 
-_TOP_KEYS = ("format", "queue", "shared")
+_TOP_KEYS = ("format", "classes", "queue", "shared")
 _LAYOUT = "Give each queue a table of its own, such as [queue.web] followed by service = 2.0."
 
 
@@ -35,22 +36,38 @@ def to_arguments(data: object) -> dict[str, Given]:
     if not isinstance(data, Mapping):
         raise ModelError(f"The model is {show(data)}, not a table. {_LAYOUT}")
     _check_top(data)
-    arguments: dict[str, ByQueue] = {}
+    arguments: dict[str, ByQueue] = defaultdict(ByQueue)
     for name, table in data["queue"].items():
-        if not isinstance(table, Mapping):
-            raise ModelError(f"Queue {name!r} is {show(table)}, not a table. {_LAYOUT}")
-        for key, value in table.items():
-            if key not in FIELDS:
-                remedy = suggest(key, FIELDS)
-                if isinstance(value, Mapping) and "service" in value:
-                    remedy = f'A name with a dot needs quotes: [queue."{name}.{key}"].'
-                raise ModelError(f"Queue {name!r}: unknown key {key!r}. {remedy}")
-            if isinstance(value, dict) and value.keys() == {"shared"} and not isinstance(FIELDS[key], Routing):
-                value = _shared_law(data.get("shared", {}), value["shared"], f"Queue {name!r}, {key}")
-            if key not in arguments:
-                arguments[key] = ByQueue()
-            arguments[key][name] = value
-    return {**arguments, "names": list(data["queue"])}
+        for owner, where, own in _tables_of(name, table, "classes" in data):
+            for key, value in own.items():
+                if key not in FIELDS:
+                    remedy = suggest(key, [*FIELDS, "class"])
+                    if isinstance(value, Mapping) and "service" in value:
+                        remedy = f'A name with a dot needs quotes: [queue."{name}.{key}"].'
+                        remedy = f"Write [queue.{name}.class.{key}]." if "classes" in data else remedy
+                    raise ModelError(f"{where}: unknown key {key!r}. {remedy}")
+                if isinstance(value, dict) and value.keys() == {"shared"} and not isinstance(FIELDS[key], Routing):
+                    value = _shared_law(data.get("shared", {}), value["shared"], f"{where}, {key}")
+                arguments[key][owner] = value
+    return {**arguments, "names": list(data["queue"]), "classes": data.get("classes")}
+
+
+def _tables_of(name: str, table: object, has_classes: bool) -> Iterator[tuple[object, str, Mapping[str, object]]]:
+    """A queue's own table, and then each class's: its key in an argument, its name in a message, and the table."""
+    if not isinstance(table, Mapping):
+        raise ModelError(f"Queue {name!r} is {show(table)}, not a table. {_LAYOUT}")
+    if "classes" in table:
+        raise ModelError(f"Queue {name!r}: classes belongs at the top of the model, above the first queue.")
+    yield name, f"Queue {name!r}", {key: value for key, value in table.items() if key != "class"}
+    if "class" not in table:
+        return
+    if not has_classes:
+        raise ModelError(f'Queue {name!r} has a class. List all of them at the top of the model: classes = ["a", "b"].')
+    by_class = table["class"]
+    if not (isinstance(by_class, Mapping) and all(isinstance(own, Mapping) for own in by_class.values())):
+        raise ModelError(f"Queue {name!r}: class is {show(by_class)}. Give each a table: [queue.{name}.class.NAME].")
+    for customer_class, own in by_class.items():
+        yield (name, customer_class), f"Queue {name!r}, class {customer_class!r}", own
 
 
 def _check_top(data: Mapping[str, object]) -> None:
@@ -91,6 +108,44 @@ def from_arguments(arguments: Mapping[str, Argument], names: Names) -> Document:
             tables[i][key] = {"shared": label} if label else _plain(field, values[i], i, names)
     document = {"format": FORMAT, "queue": dict(zip(names.all, tables, strict=True))}
     return document | {"shared": shared} if shared else document
+
+
+def from_arguments_by_class(arguments: Mapping[str, ByQueue], places: Places) -> Document:
+    """From arguments whose keys are names of queues, and pairs."""
+    tables: Document = {name: {} for name in places.queues.all}
+    shared: Document = {}
+    for key, entries in arguments.items():
+        field = FIELDS[key]
+        labels = _share(field, list(entries.values()), shared)
+        for owner, entry in entries.items():
+            if isinstance(field, Routing):
+                plain: object = _nested(entry)
+            elif id(entry) in labels:
+                plain = {"shared": labels[id(entry)]}
+            else:
+                plain = _plain(field, entry, places.index(owner), places)
+            if isinstance(owner, tuple):
+                tables[owner[0]].setdefault("class", {}).setdefault(owner[1], {})[key] = plain
+            else:
+                tables[owner][key] = plain
+    document = {"format": FORMAT, "classes": list(places.classes.all), "queue": tables}
+    return document | {"shared": shared} if shared else document
+
+
+def _nested(row: Mapping[Given, float]) -> Document:
+    """A row as it stands in a file, where a target with a class is { queue = { class = probability } }."""
+    nested: Document = {}
+    for target, probability in row.items():
+        if isinstance(target, tuple):
+            nested.setdefault(target[0], {})[target[1]] = probability
+    for target, probability in row.items():
+        if isinstance(target, tuple):
+            continue
+        if target not in nested:
+            nested[target] = probability
+        else:  # beside named classes, a bare queue needs a name too
+            nested[target][NO_CLASS] = probability
+    return nested
 
 
 def _plain(field: Field, entry: object, queue: int, names: Names) -> object:

@@ -89,11 +89,19 @@ def _syntax_error(language: str, problem: str, line: str) -> ValueError:
 def _format_toml(data: Document) -> str:
     """A table a queue and a line a key, as a person would type it."""
     lines = [f"format = {data['format']}"]
+    if "classes" in data:
+        lines.append(f"classes = {_value(data['classes'])}")
     for name, table in data["queue"].items():
-        lines += ["", f"[queue.{_key(name)}]", *(f"{key} = {_value(value)}" for key, value in table.items())]
+        lines += _table(f"queue.{_key(name)}", table)
+        for customer_class, own in table.get("class", {}).items():
+            lines += _table(f"queue.{_key(name)}.class.{_key(customer_class)}", own)
     if "shared" in data:
         lines += ["", "[shared]", *(f"{label} = {_value(law)}" for label, law in data["shared"].items())]
     return "\n".join(lines) + "\n"
+
+
+def _table(title: str, table: Document) -> list[str]:
+    return ["", f"[{title}]", *(f"{key} = {_value(value)}" for key, value in table.items() if key != "class")]
 
 
 def _key(name: str) -> str:

@@ -13,7 +13,8 @@ from gqsim.model import options, timings
 from gqsim.model.law_interface import Law
 from gqsim.model.links import Links
 from gqsim.model.names import Names
-from gqsim.model.values import frozen, goes_by_label, is_dict, is_list, per_queue, rates, show
+from gqsim.model.schedule import Schedule
+from gqsim.model.values import Given, frozen, goes_by_label, is_dict, is_list, per_queue, rates, show, zeros
 
 if TYPE_CHECKING:
     from gqsim.model.compiled import Compiled
@@ -32,6 +33,7 @@ class Draft:
     names: Names
     rates: dict[str, np.ndarray] = field(default_factory=dict)
     laws: dict[str, Mapping[int, Law]] = field(default_factory=dict)
+    schedules: dict[str, Mapping[int, Schedule]] = field(default_factory=dict)
     links: dict[str, Links] = field(default_factory=dict)
     options: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -46,6 +48,8 @@ class Field:
     """The values that it may have, for the reference page."""
     default: object = None
     scope: Scope = "queue"
+    without_class: Literal["each", "any", "refused"] = "each"
+    """What a bare queue means where a class could be named: each class, a signal that takes any, or nothing."""
     basic: bool = False
     """Whether it is part of the basic model, and so is printed even where it is not used."""
 
@@ -73,6 +77,10 @@ class Field:
         """Whether `given` names the queues that it concerns, rather than being one value or a list."""
         return is_dict(given) or goes_by_label(given)
 
+    def is_one_value(self, given: object) -> bool:
+        """Whether `given` is for all the queues at once."""
+        return not (is_list(given) or self.goes_by_queue(given))
+
     def plain(self, entry: object) -> object:
         """One queue's value as it stands in a file."""
         return entry
@@ -84,7 +92,10 @@ class Rate(Field):
     default: float | None = 0.0
 
     def read(self, given: object, draft: Draft) -> None:
-        draft.rates[self.name] = rates(self.name, given, draft.names, self.default)
+        if given is None and not self.basic:
+            draft.rates[self.name] = zeros(draft.names.size)
+        else:
+            draft.rates[self.name] = rates(self.name, given, draft.names, self.default)
 
     def argument(self, model: Compiled) -> np.ndarray | None:
         values = model.rates[self.name]
@@ -103,15 +114,19 @@ class Timing(Rate):
 
     takes: str = "a rate, or a law of durations"
     may_be_instant: bool = False
+    events: str = "arrivals"
 
     def read(self, given: object, draft: Draft) -> None:
+        if given is None and not self.basic:
+            draft.rates[self.name] = zeros(draft.names.size)
+            return
         draft.rates[self.name], laws = timings.parse(self.name, given, draft.names, self.default)
         if not laws:
             return
         draft.laws[self.name] = laws
         instant = [] if self.may_be_instant else timings.instant_queues(laws)
         if instant:
-            problem = f"{self.name} is {laws[instant[0]]!r}, which is endless arrivals in no time."
+            problem = f"{self.name} is {laws[instant[0]]!r}, which is endless {self.events} in no time."
             raise draft.names.error(instant[0], f"{problem} Give durations above zero.")
 
     def argument(self, model: Compiled) -> np.ndarray | None:
@@ -182,7 +197,7 @@ class Option(Field):
     def read(self, given: object, draft: Draft) -> None:
         if given is None:
             return
-        for_all = not (is_list(given) or self.goes_by_queue(given))
+        for_all = self.is_one_value(given)
         entries = [given] if for_all else list(per_queue(self.name, given, draft.names, self.default))
         checked: np.ndarray = np.empty(len(entries), self.dtype)
         seen: dict[int, object] = {}  # by identity, so that an entry that many queues share is checked once
@@ -281,3 +296,31 @@ class Batch(Option):
 
     def plain(self, entry: object) -> object:
         return entry.to_dict() if isinstance(entry, options.BatchLaw) else entry
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArrivalBatch(Batch):
+    takes: str = "a whole number, or {size: probability}"
+
+    def check(self, entry: object) -> object:
+        return options.arrival_batch(entry)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order(Option):
+    """Of classes. `mixes.py` holds it against the network's."""
+
+    takes: str = "a list of all the classes"
+
+    def check(self, entry: Given) -> tuple[str, ...] | None:
+        if entry is None:
+            return None
+        if not (is_list(entry) and len(entry) and all(isinstance(name, str) for name in entry)):
+            raise ModelError("Give a list of the classes' names, the most urgent first.")
+        return tuple(map(str, entry))
+
+    def is_one_value(self, given: Given) -> bool:
+        return super().is_one_value(given) or (is_list(given) and all(isinstance(name, str) for name in given))
+
+    def plain(self, entry: Given) -> object:
+        return list(entry)

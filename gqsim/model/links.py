@@ -87,6 +87,22 @@ class Links:
             len(dense), source.astype(np.int32), target.astype(np.int32), dense[source, target].astype(float), False
         )
 
+    @classmethod
+    def from_entries(cls, key: str, entries: Mapping[tuple[int, int], float], names: Names) -> Links:
+        """From numbers by source and target."""
+        source, target = np.array(list(entries), np.int64).reshape(-1, 2).T
+        in_order = _in_row_order(source, target, np.array(list(entries.values()), float), names)
+        source, target, value = _positive(key, in_order, names)
+        return cls(names.size, frozen(source.astype(np.int32)), frozen(target.astype(np.int32)), frozen(value), True)
+
+    @classmethod
+    def summed(cls, size: int, source: np.ndarray, target: np.ndarray, value: np.ndarray) -> Links:
+        """From valid entries in any order. Those with the same ends are added up."""
+        ends, position = np.unique((source.astype(np.int64) * size + target)[value > 0], return_inverse=True)
+        source, target = (each.astype(np.int32) for each in np.divmod(ends, size))
+        total = np.bincount(position, value[value > 0]).astype(float, copy=False)
+        return cls(size, source, target, total, size > LARGEST_DENSE)
+
     def row_sums(self) -> np.ndarray:
         return np.bincount(self.source, self.value, self.size).astype(float, copy=False)
 
@@ -118,10 +134,11 @@ class Links:
 class RouteColumn:
     """A column that spells out each queue's links, only for the rows that are printed."""
 
-    def __init__(self, links: Links, names: Names) -> None:
-        self.links, self.names = links, names
+    def __init__(self, links: Links, names: Names, first: int = 0) -> None:
+        self.links, self.names, self.first = links, names, first
 
-    def __getitem__(self, queue: int) -> str:
+    def __getitem__(self, position: int) -> str:
+        queue = self.first + position
         row = slice(*np.searchsorted(self.links.source, np.array([queue, queue + 1], np.int32)))
         targets, values = self.links.target[row], self.links.value[row]
         if len(targets) > MOST_TARGETS_SHOWN:
@@ -182,7 +199,7 @@ def _named_entries(key: str, matrix: Mapping[object, Given], names: Names) -> En
         for j, value in by_position(f"Queue {names[i]!r}, {key}", row, names).items():
             sources.append(i)
             targets.append(j)
-            values.append(_entry(key, value, i, j, names))
+            values.append(checked_entry(key, value, i, j, names))
     return _in_row_order(np.array(sources, np.int64), np.array(targets, np.int64), np.array(values, float), names)
 
 
@@ -198,7 +215,8 @@ def _frame_entries(key: str, frame: Given, names: Names) -> Entries:
     cells = plain_array(key, frame)
     if cells.dtype.kind not in "fiub":
         checked = [
-            _entry(key, value, int(sources[i]), int(targets[j]), names) for (i, j), value in np.ndenumerate(cells)
+            checked_entry(key, value, int(sources[i]), int(targets[j]), names)
+            for (i, j), value in np.ndenumerate(cells)
         ]
         cells = np.reshape(checked, cells.shape)
     row, column = np.nonzero(cells)
@@ -223,7 +241,7 @@ def _dense(key: str, matrix: Given, names: Names) -> np.ndarray:
         return dense.astype(str).astype(float)
     if dense.dtype.kind not in "fiub":
         cells = np.ndenumerate(np.asarray(matrix, object))
-        dense = np.reshape([_entry(key, value, i, j, names) for (i, j), value in cells], dense.shape)
+        dense = np.reshape([checked_entry(key, value, i, j, names) for (i, j), value in cells], dense.shape)
     return dense
 
 
@@ -232,7 +250,7 @@ def _dense_entries(dense: np.ndarray) -> Entries:
     return source, target, dense[source, target].astype(float)
 
 
-def _entry(key: str, value: object, source: int, target: int, names: Names) -> float:
+def checked_entry(key: str, value: object, source: int, target: int, names: Names) -> float:
     if not is_number(value):
         problem = f"{key} to {names[target]!r} is {show(value)}. {ask_for_a_number(value)}"
         raise names.error(source, problem)

@@ -14,6 +14,8 @@ from gqsim.errors import ModelError, quote, suggest
 QueueKey = str | int
 """A queue, by name or by position."""
 
+PAIRS = "A (queue, class) pair needs classes=[...], and a value that each class can have."
+
 
 def is_integer(value: object) -> TypeGuard[int]:
     return isinstance(value, int | np.integer) and not isinstance(value, bool | np.timedelta64)
@@ -21,6 +23,8 @@ def is_integer(value: object) -> TypeGuard[int]:
 
 class Names:
     """Unique labels, "q0", "q1", ... unless given, with look-up in both directions."""
+
+    noun, nouns = "queue", "queues"
 
     row_labels: dict[Hashable, int] | None = None
     """If the names came from a pandas series that was sorted or filtered, the position of each of its labels."""
@@ -36,15 +40,15 @@ class Names:
         if isinstance(names, str):
             names = [names]
         if not isinstance(names, Iterable) or isinstance(names, Set | Mapping):
-            raise ModelError(f"names is {names!r}. Give a list of strings, one for each queue.")
+            raise ModelError(f"The {cls.nouns} are named {names!r}. Give a list of strings, one for each {cls.noun}.")
         given = tuple(names)
         for i, name in enumerate(given):
             if not isinstance(name, str) or not name.strip() or _has_control_characters(name):
-                raise ModelError(f"The name of queue {i} is {name!r}. Give a non-empty, one-line string.")
+                raise ModelError(f"The name of {cls.noun} {i} is {name!r}. Give a non-empty, one-line string.")
         parsed = cls(len(given), tuple(map(str, given)))
         if len(parsed._positions) < len(given):
             twice = next(name for i, name in enumerate(given) if parsed.index(name) != i)
-            raise ModelError(f"Two queues are named {twice!r}. Give each queue its own name.")
+            raise ModelError(f"Two {cls.nouns} are named {twice!r}. Give each {cls.noun} its own name.")
         index = getattr(names, "index", None)
         if index is not None and not callable(index) and index.dtype.kind in "iu" and index.is_unique:
             parsed._remember_labels(index.tolist())
@@ -75,11 +79,13 @@ class Names:
             return self._positions[queue]
         if is_integer(queue):
             if not 0 <= queue < self.size:
-                raise ModelError(f"{where}There is no queue {queue}. Count from 0 to {self.size - 1}.")
+                raise ModelError(f"{where}There is no {self.noun} {queue}. Count from 0 to {self.size - 1}.")
             return int(queue)
         position = self._positions.get(unicodedata.normalize("NFC", queue)) if isinstance(queue, str) else None
+        if isinstance(queue, tuple):
+            raise ModelError(f"{where}{queue!r} is a pair, where the name of a {self.noun} belongs. {PAIRS}")
         if position is None:
-            raise ModelError(f"{where}There is no queue named {queue!r}. {suggest(queue, self.all)}")
+            raise ModelError(f"{where}There is no {self.noun} named {queue!r}. {suggest(queue, self.all)}")
         return position
 
     def error(self, i: int | np.integer, problem: str) -> ModelError:

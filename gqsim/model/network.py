@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from operator import attrgetter
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 
 import numpy as np
 
 from gqsim.errors import ModelError, plural, suggest
-from gqsim.model import document, files, weights
+from gqsim.model import by_class, document, files, weights
 from gqsim.model.argument_types import Each, Routes, Times
 from gqsim.model.compiled import Compiled, PerQueue, compile_network
 from gqsim.model.fields import FIELDS
@@ -17,11 +16,15 @@ from gqsim.model.forms import Argument, Routing, Timing
 from gqsim.model.law_interface import Law
 from gqsim.model.links import Links, Matrix, RouteColumn
 from gqsim.model.names import Names, QueueKey
+from gqsim.model.places import CellKey, Places
+from gqsim.model.schedule import Schedule
+from gqsim.model.scheduled import Scheduled
 from gqsim.model.scipy_laws import SciPyLaw
 from gqsim.model.values import ByQueue, Given, by_position, is_dict, is_list, rates, show
 from gqsim.tables import Columns, Table
 
 MOST_QUEUES = 20_000_000
+MOST_CELLS = 2_000_000
 
 
 class Network(PerQueue, Table):
@@ -29,6 +32,8 @@ class Network(PerQueue, Table):
 
     A per-queue argument is a list, a dict by name, or one value for every queue. A matrix is a nested
     list, a NumPy or SciPy sparse array, or a dict of dicts by name; its rows are the source queues.
+    With `classes`, a (queue, class) pair is a key wherever a queue is, and an array of shape (queues, classes)
+    has a value for each pair.
 
     Parameters
     ----------
@@ -37,11 +42,14 @@ class Network(PerQueue, Table):
     service
         Service rates. In place of any of these three rates, a `scipy.stats` distribution, `Deterministic`,
         `PhaseType`, `Empirical`, `Mixture` or `Trace` gives the durations themselves; the attribute holds 1 / mean.
+        The two streams, and `servers`, may also be a `Schedule`.
     p_plus, p_minus
         The probability that a customer served at i joins j, and that it reaches j as a signal. What the two
         rows leave of 1 is that of leaving the network.
     names
         Labels for the queues; "q0", "q1", ... by default.
+    classes
+        Names for the classes of customer. Each may have its own arrivals, service, population, patience and routes.
     batch
         Customers that a signal removes: a number (1), {size: probability}, or "all".
     trigger_plus, trigger_minus
@@ -49,15 +57,26 @@ class Network(PerQueue, Table):
     reset_arrival, p_reset
         Rates from outside, and routing, of signals that refill an empty queue.
     servers, capacity
-        How many can be served at once (1), and be present (inf). Arrivals at a full queue are lost.
+        How many can be served at once (1), and be present (inf). Arrivals at a full queue are turned away.
     population
         Customers present at time 0 (none). Where they have no way out they circulate, as in a closed network.
     signal_hit
         "always", or "per_server" for a signal that aims at a random server and misses if it is idle.
-    discipline
-        "fcfs", "lcfs", "lcfs_preemptive", "ps" or "random".
+    discipline, priority
+        "fcfs", "lcfs", "lcfs_preemptive", "ps", "random", "priority" or "priority_preemptive"; and for the last
+        two, the classes from the most urgent on (as in `classes`).
     victim, protect_service
         Whom a signal takes: "newest", "oldest", "random" or "in_service"; and whether those in service are immune.
+    arrival_batch
+        Customers in one arrival from outside: a number (1), or {size: probability}.
+    patience, abandon_in_service, p_abandon
+        The rate at which a waiting customer gives up, or the law of the time until it does; whether that time runs
+        during service too; and the probability that one who gives up at i joins j.
+    when_full, p_overflow
+        "lose", or "block" to have a customer served elsewhere keep its server until there is room; and the
+        probability that one turned away at i tries j.
+    failure, repair, signal_breaks
+        Rates or laws of the times up and down; and whether a signal that takes a customer also stops the queue.
 
     Examples
     --------
@@ -74,6 +93,8 @@ class Network(PerQueue, Table):
     p_reset: Matrix
     trigger_plus: Matrix
     trigger_minus: Matrix
+    p_abandon: Matrix
+    p_overflow: Matrix
 
     def __init__(
         self,
@@ -89,13 +110,24 @@ class Network(PerQueue, Table):
         trigger_minus: Routes | None = None,
         reset_arrival: Each[float] = 0.0,
         p_reset: Routes | None = None,
-        servers: Each[float] | None = None,
+        servers: Each[float | Schedule] | None = None,
         signal_hit: Each[str] | None = None,
         capacity: Each[float] | None = None,
         discipline: Each[str] | None = None,
         victim: Each[str] | None = None,
         protect_service: Each[bool] | None = None,
         population: Each[int] | None = None,
+        classes: Iterable[str] | None = None,
+        priority: Each[Sequence[str]] | None = None,
+        arrival_batch: Each[int | Mapping[Given, float]] | None = None,
+        patience: Times | None = None,
+        abandon_in_service: Each[bool] | None = None,
+        p_abandon: Routes | None = None,
+        when_full: Each[str] | None = None,
+        p_overflow: Routes | None = None,
+        failure: Times | None = None,
+        repair: Times | None = None,
+        signal_breaks: Each[bool] | None = None,
         **unknown: object,
     ) -> None:
         given = {
@@ -116,11 +148,25 @@ class Network(PerQueue, Table):
             "victim": victim,
             "protect_service": protect_service,
             "population": population,
+            "priority": priority,
+            "arrival_batch": arrival_batch,
+            "patience": patience,
+            "abandon_in_service": abandon_in_service,
+            "p_abandon": p_abandon,
+            "when_full": when_full,
+            "p_overflow": p_overflow,
+            "failure": failure,
+            "repair": repair,
+            "signal_breaks": signal_breaks,
             **unknown,
         }
         if misspelt := [key for key in unknown if key not in FIELDS]:
-            raise ModelError(f"A network has no {misspelt[0]!r}. {suggest(misspelt[0], [*FIELDS, 'names'])}")
-        vars(self)["compiled"] = compile_network(given, _queues(names, given))
+            raise ModelError(f"A network has no {misspelt[0]!r}. {suggest(misspelt[0], [*FIELDS, 'names', 'classes'])}")
+        places = _queues(names, given)
+        if classes is not None:
+            places = _with_classes(places, classes)
+            given = {key: by_class.by_place(FIELDS[key], value, places) for key, value in given.items()}
+        vars(self)["compiled"] = compile_network(given, places)
 
     @classmethod
     def from_weights(
@@ -159,6 +205,8 @@ class Network(PerQueue, Table):
 
     def to_dict(self) -> document.Document:
         """Plain data in the shape of a model file: {"format": 1, "queue": {name: {key: value}}}."""
+        if isinstance(places := self.compiled.names, Places):
+            return document.from_arguments_by_class(by_class.arguments_of(self.compiled, self.names), places)
         return document.from_arguments(self.compiled.arguments(), self.compiled.names)
 
     def to_file(self, path: str | PathLike[str]) -> None:
@@ -167,55 +215,83 @@ class Network(PerQueue, Table):
 
     def replace(self, **changes: object) -> Network:
         """A copy with some arguments changed. A dict by name changes only the queues that it names."""
-        names = self.compiled.names
-        arguments: dict[str, Given] = {"names": names, **self.compiled.arguments()}
+        names, places = self.compiled.queues, self.compiled.names
+        arguments: dict[str, Given] = {"names": names}
+        if isinstance(places, Places):
+            arguments |= {"classes": places.classes, **by_class.arguments_of(self.compiled, range(len(self)))}
+        else:
+            arguments |= self.compiled.arguments()
         for key, change in changes.items():
             if key in FIELDS and key in arguments and FIELDS[key].goes_by_queue(change):
-                change = ByQueue(document.entries(arguments[key]) | by_position(key, change, names))
+                change = _changed(key, arguments[key], change, places)
             arguments[key] = change
-        if not names.given and "names" not in changes:
+        if not names.given and "names" not in changes and not isinstance(places, Places):
             arguments["names"] = None  # longer lists may then make a larger network
         return Network(**arguments)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.compiled.names.all
+        return self.compiled.queues.all
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the classes of customer; empty if there are none."""
+        return self.compiled.classes
 
     def index(self, queue: QueueKey) -> int:
         """The position of a queue in every per-queue array."""
-        return self.compiled.names.index(queue)
+        return self.compiled.queues.index(queue)
 
-    def law(self, key: str, queue: QueueKey) -> Law | SciPyLaw | None:
-        """The law of a queue's "arrival", "negative_arrival" or "service" times; None if it is exponential."""
+    def law(self, key: str, queue: QueueKey | CellKey) -> Law | SciPyLaw | None:
+        """The law of a queue's times for a keyword such as "service"; None if it is exponential."""
         timed = [name for name, field in FIELDS.items() if isinstance(field, Timing)]
         if key not in timed:
             raise ModelError(f"{key!r} has no law of durations. {suggest(key, timed)}")
-        law = self.compiled.laws.get(key, {}).get(self.index(queue))
+        law = self.compiled.laws.get(key, {}).get(self._place(key, queue))
         return getattr(law, "frozen", law)
+
+    def schedule(self, key: str, queue: QueueKey | CellKey) -> Schedule | None:
+        """The schedule of a queue's "arrival", "negative_arrival" or "servers"; None if it has none."""
+        scheduled = [name for name, field in FIELDS.items() if isinstance(field, Scheduled)]
+        if key not in scheduled:
+            raise ModelError(f"{key!r} has no schedule. {suggest(key, scheduled)}")
+        return self.compiled.schedules.get(key, {}).get(self._place(key, queue))
+
+    def _place(self, key: str, queue: QueueKey | CellKey) -> int:
+        places, field = self.compiled.names, FIELDS[key]
+        if isinstance(places, Places) and field.scope == "class" and field.without_class != "any":
+            return len(self) + places.cells.index(queue, f"{key}: ")
+        return places.index(queue)
 
     @property
     def p_exit(self) -> np.ndarray:
         """The probability that a served customer leaves the network."""
-        return self.compiled.p_exit
+        places = self.compiled.names
+        return places.by_class(self.compiled.p_exit) if isinstance(places, Places) else self.compiled.p_exit
 
     @property
     def w_plus(self) -> Matrix:
         """The excitatory weights: service[i] * p_plus[i, j]."""
-        return self.compiled.links["p_plus"].times(self.service).matrix()
+        return self._weights("p_plus")
 
     @property
     def w_minus(self) -> Matrix:
         """The inhibitory weights: service[i] * p_minus[i, j]."""
-        return self.compiled.links["p_minus"].times(self.service).matrix()
+        return self._weights("p_minus")
+
+    def _weights(self, key: str) -> Matrix:
+        if self.classes:
+            raise ModelError(f"A network with classes has no matrix of weights. Read {key} and service.")
+        return self.compiled.links[key].times(self.service).matrix()
 
     def __len__(self) -> int:
-        return self.compiled.names.size
+        return self.compiled.queues.size
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Network):
             return NotImplemented
         ours, theirs = self.compiled.arguments(as_typed=False), other.compiled.arguments(as_typed=False)
-        if ours.keys() != theirs.keys() or self.names != other.names:
+        if ours.keys() != theirs.keys() or self.names != other.names or self.classes != other.classes:
             return False
         return all(_equal(value, theirs[key]) for key, value in ours.items())
 
@@ -229,6 +305,9 @@ class Network(PerQueue, Table):
         self.__setattr__(key, None)
 
     def __reduce__(self) -> tuple[object, ...]:
+        if self.classes:
+            by_pair = by_class.arguments_of(self.compiled, self.names)
+            return _rebuild, ({"names": self.names, "classes": self.classes, **by_pair},)
         arguments: dict[str, object] = {"names": self.compiled.names.given}
         for key, value in self.compiled.arguments().items():
             if not isinstance(value, Links):
@@ -239,15 +318,21 @@ class Network(PerQueue, Table):
 
     def title(self) -> str:
         links = sum(len(links.value) for links in self.compiled.links.values())
-        return f"Network: {plural(len(self), 'queue')}, {plural(links, 'link')}"
+        classes = f", {plural(len(self.classes), 'class', 'classes')}" if self.classes else ""
+        return f"Network: {plural(len(self), 'queue')}{classes}, {plural(links, 'link')}"
 
     def columns(self) -> Columns:
-        arguments = self.compiled.arguments(as_typed=False)
+        model = self.compiled
+        arguments = model.arguments(as_typed=False)
         columns = {key: value.row_sums() if isinstance(value, Links) else value for key, value in arguments.items()}
-        return {"queue": self.names, **columns, "p_exit": self.p_exit}
+        if not isinstance(model.names, Places):
+            return {"queue": self.names, **columns, "p_exit": model.p_exit}
+        return by_class.columns_by_cell({**columns, "p_exit": model.p_exit}, model.names)
 
     def shown_columns(self) -> Columns:
-        routes = {key: RouteColumn(links, self.compiled.names) for key, links in self.compiled.links.items()}
+        model = self.compiled
+        first = len(self) if self.classes else 0
+        routes = {key: RouteColumn(links, model.names, first) for key, links in model.links.items()}
         return {**self.columns(), **routes}
 
     @property
@@ -258,11 +343,15 @@ class Network(PerQueue, Table):
 def _attribute(key: str) -> property:
     """A keyword as it reads back."""
 
-    def matrix(net: Network) -> Matrix:
-        return Links.parse(key, net.compiled.links.get(key), net.compiled.names).matrix()
+    def read(net: Network) -> Given:
+        model = net.compiled
+        if isinstance(model.names, Places):
+            return by_class.reads_back(FIELDS[key], model)
+        if isinstance(FIELDS[key], Routing):
+            return Links.parse(key, model.links.get(key), model.names).matrix()
+        return getattr(model, key)
 
-    field = FIELDS[key]
-    return property(matrix if isinstance(field, Routing) else attrgetter(f"compiled.{key}"), doc=field.meaning)
+    return property(read, doc=FIELDS[key].meaning)
 
 
 for _key in FIELDS:
@@ -286,6 +375,12 @@ def _rebuild(arguments: dict[str, Given]) -> Network:
     return Network(**arguments)
 
 
+def _changed(key: str, argument: Given, change: Given, places: Names) -> ByQueue:
+    if isinstance(places, Places):
+        return by_class.changed(FIELDS[key], argument, change, places)
+    return ByQueue(document.entries(argument) | by_position(key, change, places))
+
+
 def _equal(ours: Argument, theirs: Argument) -> bool:
     if isinstance(ours, Links) or isinstance(theirs, Links) or ours.dtype != object:
         return bool(np.all(ours == theirs))
@@ -299,7 +394,8 @@ def _queues(names: object, arguments: Mapping[str, Given]) -> Names:
     if names is not None:
         queues = Names.parse(names)
     else:
-        first = next((value for value in arguments.values() if value is not None and is_list(value)), [None])
+        lists = (value for key, value in arguments.items() if value is not None and key != "priority")
+        first = next(filter(is_list, lists), [None])
         queues = Names(first.shape[0] if hasattr(first, "shape") else len(first))
         for key, value in arguments.items():
             if value is not None and is_dict(value) and _names_other_queues(key, value, queues):
@@ -309,7 +405,15 @@ def _queues(names: object, arguments: Mapping[str, Given]) -> Names:
     return queues
 
 
+def _with_classes(queues: Names, classes: Iterable[str]) -> Places:
+    places = Places.of(queues, classes)
+    if places.cells.size > MOST_CELLS:
+        raise ModelError(f"Queues times classes is {places.cells.size:,}. Give at most {MOST_CELLS:,}.")
+    return places
+
+
 def _names_other_queues(key: str, value: Mapping[object, object], queues: Names) -> bool:
     if key in FIELDS and not FIELDS[key].goes_by_queue(value):
         return False
-    return any(isinstance(name, str) and name not in queues for name in value)
+    named = (name[0] if isinstance(name, tuple) and name else name for name in value)
+    return any(isinstance(name, str) and name not in queues for name in named)

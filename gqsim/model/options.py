@@ -12,12 +12,17 @@ from gqsim.model.digits import COMPUTED, total_is_one
 from gqsim.model.values import LARGEST_COUNT, ByQueue, as_float, is_dict, is_number, show
 
 DISCIPLINES, VICTIMS = _engine.DISCIPLINES, _engine.VICTIMS  # declared in cysrc/enums.pxd
+PRIORITIES = ("priority", "priority_preemptive")
+WHEN_FULL = ("lose", "block")
 SIGNAL_HITS = ("always", "per_server")
 
 Size = int | str
 """A whole number, or "all"."""
 
 MOST_SIZES_SHOWN = 8
+
+LARGEST_ARRIVAL = 10**6
+"""Customers in one batch of arrivals, who join one by one."""
 
 
 class BatchLaw(Mapping[Size, float]):
@@ -95,6 +100,14 @@ def batch(value: object) -> Size | BatchLaw:
             "for a batch at each queue, give a list, or a dict by the queues' names."
         ) from None
     return next(iter(law)) if len(law) == 1 else law
+
+
+def arrival_batch(value: object) -> Size | BatchLaw:
+    found = batch(value)
+    sizes = found if isinstance(found, BatchLaw) else [found]
+    if any(isinstance(size, str) or size > LARGEST_ARRIVAL for size in sizes):
+        raise ModelError(f"Give sizes from 1 to {LARGEST_ARRIVAL:,}.")
+    return found
 
 
 def count(value: object) -> float:

@@ -16,7 +16,8 @@ gives the dynamics.
 
 {sums}
 
-`names` labels the queues; they are `q0`, `q1` and so on without it.
+`names` labels the queues; they are `q0`, `q1` and so on without it. `classes` lists the kinds of customer.
+With classes, a keyword that is one for each class or link takes a `(queue, class)` pair wherever it takes a queue.
 
 <!-- Written by `python -m gqsim.model.reference`, from gqsim/model/fields.py. -->
 """
@@ -38,7 +39,7 @@ def _row(field: Field) -> str:
 
 def _default(field: Field) -> str:
     if field.default is None:
-        return "no links" if isinstance(field, Routing) else "required"
+        return "no links" if isinstance(field, Routing) else "required" if field.basic else "none"
     if isinstance(field.default, str):
         return f'"{field.default}"'
     return f"{field.default:g}" if isinstance(field.default, float) else str(field.default).lower()

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gqsim.model.options import PRIORITIES
+
 if TYPE_CHECKING:
     from gqsim.model.compiled import Compiled
 
@@ -16,7 +18,8 @@ Idle = tuple[str, np.ndarray, str]
 
 def idle_options(model: Compiled) -> list[str]:
     """A sentence for each option that can do nothing, with the likely misunderstanding."""
-    if not model.options and model.p_kill is None and model.service.all():
+    is_basic = not model.options and len(model.links) == 2 and not np.count_nonzero(model.repair)
+    if is_basic and model.service.all():
         return []
     signalled = model.transitions.ever_signalled
     return [*_defeated(model, signalled), *_without_effect(model, signalled)]
@@ -64,7 +67,7 @@ def _without_effect(model: Compiled, signalled: np.ndarray) -> Iterator[str]:
 def _reasons(model: Compiled, signalled: np.ndarray) -> Iterator[Idle]:
     """For each keyword, the likeliest reason first."""
     no_signal = "no signal comes there"
-    yield "batch", ~signalled, f"{no_signal}. It is the number that a signal removes, not the size of an arrival"
+    yield "batch", ~signalled, f"{no_signal}. It is the number that a signal removes: arrivals have arrival_batch"
     for key in ("trigger_plus", "trigger_minus", "signal_hit", "victim", "protect_service"):
         yield key, ~signalled, no_signal
     for key in ("batch", "victim"):
@@ -75,6 +78,23 @@ def _reasons(model: Compiled, signalled: np.ndarray) -> Iterator[Idle]:
         always_kills = model.p_kill == 1
     yield "victim", always_kills & (model.batch == "all"), "a signal takes everyone"
     yield "signal_hit", model.servers == 1, "with one server, both rules are the same"
-    yield "discipline", model.capacity <= model.servers, "nobody ever waits there"
+    never_stops = ~model.can_break & ~model.queues_using("servers=schedule")
+    yield "discipline", (model.capacity <= model.servers) & never_stops, "nobody ever waits there"
+    yield "priority", ~np.isin(model.discipline, PRIORITIES), 'it needs discipline="priority" or "priority_preemptive"'
+    impatient = model.patience > 0
+    yield "patience", impatient & ~model.can_abandon, "nobody ever waits there, so it needs abandon_in_service"
+    for key in ("abandon_in_service", "p_abandon"):
+        yield key, ~impatient, "customers there have no patience to run out of"
+    for key in ("when_full", "p_overflow"):
+        yield key, np.isinf(model.capacity), "it has no capacity, and so is never full"
+    yield "when_full", ~_sent_to(model), "only a customer served at another queue is blocked, and none comes"
+    yield "repair", ~model.can_break, "it has no failure or signal_breaks"
+    yield "signal_breaks", ~signalled, no_signal
+    yield "arrival_batch", model.arrival == 0, "nobody comes there from outside"
     for key in ("p_plus", "p_minus", "p_reset"):
         yield key, model.service == 0, "service is 0, so nobody is served there"
+
+
+def _sent_to(model: Compiled) -> np.ndarray:
+    links = model.links["p_plus"]
+    return np.bincount(links.target[links.source != links.target], minlength=len(model)) > 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,55 +10,75 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.linear import LinearSolver
+from gqsim.model.places import Places
 
 if TYPE_CHECKING:
     from gqsim.model.compiled import Compiled
 
-KINDS = _engine.KINDS  # declared in cysrc/enums.pxd
+KINDS, CAUSES = _engine.KINDS, _engine.CAUSES  # declared in cysrc/enums.pxd
 CUSTOMER, SIGNAL, RESET = (KINDS.index(kind) for kind in ("customer", "signal", "reset"))
-_SPECIAL = 4
+SERVICE, TRIGGER, ABANDON, OVERFLOW = (CAUSES.index(cause) for cause in ("service", "trigger", "abandon", "overflow"))
+TIMED = TRIGGER
+"""The cause of a stream from outside that is not a steady Poisson one."""
+
+STREAMS = ("arrival", "negative_arrival", "reset_arrival")
+"""The keywords of the streams from outside, by kind."""
+
+
+def _code(kind: int, cause: int) -> int:
+    return kind + len(KINDS) * cause
 
 
 class Transitions:
-    """Moves from `source` to `target`, sorted by source. Those from queue i are `first[i]:first[i + 1]`.
+    """Moves from `source` to `target`, sorted by source and then by cause. Those from i are `first[i]:first[i + 1]`.
 
-    Position n stands for the outside. `kind` is what reaches the target. An ordinary move happens at `rate`
-    for each busy server of its source, and the outside is always busy. The `special` ones come last in each
-    source: from a queue they are what a signal there can trigger, with `rate` for the probability, and from
-    the outside they are streams with a law of their own. No rate is zero.
+    The ends are the model's places, and position n stands for the outside. `kind` is what reaches the target.
+    An ordinary move, whose `cause` is SERVICE, happens at `rate` for each busy server of its source, and the outside
+    is always busy. The others are `special`. From a queue they are where a customer goes who is hit by a trigger,
+    gives up or is turned away, with `rate` for the probability. From the outside they are streams with a law or a
+    schedule of their own. No rate is zero.
     """
 
     def __init__(self, model: Compiled) -> None:
         n = self.size = len(model)
         self.service = model.service
-        queues, outside = np.arange(n, dtype=np.int32), np.full(n, n, np.int32)
-        groups, special = [(queues, outside, CUSTOMER, model.p_exit * model.service)], []
+        self._queue_of = model.names.queue_of if isinstance(model.names, Places) else None
+        places, outside = np.arange(n, dtype=np.int32), np.full(n, n, np.int32)
+        groups, special = [(places, outside, CUSTOMER, model.p_exit * model.service)], []
         for kind, key in enumerate(("p_plus", "p_minus", "p_reset")):
             if links := model.links.get(key):
                 groups.insert(-1, (links.source, links.target, kind, links.value * model.service[links.source]))
         for kind, key in enumerate(("trigger_plus", "trigger_minus")):
             if links := model.links.get(key):
-                special.append((links.source, links.target, kind + _SPECIAL, links.value))
+                special.append((links.source, links.target, _code(kind, TRIGGER), links.value))
         if model.p_kill is not None:
-            special.append((queues, outside, CUSTOMER + _SPECIAL, model.p_kill * (model.p_kill < 1)))
-        for kind, key in enumerate(("arrival", "negative_arrival", "reset_arrival")):
+            special.append((places, outside, _code(CUSTOMER, TRIGGER), model.p_kill * (model.p_kill < 1)))
+        for cause, key, happens in _other_ways_on(model):
+            if links := model.links.get(key):
+                special.append(
+                    (links.source, links.target, _code(CUSTOMER, cause), links.value * happens[links.source])
+                )
+            special.append((places, outside, _code(CUSTOMER, cause), model.leftovers.get(f"{key}_exit", 1.0) * happens))
+        for kind, key in enumerate(STREAMS):
             rate = getattr(model, key)
-            if key in model.laws:
-                timed = np.isin(queues, list(model.laws[key]))
-                special.append((outside, queues, kind + _SPECIAL, rate * timed))
+            if key in model.laws or key in model.schedules:
+                timed = np.isin(places, [*model.laws.get(key, ()), *model.schedules.get(key, ())])
+                special.append((outside, places, _code(kind, TIMED), rate * timed))
                 rate = rate * ~timed
-            groups.append((outside, queues, kind, rate))
+            groups.append((outside, places, kind, rate))
         self.first, self.source, self.target, code, self.rate = _engine.merge_by_source(n + 1, groups + special)
-        self.kind, self.special = code % _SPECIAL, code >= _SPECIAL
-        self.triggered = self.special & (self.source < n) if special else self.special
+        self.cause: np.ndarray = code // len(KINDS)
+        self.kind: np.ndarray = code % len(KINDS) if special else code
+        self.special = self.cause != SERVICE
+        self.triggered = (self.cause == TRIGGER) & (self.source < n) if special else self.special
         self.outside_rate = float(self.rate[self.first[n] :].sum())
-        self.total_rate = float(self.rate.sum(where=~self.triggered) if special else self.rate.sum())
+        self.total_rate = float(self.rate.sum(where=~self.special | (self.source == n)) if special else self.rate.sum())
         """Of all ordinary moves and streams, with one server busy at each queue."""
 
     @cached_property
     def wiring(self) -> _engine.Wiring:
         """The same list in the form that the kernels read."""
-        return _engine.Wiring(self.first, self.source, self.target, self.kind, self.special, self.rate)
+        return _engine.Wiring(self.first, self.source, self.target, self.kind, self.cause, self.rate)
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -74,29 +95,43 @@ class Transitions:
         """Which queues a signal can then reach."""
         return self._reach[1][:-1]
 
+    def reached_from(self, occupied: np.ndarray) -> np.ndarray:
+        """Which queues a customer can reach if these start with some."""
+        return self._reach_from(np.append(occupied, True))[0][:-1] if occupied.any() else self.fed
+
     @cached_property
     def _reach(self) -> tuple[np.ndarray, np.ndarray]:
-        fed, signals, triggers = np.arange(self.size + 1) == self.size, self.kind == SIGNAL, self.triggered.any()
+        return self._reach_from(np.arange(self.size + 1) == self.size)
+
+    def _reach_from(self, fed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        signals, triggers = self.kind == SIGNAL, self.triggered.any()
         fills = ~signals & ~self.triggered
         while True:
             fed = _engine.reach(self.first, self.target, fills, fed)
-            live = signals if fed.all() else signals & fed[self.source]
-            signalled = np.zeros(self.size + 1, bool)
-            signalled[self.target[live & ~self.triggered]] = True
+            signalled = self.reached_by(signals if fed.all() else signals & fed[self.source])
             if not triggers:
                 return fed, signalled
-            signalled = _engine.reach(self.first, self.target, live & self.triggered, signalled)
             fills = ~signals & (~self.triggered | signalled[self.source])
             if fed[self.target[fills & fed[self.source]]].all():
                 return fed, signalled
 
+    def reached_by(self, signals: np.ndarray) -> np.ndarray:
+        """Where these signal links lead, directly or along a chain. What reaches a queue reaches its cells."""
+        reached, chains = np.zeros(self.size + 1, bool), signals & self.triggered
+        reached[self.target[signals & ~self.triggered]] = True
+        while True:
+            if self._queue_of is not None:
+                reached[:-1] |= reached[self._queue_of]
+            if not chains.any():
+                return reached
+            before, reached = reached, _engine.reach(self.first, self.target, chains, reached)
+            if self._queue_of is None or (reached == before).all():
+                return reached
+
     @cached_property
     def ever_signalled(self) -> np.ndarray:
         """Which queues a signal can reach from some start, empty or not."""
-        signals = self.kind == SIGNAL
-        reached = np.zeros(self.size + 1, bool)
-        reached[self.target[signals & ~self.triggered]] = True
-        return _engine.reach(self.first, self.target, signals & self.triggered, reached)[:-1]
+        return self.reached_by(self.kind == SIGNAL)[:-1]
 
     def closed(self) -> np.ndarray:
         """Which queues customers can neither enter nor leave."""
@@ -125,10 +160,15 @@ class Transitions:
 
     def on_a_loop(self, queues: list[int]) -> np.ndarray:
         """Which of `queues` lie on a cycle of customers or resets among those queues alone."""
+        among = np.isin(self.source, queues) & np.isin(self.target, queues)
+        return self.on_a_cycle(among & (self.kind != SIGNAL) & ~self.special)
+
+    def on_a_cycle(self, usable: np.ndarray) -> np.ndarray:
+        """Which queues lie on a cycle of the `usable` links."""
         from scipy.sparse import csgraph, csr_array
 
-        among = np.isin(self.source, queues) & np.isin(self.target, queues) & (self.kind != SIGNAL) & ~self.special
-        source, target = self.source[among], self.target[among]
+        usable = usable & (self.source < self.size) & (self.target < self.size)
+        source, target = self.source[usable], self.target[usable]
         graph = csr_array((np.ones(len(source)), (source, target)), (self.size, self.size))
         part = csgraph.connected_components(graph, connection="strong")[1]
         return np.isin(part, part[source[part[source] == part[target]]])
@@ -154,3 +194,11 @@ class Transitions:
         ones = np.ones(self.size)
         visits = LinearSolver(self.size, source, target).solve(ones, probability * served[source] * (1 - 1e-9), ones)
         return ones if visits is None else np.maximum(visits, 1)
+
+
+def _other_ways_on(model: Compiled) -> Iterator[tuple[int, str, np.ndarray]]:
+    """A cause, the keyword of its routes, and the places where it can happen."""
+    if np.count_nonzero(model.patience):
+        yield ABANDON, "p_abandon", model.can_abandon
+    if "p_overflow" in model.links:
+        yield OVERFLOW, "p_overflow", np.isfinite(model.capacity) & (model.leftovers["p_overflow_exit"] < 1)

@@ -107,6 +107,14 @@ def frozen(array: np.ndarray) -> np.ndarray:
     return array
 
 
+def zeros(size: int) -> np.ndarray:
+    """Read-only, and costing next to no time or memory."""
+    return _ZEROS[:size] if size <= len(_ZEROS) else frozen(np.zeros(size))
+
+
+_ZEROS = frozen(np.zeros(1024))
+
+
 def as_float(value: float) -> float:
     """A real number as a float, infinite if it is an integer too large for one."""
     try:

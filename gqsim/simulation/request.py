@@ -16,11 +16,11 @@ from gqsim.model import (
     Given,
     Network,
     as_float,
+    check_start,
     counts,
     is_list,
     is_number,
     kernel_rules,
-    require_room,
     show,
     whole,
 )
@@ -201,7 +201,7 @@ def _initial_state(net: Network, initial: Given) -> np.ndarray:
     if initial is None:
         return np.array(net.compiled.population)
     lengths = counts("initial", initial, net.compiled.names)
-    require_room(net.compiled, "initial", lengths)
+    check_start(net.compiled, "initial", lengths)
     return lengths
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from gqsim.errors import ModelError
-from gqsim.model import Given, Network, counts, is_dict, require_network, require_room
+from gqsim.model import Given, Network, check_start, counts, is_dict, require_network
 from gqsim.simulation import Run, default_budget, simulate
 from gqsim.solver import Solution, solve
 from gqsim.validation.comparison import Comparison
@@ -62,7 +62,7 @@ def _started_from(net: Network, initial: object) -> Network:
     if initial is None:
         return net
     lengths = counts("initial", initial, net.compiled.names)
-    require_room(net.compiled, "initial", lengths)
+    check_start(net.compiled, "initial", lengths)
     return net.replace(population=lengths)
 
 

@@ -12,6 +12,7 @@ from support import random_mix
 import gqsim as gq
 from gqsim.model import FIELDS, reference
 from gqsim.model.forms import Count, Flag, OneOf, Routing, Timing
+from gqsim.model.scheduled import Scheduled
 from gqsim.simulation.engines.kernels import KERNELS
 from gqsim.solver import METHODS, has_product_form
 
@@ -26,13 +27,13 @@ def a_value_at_db(field):
     if isinstance(field, Routing):
         return {"db": {"web": 0.25}}
     if isinstance(field, OneOf):
-        return {"db": field.choices[-1]}
+        return {"db": field.choices[1]}
     return {"web": 2, "db": 3} if field.default is None else {"db": True if isinstance(field, Flag) else 3}
 
 
 def test_the_constructor_has_each_keyword_with_its_type_and_default():
     parameters = inspect.signature(gq.Network).parameters
-    assert parameters.keys() - {"names", "unknown"} == FIELDS.keys()
+    assert parameters.keys() - {"names", "classes", "unknown"} == FIELDS.keys()
     for key, field in FIELDS.items():
         assert parameters[key].default in (None, field.default)
         assert parameters[key].annotation not in (inspect.Parameter.empty, "Any")
@@ -44,10 +45,11 @@ def test_the_reference_page_is_current():
     assert page.read_text(encoding="utf-8") == reference.page(), "python -m gqsim.model.reference > docs/keywords.md"
 
 
-@pytest.mark.parametrize("key", FIELDS)
+@pytest.mark.parametrize("key", [key for key in FIELDS if key != "priority"])  # which test_classes.py has
 def test_each_keyword_is_kept_compared_printed_stored_and_a_feature(key):
-    value, plain = a_value_at_db(FIELDS[key]), pair(arrival=0)
-    net = pair(**{"arrival": 0, key: value})
+    base = {"arrival": 0, "repair": {"db": 1}}
+    value, plain = a_value_at_db(FIELDS[key]), pair(**base)
+    net = pair(**base | {key: value})
     assert net == plain.replace(**{key: value}) != plain
     assert net == gq.Network.from_dict(net.to_dict()) == pickle.loads(pickle.dumps(net))
     assert key in net.to_frame()
@@ -75,9 +77,9 @@ def test_a_compiled_model_is_frozen_and_pickles():
 
 NEW = {
     "option": (Count("spares", default=1.0, meaning=""), {"db": 2}),
-    "timing": (Timing("patience", meaning=""), {"db": 2}),
-    "matrix": (Routing("p_abandon", leftover="p_give_up", meaning=""), {"db": {"web": 0.5}}),
-    "word": (replace(FIELDS["discipline"], choices=("fcfs", "priority")), {"db": "priority"}),
+    "timing": (Timing("setup", meaning=""), {"db": 2}),
+    "matrix": (Routing("p_rework", leftover="p_pass", meaning=""), {"db": {"web": 0.5}}),
+    "word": (replace(FIELDS["discipline"], choices=("fcfs", "shortest_first")), {"db": "shortest_first"}),
 }
 
 
@@ -119,10 +121,11 @@ def test_no_call_ignores_a_new_feature(novel):
 
 
 def test_backends_declare_only_features_that_exist():
-    known = set()
+    known = {"classes"}
     for key, field in FIELDS.items():
         known |= {f"{key}={word}" for word in field.choices} if isinstance(field, OneOf) else {key}
         known |= {f"{key}=law"} if isinstance(field, Timing) else set()
+        known |= {f"{key}=schedule"} if isinstance(field, Scheduled) else set()
     for backend in BACKENDS.values():
         assert backend.features <= known
 

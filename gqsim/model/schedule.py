@@ -1,0 +1,160 @@
+"""`Schedule`: a rate or a number of servers that changes through time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gqsim.errors import ModelError
+from gqsim.model.values import (
+    IN_A_UNIT,
+    LARGEST_RATE,
+    ByQueue,
+    Given,
+    as_float,
+    ask_for_a_number,
+    frozen,
+    is_clock_time,
+    is_dict,
+    is_list,
+    is_number,
+    plain_array,
+    show,
+)
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+KEYS = ("times", "values", "period")
+
+
+class Schedule:
+    """In place of `arrival`, `negative_arrival` or `servers`: `values[k]` holds from `times[k]` on.
+
+    Parameters
+    ----------
+    times
+        Rising, from 0.
+    values
+        Rates of a Poisson process, or whole numbers of servers. They may be zero.
+    period
+        After this time it starts again. Without one, the last value holds for ever.
+
+    Examples
+    --------
+    >>> shifts = Schedule([0, 8, 18], [1, 5, 2], period=24)
+    >>> shifts.at([7.5, 8, 33])
+    array([1., 5., 5.])
+    """
+
+    def __init__(self, times: ArrayLike, values: ArrayLike, period: float | None = None) -> None:
+        self.times, self.values = _numbers("times", times), _numbers("values", values)
+        if len(self.times) != len(self.values):
+            raise ModelError(
+                f"The schedule has {len(self.times):,} times and {len(self.values):,} values. "
+                "Give one value for each time: the one that holds from then on."
+            )
+        if self.times[0] != 0:
+            raise ModelError(f"The schedule's first time is {self.times[0]:g}. Start it at 0, with a value for then.")
+        falls = np.flatnonzero(np.diff(self.times) <= 0)
+        if len(falls):
+            before, after = self.times[falls[0] : falls[0] + 2]
+            raise ModelError(f"The schedule's time {after:g} follows {before:g}. Give times that rise.")
+        if period is not None and not (is_number(period) and self.times[-1] < as_float(period) <= LARGEST_RATE):
+            remedy = f"Give a finite time above its last one, {self.times[-1]:g}, or none if it does not repeat."
+            raise ModelError(
+                f"The schedule's period is {show(period)}. {IN_A_UNIT if is_clock_time(period) else remedy}"
+            )
+        self.period = None if period is None else float(period)
+
+    @property
+    def durations(self) -> np.ndarray:
+        """How long each value holds. The last is infinite if there is no period."""
+        return np.diff(self.times, append=self.period or np.inf)
+
+    @cached_property
+    def peak(self) -> float:
+        return float(self.values.max())
+
+    @cached_property
+    def mean(self) -> float:
+        """In the long run: over one period, or else the last value."""
+        return float(self.values @ self.durations / self.period if self.period else self.values[-1])
+
+    def at(self, times: ArrayLike) -> np.ndarray:
+        """The value at each of these times."""
+        within = np.mod(times, self.period) if self.period else times
+        return self.values[np.maximum(np.searchsorted(self.times, within, side="right") - 1, 0)]
+
+    def integral(self, times: ArrayLike) -> np.ndarray:
+        """From 0 to each of these times: the arrivals to expect, or the servers' time on duty."""
+        periods, within = np.divmod(times, self.period) if self.period else (0.0, np.asarray(times))
+        k = np.maximum(np.searchsorted(self.times, within, side="right") - 1, 0)
+        return periods * self.mean * (self.period or 0.0) + self._so_far[k] + self.values[k] * (within - self.times[k])
+
+    def time_of_integral(self, amounts: np.ndarray) -> np.ndarray:
+        """When `integral` passes each of these amounts; infinite if it never does."""
+        periods, within = np.divmod(amounts, self.mean * self.period) if self.period else (0.0, amounts)
+        k = np.searchsorted(self._so_far, within, side="right") - 1
+        rate = self.values[k]
+        delay = np.divide(within - self._so_far[k], rate, out=np.full(len(k), np.inf), where=rate > 0)
+        return periods * (self.period or 0.0) + self.times[k] + np.minimum(delay, self.durations[k])
+
+    @cached_property
+    def _so_far(self) -> np.ndarray:
+        """The integral at each of `times`."""
+        return np.append(0.0, np.cumsum(self.values[:-1] * np.diff(self.times)))
+
+    def to_dict(self) -> dict[str, object]:
+        """As it stands in a model file."""
+        period = {} if self.period is None else {"period": self.period}
+        return {"times": self.times.tolist(), "values": self.values.tolist(), **period}
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Schedule):
+            return NotImplemented
+        same_steps = np.array_equal(self.times, other.times) and np.array_equal(self.values, other.values)
+        return self.period == other.period and same_steps
+
+    def __hash__(self) -> int:
+        return hash((len(self.times), self.peak, self.period))
+
+    def __repr__(self) -> str:
+        period = "" if self.period is None else f", period {self.period:g}"
+        return f"Schedule({len(self.values):,} values, {self.values.min():g} to {self.peak:g}{period})"
+
+
+def _numbers(key: str, given: Given) -> np.ndarray:
+    key = f"The schedule's {key}"
+    if not is_list(given) or not len(given) or len(getattr(given, "shape", [0])) != 1:
+        raise ModelError(f"{key} are {show(given)}. Give a list of numbers.")
+    entries = plain_array(key, given) if hasattr(given, "shape") else given
+    if not (isinstance(entries, np.ndarray) and entries.dtype.kind in "fiu"):
+        for entry in entries:
+            if not is_number(entry):
+                raise ModelError(f"{key} include {show(entry)}. {ask_for_a_number(entry)}")
+        entries = [as_float(entry) for entry in entries]
+    numbers = np.array(entries, float) + 0.0
+    good = (numbers >= 0) & (numbers <= LARGEST_RATE)
+    if not good.all():
+        raise ModelError(f"{key} include {numbers[good.argmin()]:g}. Give finite numbers, zero or more.")
+    return frozen(numbers)
+
+
+def is_schedule(value: object) -> bool:
+    """Whether it is a `Schedule`, or the table that stands for one in a file."""
+    if not is_dict(value) or isinstance(value, ByQueue):
+        return isinstance(value, Schedule)
+    return any(key in value and is_list(value[key]) for key in ("times", "values"))
+
+
+def as_schedule(value: Schedule | Mapping[str, Given]) -> Schedule:
+    if isinstance(value, Schedule):
+        return value
+    if not {"times", "values"} <= set(value) <= set(KEYS):
+        given = ", ".join(map(str, value))
+        raise ModelError(f"The schedule was given {given}. It takes times, values, and optionally period.")
+    return Schedule(**value)
