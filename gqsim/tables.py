@@ -17,6 +17,9 @@ Columns = Mapping[str, Any]
 
 MOST_ROWS = 40
 
+ALL_CLASSES = "(all)"
+"""In the column of classes, it marks a queue's totals."""
+
 
 class Table:
     """A result made of a title, named columns of one length, and closing notes."""
@@ -91,6 +94,27 @@ class Table:
             f"<tbody>{''.join(line(row, 'td') for row in rows)}</tbody></table>"
             f"{''.join(f'<p>{_escape(note)}</p>' for note in notes)}</div>"
         )
+
+
+def class_rows(
+    queues: Sequence[str], classes: Sequence[str], shown: np.ndarray | None = None, *, totals: bool = False
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The columns "queue" and "class" of a table by class, and for each row its position among the model's places.
+
+    A data frame has a row for each class at each queue. A printed table has those that are `shown`, a mask of shape
+    (queues, classes), and with `totals` a row before them for their queue as a whole.
+
+    Examples
+    --------
+    >>> labels, places = class_rows(["cpu"], ["web", "batch"], np.array([[False, True]]), totals=True)
+    >>> labels["class"].tolist(), places.tolist()
+    (['(all)', 'batch'], [0, 2])
+    """
+    n = len(queues)
+    cells = np.ones((n, len(classes)), bool) if shown is None else shown
+    queue, column = np.nonzero(np.column_stack([np.full(n, totals), cells]))
+    labels = {"queue": np.array(queues, object)[queue], "class": np.array([ALL_CLASSES, *classes], object)[column]}
+    return labels, np.where(column == 0, queue, n + queue * len(classes) + column - 1)
 
 
 def _cell(value: Any) -> str:

@@ -3,6 +3,7 @@
 from gqsim.solver.batch import solve_loads
 from gqsim.solver.equations import Equations
 from gqsim.solver.fluctuations import Fluctuations
+from gqsim.solver.means import ByClass
 from gqsim.solver.methods import METHODS, solve
 from gqsim.solver.product_form import gets_resets, has_product_form
 from gqsim.solver.resets import refill_ratios
@@ -13,6 +14,7 @@ from gqsim.solver.traffic import solve_traffic
 __all__ = [
     "METHODS",
     "METHOD_LABELS",
+    "ByClass",
     "Equations",
     "Fluctuations",
     "LengthLaw",

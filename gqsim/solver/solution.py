@@ -4,26 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from gqsim.errors import plural
-from gqsim.measures import shown_measures
+from gqsim.errors import ModelError, plural
 from gqsim.model import (
+    CellKey,
+    Compiled,
     Given,
+    Names,
     Network,
+    Places,
     QueueKey,
     by_position,
     counts,
     goes_by_label,
     is_dict,
+    is_list,
     named_flags,
+    show,
     whole,
 )
 from gqsim.solver.marginals import IndependentLengths
-from gqsim.tables import Columns, Table
+from gqsim.solver.means import NO_EVENTS, ByClass, Means, by_queue_and_by_class
+from gqsim.tables import Columns
 
 METHOD_LABELS = {"product_form": "product form", "formula": "formula", "chain": "Markov chain"}
 
@@ -31,7 +36,10 @@ MOST_CUTS_SHOWN = 6
 
 
 class LengthLaw(Protocol):
-    """The joint law of the lengths, by queue position. What it cannot give, it refuses with `NoProductFormError`."""
+    """The joint law of the lengths, by place: a queue, or one class at a queue.
+
+    What it cannot give, it refuses with `NoProductFormError`.
+    """
 
     def probability(self, lengths: dict[int, int]) -> float:
         """That these queues have these lengths, whatever the others have."""
@@ -44,33 +52,11 @@ class LengthLaw(Protocol):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Solution(Table):
-    """The exact steady state. Each array has an entry for each queue."""
+class Solution(Means):
+    """The exact steady state. Each array has an entry for each queue; `by_class` splits them by class."""
 
-    network: Network
     method: str
     """What found it: "product_form", "formula" or "chain"."""
-    load: np.ndarray
-    """ρ, the busy share of the queue's servers; zero if they are infinitely many."""
-    mean_length: np.ndarray
-    """Customers present, waiting or in service. Infinite at a saturated queue, and under a heavy enough tail."""
-    mean_queued: np.ndarray
-    """Customers present beyond the number of servers: `mean_length - busy_servers`, without the rounding."""
-    busy_servers: np.ndarray
-    throughput: np.ndarray
-    """Services completed per unit of time."""
-    kill_rate: np.ndarray
-    """Customers removed by signals, or moved on by them, per unit of time."""
-    loss_rate: np.ndarray
-    """Customers turned away per unit of time."""
-    growth_rate: np.ndarray
-    """Customers gained per unit of time; zero at a stable queue."""
-    saturated: np.ndarray
-    """Whether the queue grows without bound. Its servers are then always busy, and the rest stay exact."""
-    positive_rate_in: np.ndarray
-    """λ+, the total rate of customers to the queue, those turned away included."""
-    signal_rate_in: np.ndarray
-    """λ-, the total rate of signals into the queue."""
     residual: float
     """The largest relative gap between the two sides of an equation that the method solved."""
     lengths: LengthLaw
@@ -79,58 +65,99 @@ class Solution(Table):
     """How many the Markov chain had. None under the other methods."""
     cut: Mapping[str, int] = field(default_factory=dict)
     """By name, the length at which the Markov chain cut each unbounded queue."""
+    _by_class: ByClass | None = None
+
+    @classmethod
+    def from_places(
+        cls,
+        net: Network,
+        method: str,
+        values: Mapping[str, np.ndarray],
+        *,
+        residual: float,
+        lengths: LengthLaw,
+        states: int | None = None,
+        cut: Mapping[str, int] | None = None,
+    ) -> Solution:
+        """From the arrays of `Means`, each with an entry for each of the model's places.
+
+        Those in `NO_EVENTS` are zero if left out. With classes only the cells' entries are read, and are summed for
+        each queue, but for two: `downtime` is read at the queue's place, and `signal_rate_in` has there the signals
+        that take any class, and at a cell those aimed at it.
+        """
+        size, places = len(net.compiled), net.compiled.names
+        values = {**{name: np.zeros(size, kind) for name, kind in NO_EVENTS.items()}, **values}
+        by_class = None
+        if isinstance(places, Places):
+            values, of_cells = by_queue_and_by_class(values, places)
+            by_class = ByClass(net, **of_cells)
+        return cls(
+            net,
+            **values,
+            method=method,
+            residual=residual,
+            lengths=lengths,
+            states=states,
+            cut=cut or {},
+            _by_class=by_class,
+        )
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
+        for name, kind in NO_EVENTS.items():  # earlier versions had fewer measures
+            vars(self).setdefault(name, np.zeros(len(self.load), kind))
         if "method" not in state:  # pickled by version 0.1, which had only the open product form
             vars(self).update(
                 method="product_form",
                 mean_queued=self.mean_length - self.busy_servers,
-                loss_rate=np.zeros(len(self.load)),
                 lengths=IndependentLengths(self.busy_servers, self.network),
                 cut={},
             )
 
     @property
+    def by_class(self) -> ByClass:
+        """The same measures, each of shape (queues, classes)."""
+        if self._by_class is None:
+            raise ModelError("by_class needs a network with classes, and this one has none. Give classes=[...].")
+        return self._by_class
+
+    @property
     def stable(self) -> bool:
         return not self.saturated.any()
 
-    @cached_property
-    def mean_response(self) -> np.ndarray:
-        """An admitted customer's mean time at the queue, whatever its fate. NaN where none comes."""
-        return _ratio(self.mean_length, self._admitted)
-
-    @cached_property
-    def mean_wait(self) -> np.ndarray:
-        """The part of `mean_response` without a server. Under processor sharing nobody waits."""
-        waiting = np.where(self.network.compiled.discipline == "ps", 0.0, self.mean_queued)
-        return _ratio(waiting, self._admitted)
-
-    @cached_property
-    def prob_lost(self) -> np.ndarray:
-        """The share of all who come that is turned away. NaN where none comes."""
-        return _ratio(self.loss_rate, self._admitted + self.loss_rate)
-
-    @property
-    def _admitted(self) -> np.ndarray:
-        """Summed over their fates, since arrivals less losses has few digits left where nearly all are lost."""
-        return self.throughput + self.kill_rate + self.growth_rate
-
     def probability(self, state: Given) -> float:
-        """The probability of these lengths: a list with one for each queue, or a dict of some by name."""
-        names = self.network.compiled.names
+        """The probability of these lengths: a list with one for each queue, or a dict of some by name.
+
+        With classes a key may be a (queue, class) pair, and an array may have the shape (queues, classes).
+        """
+        state, names = self._with_names(state)
         lengths = counts("state", state, names).tolist()
         chosen = by_position("state", state, names) if is_dict(state) or goes_by_label(state) else range(len(lengths))
         return float(self.lengths.probability({i: int(lengths[i]) for i in chosen}))
 
     def busy_probability(self, pattern: Given) -> float:
-        """The probability that just these queues are busy: a list of true and false, or a dict of some."""
-        return float(self.lengths.busy_probability(named_flags("pattern", pattern, self.network.compiled.names)))
+        """The probability that just these queues are busy: a list of true and false, or a dict of some.
 
-    def length_distribution(self, queue: QueueKey, up_to: int = 20) -> np.ndarray:
-        """The probabilities that `queue` holds 0, 1, ..., `up_to` customers."""
+        With classes it takes what `probability` does, and a class is busy at a queue if any of it is present.
+        """
+        return float(self.lengths.busy_probability(named_flags("pattern", *self._with_names(pattern))))
+
+    def length_distribution(self, queue: QueueKey | CellKey, up_to: int = 20) -> np.ndarray:
+        """The probabilities that a queue, or a (queue, class) pair, holds 0, 1, ..., `up_to` customers."""
         up_to = whole("up_to", up_to, 0, 10**8)
-        return self.lengths.distribution(self.network.index(queue), up_to)
+        names = self.network.compiled.names if isinstance(queue, tuple) else self.network.compiled.queues
+        return self.lengths.distribution(names.index(queue), up_to)
+
+    def _with_names(self, given: Given) -> tuple[Given, Names]:
+        """Values for some places as a dict by pair or by queue, or else as they are; and the names that they go by."""
+        model = self.network.compiled
+        if not model.classes:
+            return given, model.names
+        if getattr(given, "ndim", 1) == 2 or (is_list(given) and any(map(is_list, given))):
+            given = _by_pair(given, model)
+        if not (is_dict(given) and any(isinstance(key, tuple) for key in given)):
+            return given, model.queues
+        return given, model.names
 
     def title(self) -> str:
         label = METHOD_LABELS[self.method]
@@ -139,9 +166,12 @@ class Solution(Table):
         return f"{label[0].upper()}{label[1:]}{size}: {stability}, residual {self.residual:.1g}"
 
     def columns(self) -> Columns:
-        measures = [measure for measure in shown_measures(self.network.compiled.features) if hasattr(self, measure)]
-        values = {measure: getattr(self, measure) for measure in measures}
-        return {"queue": self.network.names, **values, "saturated": self.saturated}
+        if self._by_class is not None:
+            return self._by_class.columns()
+        return {"queue": self.network.names, **self._tabulated()}
+
+    def shown_columns(self) -> Columns:
+        return self.columns() if self._by_class is None else self._by_class.printed(totals=self)
 
     @property
     def notes(self) -> list[str]:
@@ -161,5 +191,11 @@ class Solution(Table):
         return [*notes, *model.remarks]
 
 
-def _ratio(amount: np.ndarray, rate: np.ndarray) -> np.ndarray:
-    return np.divide(amount, rate, out=np.full(len(rate), np.nan), where=rate > 0)
+def _by_pair(rows: Given, model: Compiled) -> dict[CellKey, Given]:
+    """An array or a data frame with a row for each queue and a column for each class."""
+    shape = model.queues.size, len(model.classes)
+    if hasattr(rows, "stack"):
+        return dict(rows.stack().items())
+    if len(rows) != shape[0] or any(not is_list(row) or len(row) != shape[1] for row in rows):
+        raise ModelError(f"{show(rows)} is not of shape {shape}. Give a row for each queue, a column for each class.")
+    return {(i, k): entry for i, row in enumerate(rows) for k, entry in enumerate(row)}

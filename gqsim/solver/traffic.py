@@ -41,23 +41,20 @@ def open_solution(net: Network, equations: Equations, state: State) -> Solution:
     if np.count_nonzero(saturated):
         growth_rate[saturated] = np.maximum(customers - kill_rate - throughput, 0)[saturated]
     mean_length, mean_queued = marginals.means(busy, servers)
-    return Solution(
-        network=net,
-        method="product_form",
-        load=busy if servers is None else busy / servers,
-        mean_length=mean_length,
-        mean_queued=mean_queued,
-        busy_servers=busy,
-        throughput=throughput,
-        kill_rate=kill_rate,
-        loss_rate=np.zeros(len(busy)),
-        growth_rate=growth_rate,
-        saturated=saturated,
-        positive_rate_in=np.maximum(customers, 0),
-        signal_rate_in=minus,
-        residual=float(state.residual[0]),
-        lengths=marginals.IndependentLengths(busy, net),
-    )
+    values = {
+        "load": busy if servers is None else busy / servers,
+        "mean_length": mean_length,
+        "mean_queued": mean_queued,
+        "busy_servers": busy,
+        "throughput": throughput,
+        "kill_rate": kill_rate,
+        "growth_rate": growth_rate,
+        "saturated": saturated,
+        "positive_rate_in": np.maximum(customers, 0),
+        "signal_rate_in": minus,
+    }
+    lengths = marginals.IndependentLengths(busy, net)
+    return Solution.from_places(net, "product_form", values, residual=float(state.residual[0]), lengths=lengths)
 
 
 def fixed_point(model: Compiled) -> tuple[Equations, State]:

@@ -60,14 +60,10 @@ def solve_chain(net: Network, max_states: int | None, progress: bool) -> Solutio
     model = net.compiled
     search = Search(model, refill, max_states or MAX_STATES, progress)
     chain = search.settled_chain(Cut.first(model))
-    return Solution(
-        network=net,
-        method="chain",
-        **chain.measures,
-        growth_rate=np.zeros(len(model)),
-        saturated=np.zeros(len(model), bool),
-        positive_rate_in=chain.rate_in(CUSTOMER),
-        signal_rate_in=chain.rate_in(SIGNAL),
+    return Solution.from_places(
+        net,
+        "chain",
+        {**chain.measures, "positive_rate_in": chain.rate_in(CUSTOMER), "signal_rate_in": chain.rate_in(SIGNAL)},
         residual=chain.residual,
         lengths=ChainLengths(chain, search),
         states=len(chain.probability),
