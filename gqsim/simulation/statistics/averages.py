@@ -78,8 +78,8 @@ def batch_means(slices: np.ndarray, pairs: Pairs = None, combine: Combine | None
         # Neighbouring batches are still correlated across their boundary, by about 1/size of the slices'.
         correlation = np.maximum(lag_correlation(centred, mean[columns]), 0)
         stderr[columns] = np.sqrt(variance * (1 + 2 / size * correlation))
-        # In units of the mean, a cube stays within range whatever the unit of time.
-        unit = np.abs(mean[columns]) + stderr[columns] + 1e-300
+        # In units of the largest deviation, a cube stays within range whatever the unit of time.
+        unit = np.abs(centred).max(0) + 1e-300
         centred /= unit
         squares = centred * centred
         third = np.einsum("ij,ij->j", squares, centred)

@@ -37,6 +37,14 @@ def test_intervals_cover_and_are_not_padded(load, options, seed):
         assert reach < 1.15 * stats.t.ppf(0.975, runs[0].dof) * scatter
 
 
+@pytest.mark.filterwarnings("error")
+def test_deviations_that_cancel_within_a_batch_do_not_overflow():
+    """As the residuals of a ratio do, if its only two events fall in one batch."""
+    slices = np.zeros((60, 1))
+    slices[:2, 0] = 1, -1
+    assert batch_means(slices).jump == 0
+
+
 def test_batch_means_find_the_error_of_a_correlated_series(rng):
     series = signal.lfilter([1], [1, -0.3], rng.normal(size=(200, 20_000)), axis=0)[-96:]
     found = batch_means(series)
