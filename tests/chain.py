@@ -1,4 +1,7 @@
-"""An oracle: the Markov chain of a small exponential network, cut off at a length, built from the rules alone."""
+"""An oracle: the Markov chain of a small exponential network, cut off at a length, built from the rules alone.
+
+It keeps lengths only. For classes, patience, blocking and the like, see `customer_chain`.
+"""
 
 import itertools
 from collections.abc import Mapping

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from customer_chain import CustomerChain, TooManyStatesError
 from scipy import sparse, stats
 
 import gqsim as gq
@@ -91,3 +92,78 @@ def random_mix(rng, n, *, product_form):
         signal_hit=each("always", "per_server"),
         protect_service=[flag and rule != "in_service" for flag, rule in zip(each(False, True), victim, strict=True)],
     )
+
+
+PRIORITIES = ("priority", "priority_preemptive")
+OPERATIONS = ("patience", "blocking", "overflow", "breakdowns", "arrival_batch")
+SIGNALS = ("signals", "triggers", "batch")
+
+
+def small_mix(rng, n=2, classes=2, *, using=(*SIGNALS, *OPERATIONS), capacities=(2, 3), **fixed):
+    """An open exponential network of finite queues, each with its own random mix of the rules named in `using`.
+
+    `classes` is a number, and may be 0. Each class arrives somewhere, and can leave from everywhere. Blocking may
+    deadlock. Keywords in `fixed` take the place of those drawn.
+    """
+    names, kinds = [f"q{i}" for i in range(n)], [f"c{k}" for k in range(classes)]
+    cells = [(queue, kind) for queue in names for kind in kinds] or names
+
+    def one_of(choices):
+        return choices[rng.integers(len(choices))]
+
+    def each(*choices, among=names):
+        return {key: one_of(choices) for key in among}
+
+    def rates(low, high, share, among=cells):
+        return {key: rng.uniform(low, high) * (rng.random() < share) for key in among}
+
+    def routes(most, *, onward=False):
+        """One or two links from most cells, to a bare queue or to a class there."""
+        rows = {}
+        for cell in cells:
+            later = names[names.index(cell[0] if kinds else cell) + 1 :] if onward else names
+            targets = [*later, *((queue, kind) for queue in later for kind in kinds)]
+            count = one_of([0, 1, 1, 2]) if targets else 0
+            rows[cell] = {one_of(targets): rng.uniform(0.4, 1) * most / count for _ in range(count)}
+        return rows
+
+    arrival = rates(0.3, 1.2, 0.6) | rates(0.5, 1.2, 1, cells[: max(classes, 1)])
+    model = {"arrival": arrival, "service": rates(0.7, 2.5, 1), "p_plus": routes(0.6)}
+    model |= {"capacity": each(*capacities), "servers": each(1, 1, 1, 2, 2, np.inf)}
+    model["discipline"] = each(*DISCIPLINES, *(PRIORITIES * 2 if kinds else ()))
+    if kinds:
+        model |= {"classes": kinds, "priority": {queue: rng.permutation(kinds).tolist() for queue in names}}
+    if "signals" in using:
+        victim = each(*VICTIMS) | (dict.fromkeys(names, fixed["victim"]) if "victim" in fixed else {})
+        model |= {"negative_arrival": rates(0.2, 0.8, 0.6, dict.fromkeys([*names, *cells])), "p_minus": routes(0.25)}
+        model |= {"victim": victim, "signal_hit": each("always", "always", "per_server")}
+        model["protect_service"] = {queue: victim[queue] != "in_service" and rng.random() < 0.25 for queue in names}
+    if "triggers" in using:
+        model |= {"trigger_plus": routes(0.4), "trigger_minus": routes(0.3)}
+    if "batch" in using:
+        model["batch"] = each(1, 2, "all", {1: 0.5, 2: 0.3, "all": 0.2})
+    if "patience" in using:
+        model |= {"patience": rates(0.3, 1.5, 0.7), "abandon_in_service": each(False, False, True)}
+        model["p_abandon"] = routes(0.6)
+    if "blocking" in using:
+        model["when_full"] = each("block", "block", "lose")
+    if "overflow" in using:
+        model["p_overflow"] = routes(0.9, onward=True)
+    if "breakdowns" in using:
+        model |= {"failure": rates(0.1, 0.5, 0.5, names), "repair": rates(0.8, 2, 1, names)}
+        model["signal_breaks"] = each(False, False, "signals" in using)
+    if "arrival_batch" in using:
+        model["arrival_batch"] = each(1, 1, 2, {1: 0.6, 3: 0.4}, among=cells)
+    return gq.Network(names=names, **model | fixed)
+
+
+def mix_and_chain(rng, *shape, most_states=600, **options):
+    """A `small_mix` that has a steady state and few enough states, and its oracle."""
+    while True:
+        net = small_mix(rng, *shape, **options)
+        try:
+            chain = CustomerChain(net, most_states=most_states)
+        except TooManyStatesError:
+            continue
+        if len(chain.closed_parts) == 1 and not chain.can_deadlock:
+            return net, chain
