@@ -202,19 +202,22 @@ class Play:
 
     # Signals.
 
+    def exposed(self, i, aim, *, is_first):
+        customers = [customer for customer in self.rooms[i] if aim in (ANY, customer.kind)]
+        if self.rules.protect_service[i]:
+            return [customer for customer in customers if not customer.has_server]
+        if self.rules.victim[i] == "in_service" and (is_first or aim is not ANY):
+            return [customer for customer in customers if customer.has_server]
+        return customers
+
     def victim(self, i, aim, *, is_first):
-        rules = self.rules
-        exposed = [customer for customer in self.rooms[i] if aim in (ANY, customer.kind)]
-        if rules.protect_service[i]:
-            exposed = [customer for customer in exposed if not customer.has_server]
-        if rules.victim[i] == "in_service":
-            serving = [customer for customer in exposed if customer.has_server]
-            if exposed and not serving and aim is ANY and not is_first:
-                return self.next_to_serve(i, exposed)
-            exposed = serving
+        rules, exposed = self.rules, self.exposed(i, aim, is_first=is_first)
         if not exposed:
             return None
-        if rules.victim[i] in ("random", "in_service"):
+        if rules.victim[i] == "in_service":
+            serving = [customer for customer in exposed if customer.has_server]
+            return self.any_of(serving) if serving else self.next_to_serve(i, exposed)
+        if rules.victim[i] == "random":
             return self.any_of(exposed)
         return exposed[-1] if rules.victim[i] == "newest" else exposed[0]
 
@@ -233,9 +236,10 @@ class Play:
         key, j, k = self.route(i, first.kind, "trigger_plus", "trigger_minus")
         self.leave(i, first, "kill_rate", "moved" if key == "trigger_plus" else "killed")
         size = 1 if key else self.size_of(self.rules.batch[i])
-        for _ in range(len(self.rooms[i]) if size == "all" else size - 1):
-            if other := self.victim(i, aim, is_first=False):
-                self.leave(i, other, "kill_rate", "killed")
+        others = self.exposed(i, aim, is_first=False)
+        takes_all = size == "all" or size > len(others)
+        for other in others if takes_all else (self.victim(i, aim, is_first=False) for _ in range(size - 1)):
+            self.leave(i, other, "kill_rate", "killed")
         self.down[i] = self.rules.signal_breaks[i]
         self.settle()
         if key == "trigger_plus":

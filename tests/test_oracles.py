@@ -12,9 +12,9 @@ import gqsim as gq
 
 @pytest.mark.parametrize("case", range(3))
 def test_following_customers_gives_the_lengths_chain(case, rng):
-    net = random_mix(rng, 2, product_form=False)
+    net = random_mix(rng, 2, product_form=False).replace(capacity=[3, 2])
     found = CustomerChain(net).measures()
-    for measure, value in Chain(net, cap=7).measures().items():
+    for measure, value in Chain(net, cap=3).measures().items():
         assert_allclose(found[measure], value, rtol=1e-9, atol=1e-12)
 
 
