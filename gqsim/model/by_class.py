@@ -138,6 +138,8 @@ def _split(field: Field, key: str, place: int, entry: Given, places: Places) -> 
 
 def _links(field: Routing, given: Given, places: Places) -> Links:
     key, n, cells = field.name, places.queues.size, places.cells.size
+    if is_frame(given) and 2 in (given.index.nlevels, given.columns.nlevels):
+        given = dict(given.iterrows())
     if is_dict(given):
         return _named_links(field, given, places)
     shape = given.shape if hasattr(given, "shape") else (len(given),) if is_list(given) else ()
@@ -240,7 +242,7 @@ def changed(field: Field, entries: ByQueue, change: Given, places: Places) -> By
     if is_series(change) and change.index.nlevels == 1:
         change = by_position(field.name, change, places.queues)
     changes = ByQueue()
-    for name, entry in change.items():
+    for name, entry in _by_pair(field, change):
         if isinstance(name, tuple) and len(name) == 2:
             queue, k = places.queues.index(name[0], f"{field.name}: "), name[1]
             changes[queue, k if isinstance(k, str) else places.classes[places.classes.index(k)]] = entry
@@ -250,6 +252,15 @@ def changed(field: Field, entries: ByQueue, change: Given, places: Places) -> By
     whole = {queue for queue, entry in changes.items() if not (is_stream_of_its_own and field.is_one_value(entry))}
     kept = {name: entry for name, entry in entries.items() if not (isinstance(name, tuple) and name[0] in whole)}
     return ByQueue(kept | changes)
+
+
+def _by_pair(field: Field, change: Given) -> Iterator[tuple[Given, Given]]:
+    """Its entries, with a queue's dict by class taken apart, so that the classes left out stay as they are."""
+    for name, entry in change.items():
+        if field.scope == "class" and is_dict(entry) and not (isinstance(name, tuple) or field.is_one_value(entry)):
+            yield from (((name, each), value) for each, value in entry.items())
+        else:
+            yield name, entry
 
 
 def reads_back(field: Field, model: Compiled) -> Given:

@@ -18,7 +18,8 @@ from gqsim.model.links import Links
 from gqsim.model.mixes import MIX_CHECKS
 from gqsim.model.names import Names
 from gqsim.model.places import Places
-from gqsim.model.schedule import Schedule
+from gqsim.model.schedule import Schedule, holds_a_schedule
+from gqsim.model.scheduled import Scheduled
 from gqsim.model.transitions import Transitions
 from gqsim.model.values import Given
 
@@ -203,7 +204,13 @@ def compile_network(given: Mapping[str, Given], names: Names) -> Compiled:
         given = {**given, "service": [0.0 if entry is None else entry for entry in given["service"]]}
         unserved = np.array(missing)
     for key, each in FIELDS.items():
-        each.read(given.get(key, each.default if each.basic else None), draft)
+        try:
+            each.read(given.get(key, each.default if each.basic else None), draft)
+        except ModelError:
+            if not isinstance(each, Scheduled) and holds_a_schedule(given.get(key)):
+                takers = ", ".join(name for name, other in FIELDS.items() if isinstance(other, Scheduled))
+                raise ModelError(f"{key} is given a schedule, which only {takers} take. Give {each.takes}.") from None
+            raise
 
     groups: rounding.Groups = {}
     for key, links in draft.links.items():

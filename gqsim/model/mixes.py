@@ -11,7 +11,7 @@ from gqsim.errors import ModelError, quote, suggest
 from gqsim.model import timings
 from gqsim.model.options import PRIORITIES
 from gqsim.model.places import Places
-from gqsim.model.transitions import OVERFLOW
+from gqsim.model.transitions import ABANDON, OVERFLOW, SERVICE, SIGNAL
 
 if TYPE_CHECKING:
     from gqsim.model.compiled import Compiled
@@ -49,14 +49,20 @@ def _check_population(model: Compiled) -> None:
 
 
 def _check_time_passes(model: Compiled) -> None:
-    if "service" not in model.laws:
+    service, patience = (timings.instant_queues(model.laws.get(key, {})) for key in ("service", "patience"))
+    if not service and not patience:
         return
-    instant = timings.instant_queues(model.laws["service"])
-    if instant and (loop := model.transitions.on_a_loop(instant)).any():
-        raise ModelError(
-            f"Service takes no time at {model.names.listing(loop)}, and customers can circle there, so the clock "
-            "could stop. Give one of them a service time above zero."
-        )
+    links = model.transitions
+    served_at_once = (links.cause == SERVICE) & np.isin(links.source, service)
+    gives_up_at_once = (links.cause == ABANDON) & np.isin(links.source, patience)
+    takes_no_time = (served_at_once | gives_up_at_once | (links.cause == OVERFLOW)) & (links.kind != SIGNAL)
+    loop = links.on_a_cycle(takes_no_time)
+    for key, instant in (("service", service), ("patience", patience)):
+        if (guilty := loop & np.isin(np.arange(len(model)), instant)).any():
+            raise ModelError(
+                f"{key.capitalize()} takes no time at {model.names.listing(guilty)}, and customers can circle there, "
+                f"so the clock could stop. Give one of them a {key} time above zero."
+            )
 
 
 def _check_priorities(model: Compiled) -> None:
@@ -122,7 +128,7 @@ MIX_CHECKS: tuple[Callable[[Compiled], None], ...] = (
     _check_priorities,
     _check_resets,
     _check_population,
+    _check_overflow,
     _check_time_passes,
     _check_repairs,
-    _check_overflow,
 )

@@ -103,11 +103,11 @@ def batch(value: object) -> Size | BatchLaw:
 
 
 def arrival_batch(value: object) -> Size | BatchLaw:
-    found = batch(value)
-    sizes = found if isinstance(found, BatchLaw) else [found]
-    if any(isinstance(size, str) or size > LARGEST_ARRIVAL for size in sizes):
-        raise ModelError(f"Give sizes from 1 to {LARGEST_ARRIVAL:,}.")
-    return found
+    for given in value if is_dict(value) else [value]:
+        size = int(given) if is_dict(value) and str(given).isdecimal() else given
+        if not (is_number(size) and 1 <= size <= LARGEST_ARRIVAL and size == int(size)):
+            raise ModelError(f"Give a whole number from 1 to {LARGEST_ARRIVAL:,}, or {{size: probability}}.")
+    return batch(value)
 
 
 def count(value: object) -> float:

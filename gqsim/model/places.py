@@ -9,6 +9,7 @@ import numpy as np
 
 from gqsim.errors import ModelError
 from gqsim.model.names import Names, QueueKey
+from gqsim.tables import ALL_CLASSES
 
 CellKey = tuple[QueueKey, str | int]
 """A queue and a class, each by name or by position."""
@@ -88,6 +89,8 @@ class Places(Names):
             raise ModelError("classes is empty. List at least one name, or leave it out.")
         if NO_CLASS in parsed:
             raise ModelError(f"A class is named {NO_CLASS!r}, which in a route stands for no class. Rename it.")
+        if ALL_CLASSES in parsed:
+            raise ModelError(f"A class is named {ALL_CLASSES!r}, which in a table stands for all of them. Rename it.")
         return cls(queues, parsed)
 
     @cached_property
@@ -102,6 +105,9 @@ class Places(Names):
         """Of a queue, or of a (queue, class) pair."""
         if isinstance(queue, tuple):
             return self.queues.size + self.cells.index(queue, where)
+        if isinstance(queue, str) and queue not in self.queues and queue in self.classes:
+            pair = (self.queues[0], queue)
+            raise ModelError(f"{where}{queue!r} is a class, where a queue belongs. Name both, as in {pair!r}.")
         return self.queues.index(queue, where)
 
     def error(self, i: int | np.integer, problem: str) -> ModelError:

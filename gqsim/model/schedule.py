@@ -151,6 +151,12 @@ def is_schedule(value: object) -> bool:
     return any(key in value and is_list(value[key]) for key in ("times", "values"))
 
 
+def holds_a_schedule(given: Given) -> bool:
+    """Whether an argument is a schedule, or has one for some queue."""
+    entries = given.values() if is_dict(given) else given if isinstance(given, list | tuple) else ()
+    return is_schedule(given) or any(map(is_schedule, entries))
+
+
 def as_schedule(value: Schedule | Mapping[str, Given]) -> Schedule:
     if isinstance(value, Schedule):
         return value

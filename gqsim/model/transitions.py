@@ -158,11 +158,6 @@ class Transitions:
         )
         return _engine.reach(first, source, kind == 0, start)
 
-    def on_a_loop(self, queues: list[int]) -> np.ndarray:
-        """Which of `queues` lie on a cycle of customers or resets among those queues alone."""
-        among = np.isin(self.source, queues) & np.isin(self.target, queues)
-        return self.on_a_cycle(among & (self.kind != SIGNAL) & ~self.special)
-
     def on_a_cycle(self, usable: np.ndarray) -> np.ndarray:
         """Which queues lie on a cycle of the `usable` links."""
         from scipy.sparse import csgraph, csr_array
