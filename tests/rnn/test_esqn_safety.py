@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 from sklearn.linear_model import RidgeCV
 
 from gqsim.rnn import ESQN
+from gqsim.rnn.reservoirs.mixing import DISCORD, blend
 
 STEPS, TRAIN, LAGS = 1500, 1000, 50
 TIME = np.arange(STEPS)
@@ -106,10 +107,48 @@ def test_a_short_series_stays_near_its_last_value(length, rng, seed):
 
 
 @pytest.mark.parametrize("ahead", [1, 4])
-def test_outputs_do_not_depend_on_the_pieces_or_on_later_steps(ahead, rng, seed):
-    series = np.column_stack([KINDS["level shift"](rng), KINDS["growing season"](rng)])
+def test_a_series_that_gets_stuck_is_soon_predicted_to_stay(ahead, rng, seed):
+    series = 10 + 3 * WAVE + rng.normal(0, 0.2, STEPS)
+    series[1200:] = series[1200]
     model = small(seed).fit(series[:TRAIN], series[ahead : TRAIN + ahead])
-    cuts = np.unique([1, 2, *rng.integers(1, STEPS - 4, 6).tolist(), *range(1199, 1206)])
+    assert_array_equal(model.predict(series)[1206:], series[1200])
+    assert_array_equal(model.stream().learn(series[:-ahead], series[ahead:])[1206:], series[1200])
+    if ahead == 1:
+        assert_array_equal(model.forecast(series[:1207], 30), series[1200])
+
+
+def test_calm_nights_are_not_taken_for_a_stuck_series(rng, seed):
+    """Not even the first that a call sees, or one that is a step longer than any before."""
+    series = KINDS["calm nights"](rng)
+    series[1201] = 0
+    model = small(seed).fit(series[:TRAIN])
+    assert model.forecast(series[:1202], 12).max() > 0.3
+    assert model.forecast(series[1177:1200], 12).any()
+
+
+def test_unrelated_series_of_any_size_can_share_a_fit(rng, seed):
+    echo = lfilter([1], [1, 0, 0, 0, 0, 0, 0, 0.95], rng.normal(size=STEPS))
+    several = [1e-3 * echo, 1e4 * rng.normal(size=STEPS).cumsum(), KINDS["growing season"](rng)]
+    model = small(seed).fit([series[:TRAIN] for series in several])
+    for series in several:
+        limit = 1.1 * baseline_error(series, np.arange(TRAIN, STEPS), [1])
+        assert rms((model.predict(series[:-1]) - series[1:])[TRAIN - 1 :]) < limit
+
+
+def test_a_blend_keeps_a_move_that_the_models_agree_on_and_shortens_another():
+    """The last value is 10. Both means are 11, with variances of 0 and of 4 among the models that have weight."""
+    predictions, weights = np.array([[10.0, 11, 11], [10, 9, 13]]), np.array([0, 0.5, 0.5])
+    assert_allclose(blend(predictions, weights, 1), [11, 11])
+    assert_allclose(blend(predictions, weights, 10**9), [11, 10 + 1 / (1 + 4 * DISCORD)])
+
+
+@pytest.mark.parametrize("parts", [1, 2], ids=["one series", "several"])
+@pytest.mark.parametrize("ahead", [1, 4])
+def test_outputs_do_not_depend_on_the_pieces_or_on_later_steps(ahead, parts, rng, seed):
+    series = np.column_stack([KINDS["level shift"](rng), KINDS["growing season"](rng)])
+    series[1300:1320] = series[1300]
+    model = small(seed).fit(np.split(series[:TRAIN], parts), np.split(series[ahead : TRAIN + ahead], parts))
+    cuts = np.unique([1, 2, *rng.integers(1, STEPS - 4, 6).tolist(), *range(1199, 1206), 1302, 1305])
     inputs, targets = series[:-ahead], series[ahead:]
     stream = model.stream()
     assert_array_equal(np.vstack([stream.predict(piece) for piece in np.split(inputs, cuts)]), model.predict(inputs))

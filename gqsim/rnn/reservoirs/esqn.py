@@ -82,10 +82,12 @@ class ESQN(storage.Storable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     linear_: list[list[dict]]
     # What the training data were like.
     n_features_in_: int
+    n_series_: int
     n_steps_: int
     value_range_: np.ndarray
     largest_change_: np.ndarray
     spikiness_: np.ndarray
+    longest_hold_: np.ndarray
     differenced_: np.ndarray
     input_low_: np.ndarray
     input_span_: np.ndarray

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gqsim.rnn.reservoirs.mixing import TINY, Mixer, shares
+from gqsim.rnn.reservoirs.mixing import TINY, Mixer, blend, shares
 from gqsim.rnn.reservoirs.panel import LAST_VALUE, PLAIN_AUTOREGRESSION
 from gqsim.rnn.reservoirs.predictor import Predictor, encode
 from gqsim.rnn.reservoirs.readout import Correction
@@ -140,9 +140,10 @@ class Forecaster:
     def forecast(self, steps: int, interval: float | None, mixer: Mixer) -> tuple[np.ndarray, np.ndarray | None]:
         """(steps, channels) values, and the half-widths of their intervals, which need FEWEST_STEPS seen."""
         tested, usual_error = min(steps, self._furthest), self._predictor.model.usual_error_
+        ahead = np.arange(1, steps + 1)[:, None]
         if not tested:
             coming = self._paths(1, steps)[0]
-            return _mixed(coming, shares(self._prior_scores(mixer, 1, coming.shape[-1])), 1), None
+            return blend(coming, shares(self._prior_scores(mixer, 1, coming.shape[-1])), ahead), None
         paths = self._paths(len(self._ages), tested)
         coming = paths[0] if steps == tested else self._paths(1, steps)[0]
         errors = (paths[1:] - actual(self._history, self._ages[1:], tested)[..., None]) / usual_error[:, None]
@@ -155,15 +156,17 @@ class Forecaster:
         jump = (mixer.surprise[-1] / usual_error) ** 2
         alarm = np.maximum(mixer.alarm[-1], mixer.rout[-1])
         retreat = alarm * jump / (jump + JUMP_MARGIN * losses[..., LAST_VALUE] + TINY)
+        retreat = np.where(mixer.stuck[-1], 1, retreat)
         horizon = np.minimum(np.arange(steps), tested - 1)
-        values = _mixed(coming, weights[horizon], 1 - retreat[horizon])
+        last = coming[..., LAST_VALUE]
+        values = last + (1 - retreat[horizon]) * (blend(coming, weights[horizon], ahead) - last)
         if interval is None:
             return values, None
 
-        widths = _half_widths((weights * errors).sum(-1), interval) * np.sqrt((weights * optimism).sum(-1))
+        widths = _half_widths(blend(errors, weights, ahead[:tested]), interval) * np.sqrt((weights * optimism).sum(-1))
         widths *= 1 + 1 / np.sqrt(self._ages[-1])  # the errors' size is itself an estimate
-        beyond = np.sqrt(np.maximum(np.arange(1, steps + 1) / tested, 1))  # as a random walk's errors grow
-        return values, np.maximum.accumulate(widths)[horizon] * beyond[:, None] * usual_error
+        beyond = np.sqrt(np.maximum(ahead / tested, 1))  # as a random walk's errors grow
+        return values, np.maximum.accumulate(widths)[horizon] * beyond * usual_error
 
     def _typical_log_loss(self, errors: np.ndarray) -> np.ndarray:
         """(steps, channels, models). One jump, which all models missed, dominates the mean loss but not this.
@@ -185,12 +188,6 @@ class Forecaster:
         if scores.shape[-1] < models:  # the learner has no weight for the next step here, so it starts as the best
             scores = np.dstack([scores, scores.min(-1)])
         return scores
-
-
-def _mixed(paths: np.ndarray, weights: np.ndarray, share: np.ndarray | float) -> np.ndarray:
-    """The last value, plus `share` of the way from it to the weighted mean of the paths."""
-    last = paths[..., LAST_VALUE]
-    return last + share * (weights * (paths - last[..., None])).sum(-1)
 
 
 def _half_widths(errors: np.ndarray, interval: float) -> np.ndarray:

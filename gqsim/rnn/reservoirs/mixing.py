@@ -40,6 +40,17 @@ AFTER_SHIFT = (0.5, 1.0)
 LARGE_CHANGE = 4
 """In a series that grows, the largest change is taken to be at least this many recent mean changes."""
 
+STILL, SHORTEST_HOLD = 0.02, 3
+"""A series holds its value while its changes are below this share of the usual error, and of its recent changes.
+Gaussian noise of the usual size makes so many such steps running about once in 250,000."""
+
+LONGER_HOLD = 1.5
+"""A series is stuck once a hold is this many times its longest before. A calm night that runs a little long is not."""
+
+DISCORD = 0.6
+"""Far ahead, a move from the last value is halved if its square is this many times the variance among the models.
+It was chosen on the development series of the benchmark, and on short stretches of them."""
+
 
 class Smoother:
     """A running mean that forgets exponentially, over about `memory` steps."""
@@ -67,10 +78,44 @@ class Delay:
         return line[: len(values)]
 
 
+class Holds:
+    """Tells at which steps a (steps, targets) series is stuck: it has held its value far longer than ever before."""
+
+    def __init__(self, first: np.ndarray, usual_error: np.ndarray, longest: np.ndarray) -> None:
+        self._usual_error, self._before = usual_error, Delay(1, first)
+        self._mean_change = Smoother(LONG_MEMORY, np.zeros(len(first)))
+        self._held = np.zeros(len(first), int)
+        self.longest = longest
+        """The steps of the longest hold that has ended."""
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        change = np.abs(values - self._before(values))
+        moved = change > STILL * np.minimum(self._usual_error, self._mean_change(change))
+        step = np.arange(1, len(values) + 1)[:, None]
+        held = step - np.maximum.accumulate(np.where(moved, step, -self._held))
+        ended = np.where(moved, np.vstack([self._held, held[:-1]]), 0)
+        longest = np.maximum(np.maximum.accumulate(ended), self.longest)
+        self._held, self.longest = held[-1], longest[-1]
+        return (held >= SHORTEST_HOLD) & (held > LONGER_HOLD * longest)
+
+
 def shares(scores: np.ndarray) -> np.ndarray:
     """Weights along the last axis that sum to 1, and go as exp(-score)."""
     weights = np.exp(scores.min(-1, keepdims=True) - scores)
     return weights / weights.sum(-1, keepdims=True)
+
+
+def blend(predictions: np.ndarray, weights: np.ndarray, ahead: np.ndarray | int) -> np.ndarray:
+    """The weighted mean along the last axis, drawn back to the first, the last value, where the models disagree.
+
+    A prediction many steps `ahead` is judged only that many steps later, so the weights are slow to drop a model
+    that has gone astray. Its distance from the others shows at once.
+    """
+    moves = predictions - predictions[..., :1]
+    move = (weights * moves).sum(-1)
+    spread = np.sqrt(DISCORD * (1 - 1 / ahead) * (weights * (moves - move[..., None]) ** 2).sum(-1))
+    agreement = np.divide(move, np.hypot(move, spread), out=np.ones_like(move), where=spread > 0) ** 2
+    return predictions[..., 0] + agreement * move
 
 
 class Weigher:
@@ -94,13 +139,18 @@ class Mixer:
     """Mixes predictions of a series' own future, the first of which is its last value, as the truth comes in."""
 
     def __init__(self, model: ESQN, first: np.ndarray, lead: int, optimism: np.ndarray) -> None:
-        self._optimism, self._usual_error = optimism, model.usual_error_
+        self._lead, self._usual_error = lead, model.usual_error_
+        # A model looks better on the steps that it was trained on than it is. Some of the steps seen may be those,
+        # and the further ahead it predicts, the longer they are all that it is judged by.
+        self._flattery = optimism ** (1 - 0.5 / np.cbrt(lead))
         self._largest_change, self._spikiness = model.largest_change_, model.spikiness_
         self._weigher = Weigher(optimism.shape, lead=lead)
         self._due = Delay(lead, np.broadcast_to(first[:, None], optimism.shape))
         self._mix_due, self._before = Delay(lead, first), Delay(lead, first)
         self._earlier = np.zeros((ROUT_STEPS - 1, len(first), 2))
         self._mean_change = Smoother(LONG_MEMORY, np.zeros(len(first)))
+        self._holds = Holds(first, model.usual_error_, model.longest_hold_)
+        self.stuck = np.zeros((1, len(first)), bool)
         self.weights = np.full(optimism.shape, 1 / optimism.shape[1])
         self.alarm = self.rout = self.surprise = np.zeros((1, len(first)))
         """For each step of the latest piece: the share by which a jump, or a rout, moved the output from the weighted
@@ -110,10 +160,9 @@ class Mixer:
         """(steps, targets, models) to (steps, targets)."""
         latest = predictions[..., 0]
         losses = ((self._due(predictions) - latest[..., None]) / self._usual_error[:, None]) ** 2
-        # A model looks better on the steps that it was trained on than it is. Some of the steps seen may be those.
-        weights = self._weigher(losses * np.sqrt(self._optimism))
+        weights = self._weigher(losses * self._flattery)
         self.weights = weights[-1]
-        mix = latest + (weights * (predictions - latest[..., None])).sum(-1)
+        mix = blend(predictions, weights, self._lead)
         surprise = np.abs(self._mix_due(mix) - latest)
         change = latest - self._before(latest)
         largest = np.maximum(self._largest_change, LARGE_CHANGE * self._mean_change(np.abs(change)))
@@ -125,10 +174,11 @@ class Mixer:
         shifted = np.interp((surprise - 2 * np.abs(change)) / largest, AFTER_SHIFT, (0, 1))
         self.rout, self.surprise = self._after_rout(losses[..., 0], surprise), surprise
         self.alarm = np.maximum(shifted, jumped)
-        return mix + np.maximum(shifted, self.rout) * (latest - mix)
+        self.stuck = self._holds(latest)
+        return np.where(self.stuck, latest, mix + np.maximum(shifted, self.rout) * (latest - mix))
 
     def _after_rout(self, last_value_losses: np.ndarray, surprise: np.ndarray) -> np.ndarray:
-        """The last value's share when it has just beaten the mix by far, as on a series that has got stuck."""
+        """The last value's share when it has just beaten the mix by far, as when a season has stopped."""
         losses = np.stack([(surprise / self._usual_error) ** 2, last_value_losses], axis=-1)
         line = np.concatenate([self._earlier, losses])
         self._earlier = line[len(losses) :]

@@ -140,6 +140,19 @@ def _own_future(raw: list[np.ndarray], raw_target: list[np.ndarray], channel: in
     return Panel(fixed + models, len(fixed) + best, period)
 
 
+def fit_autoregressions(raw: np.ndarray, channel: int, lead: int) -> list[Linear]:
+    """Three models of one channel's future that are quick to fit. None reaches back more than MOST_LAGS changes."""
+    series, steps = without_spikes(raw), len(raw)
+    plain_lags = list(np.eye(min(MOST_LAGS, steps // 2)))
+    recent = lags.recent(int(np.clip(steps // ROWS_PER_LAG, 2, 24)), min(steps // 3, MOST_LAGS))
+    models = [
+        _next_step([raw], channel, Recipe(plain_lags, drift=100)),
+        _next_step([series], channel, Recipe(recent, level=2)),
+        _next_step([series], channel, Recipe(plain_lags, _curved_scale(series[:, channel].min()))),
+    ]
+    return [model.iterated(lead) for model in models]
+
+
 def _next_step(inputs: list[np.ndarray], channel: int, recipe: Recipe) -> Linear:
     earlier, later = [series[:-1] for series in inputs], [series[1:, channel] for series in inputs]
     return _fit(earlier, later, np.array([channel]), channel, recipe).model

@@ -36,6 +36,10 @@ class Predictor:
         linear = [[model.optimism for model in panel] for panel in self.panels]
         return np.column_stack([linear, *[self.model.optimism_] * (models - len(linear[0]))])
 
+    def linear(self, history: np.ndarray, steps: int) -> np.ndarray:
+        """(targets, models, steps): what every linear model predicts after each of the last `steps`."""
+        return np.array([[model.predict(history, steps) for model in panel] for panel in self.panels])
+
     def base(self, chosen: list[int], history: np.ndarray, steps: int) -> np.ndarray:
         """(..., steps, targets): what one chosen linear model of each target predicts."""
         models = [panel[k] for panel, k in zip(self.panels, chosen, strict=True)]

@@ -19,6 +19,7 @@ from gqsim.rnn.reservoirs.mixing import Mixer
 from gqsim.rnn.reservoirs.online import Learner
 from gqsim.rnn.reservoirs.predictor import Predictor, encode
 from gqsim.rnn.reservoirs.readout import CACHED_VALUES, Correction, blocks
+from gqsim.rnn.reservoirs.refitting import FITTED_STEPS, Refitter
 from gqsim.rnn.reservoirs.series import differences
 from gqsim.rnn.shapes import as_steps
 
@@ -30,6 +31,8 @@ PIECE = 2**21
 
 SETTLING_STEPS = 1000
 """Kept from before a forecast's oldest origin, for the reservoir to forget that it started from rest."""
+
+REMEMBERED_STEPS = max(forecasting.OLDEST_ORIGIN + SETTLING_STEPS, FITTED_STEPS)
 
 MOST_FORECAST_STEPS = 10**7
 
@@ -63,6 +66,11 @@ class Stream:
 
     def _start(self) -> None:
         self._predictor = Predictor(self._model)
+        self._refitter = None
+        if self._model.n_series_ > 1 and self._predictor.lead is not None:
+            self._refitter = Refitter(self._predictor, self._predictor.lead)
+        # Taken now, since each output of a refitted model is for a step that it was not fitted to.
+        self._optimism = self._predictor.optimism(len(self._predictor.panels[0]) + self._model.corrected_.any())
         self._correction = Correction(**self._model.correction_)
         self._history = np.empty((self._model.n_features_in_, 0))
         self._seen = 0
@@ -133,12 +141,15 @@ class Stream:
     def _advance(self, inputs: np.ndarray, targets: np.ndarray | None) -> np.ndarray:
         predictor, lead = self._predictor, self._predictor.lead
         history = np.hstack([self._history, inputs.T]) if self._seen else with_past(inputs, predictor.window)
-        self._history = history[:, -(predictor.window + forecasting.OLDEST_ORIGIN + SETTLING_STEPS) :]
+        self._history = history[:, -(predictor.window + REMEMBERED_STEPS) :]
         self._seen += len(inputs)
         if targets is not None and self._learner is None:
             self._learner = Learner(self._model, self.learning, self.forgetting, self.step_size)
 
-        linear = np.array([[model.predict(history, len(inputs)) for model in panel] for panel in predictor.panels])
+        if self._refitter is None:
+            linear = predictor.linear(history, len(inputs))
+        else:
+            linear = self._refitter.predict(history, len(inputs))
         base = linear[np.arange(len(linear)), self._correction.base].T
         corrected, features = self._run_reservoir(inputs, history[:, -len(inputs) - 1], base)
         if lead is None:
@@ -147,8 +158,8 @@ class Stream:
         outputs = self._adjusted(
             features, corrected, fitted, None if targets is None else lead.as_future(targets, inputs)
         )
-        if self._learner is not None and self._mixer is not None:  # what was learnt is no guide just after a jump
-            outputs += np.maximum(self._mixer.alarm, self._mixer.rout) * (fitted - outputs)
+        if self._learner is not None and self._mixer is not None:  # what was learnt is no guide in a new regime
+            outputs += np.max([self._mixer.alarm, self._mixer.rout, self._mixer.stuck], axis=0) * (fitted - outputs)
         return lead.as_targets(outputs, inputs)
 
     def _adjusted(
@@ -186,6 +197,5 @@ class Stream:
         parts = [linear, corrected[..., None]] if model.corrected_.any() else [linear]
         predictions = np.ascontiguousarray(np.concatenate(parts, axis=-1))
         if self._mixer is None:
-            optimism = self._predictor.optimism(predictions.shape[-1])
-            self._mixer = Mixer(model, linear[0, :, 0], lead, optimism)
+            self._mixer = Mixer(model, linear[0, :, 0], lead, self._optimism)
         return self._mixer(predictions)

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from gqsim.progress import Progress
 from gqsim.rnn.reservoirs import forecasting, readout, tuning
 from gqsim.rnn.reservoirs.linear import with_past
+from gqsim.rnn.reservoirs.mixing import Holds
 from gqsim.rnn.reservoirs.panel import LAST_VALUE, MOST_OPTIMISM, fit_panels
 from gqsim.rnn.reservoirs.predictor import Predictor, encode
 from gqsim.rnn.reservoirs.readout import Correction, Ridge
@@ -56,6 +57,8 @@ class Training:
         self.examples = self._examples(self.base)
         self._fit_reservoir(seed)
         self._fit_readout(seed)
+        if self.lead is not None:
+            self._measure_holds(self.lead)
 
     def _fit_linear_part(self) -> int:
         """Returns the longest period found."""
@@ -69,6 +72,7 @@ class Training:
     def _scale(self) -> None:
         model, values = self.model, np.vstack(self.inputs)
         model.value_range_, model.n_steps_ = np.array([values.min(0), values.max(0)]), max(map(len, self.inputs))
+        model.n_series_ = len(self.inputs)
         model.differenced_ = np.zeros(model.n_features_in_, bool)
         if self.lead is not None:
             changes = np.vstack(self.targets) - values[:, self.lead.channels]
@@ -158,12 +162,23 @@ class Training:
         model, linear = self.model, np.mean(problem.targets**2, axis=0) + ROUNDING
         # Of the calmest series, since an error well below the usual one earns a model no credit.
         by_series = np.array([np.mean(series.residuals[series.washout :] ** 2, axis=0) for series in self.examples])
+        if self.lead is not None and model.n_series_ > 1:  # a shared model may miss a small series by far
+            changes = [y - u[:, self.lead.channels] for u, y in zip(self.inputs, self.targets, strict=True)]
+            by_series = np.minimum(by_series, [np.mean(each**2, axis=0) / model.target_spread_**2 for each in changes])
         calmest = np.minimum(by_series.min(0, where=by_series > ROUNDING, initial=np.inf), linear)
         model.usual_error_ = np.sqrt(calmest) * model.target_spread_
         total = sum(((block @ model.coef_.T - targets) ** 2).sum(0) for block, targets in problem.blocks())
         in_training = (total / len(self.states) + ROUNDING) / linear
         base = np.array([panel[k].optimism for panel, k in zip(self.predictor.panels, self.base, strict=True)])
         model.optimism_ = base * np.clip(self.left_over / in_training, 1, MOST_OPTIMISM)
+
+    def _measure_holds(self, lead: Lead) -> None:
+        model = self.model
+        model.longest_hold_ = np.zeros(len(lead.channels), int)
+        for series in self.inputs:
+            holds = Holds(series[0, lead.channels], model.usual_error_, model.longest_hold_)
+            holds(series[:, lead.channels])
+            model.longest_hold_ = holds.longest
 
     def _fit_own_readout(self, problem: Ridge, correction: Correction, seed: int) -> None:
         model = self.model
