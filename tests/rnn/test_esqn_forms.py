@@ -68,7 +68,7 @@ def test_a_frame_keeps_its_columns_through_a_file(tmp_path):
 
 
 def test_gaps_and_disorder_are_refused_by_position(model):
-    gappy = pd.Series(WAVE, pd.date_range("2020-01-01", periods=130))
+    gappy = pd.Series(WAVE.copy(), pd.date_range("2020-01-01", periods=130))
     gappy.iloc[[33, 50]] = np.nan
     for call, message in [
         (lambda: small().fit(gappy), r"U has NaN at step 33 \(2020-02-03.*first of 2 gaps"),
