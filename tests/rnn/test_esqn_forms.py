@@ -81,6 +81,8 @@ def test_gaps_and_disorder_are_refused_by_position(model):
         (lambda: model.predict(gappy.dropna()[::-1]), "out of order at step 1"),
         (lambda: small().fit([WAVE, WAVE[:5]]), r"U\[1\] has 4 steps"),
         (lambda: small().fit([WAVE, WAVE[:50]], [WAVE]), "2 series and y has 1"),
+        (lambda: small().fit(gappy.dropna().rename_axis("day").reset_index(name="load")), "dates in column 'day'"),
+        (lambda: small().fit({"a": WAVE, "b": WAVE}), "in a dict"),
         (lambda: model.forecast(WAVE, 3, interval=90), "interval is 90"),
         (lambda: model.forecast(WAVE[:5], 3, interval=0.9), "has 5 steps"),
     ]:

@@ -128,7 +128,7 @@ def test_calm_nights_are_not_taken_for_a_stuck_series(rng, seed):
 
 def test_unrelated_series_of_any_size_can_share_a_fit(rng, seed):
     echo = lfilter([1], [1, 0, 0, 0, 0, 0, 0, 0.95], rng.normal(size=STEPS))
-    several = [1e-3 * echo, 1e4 * rng.normal(size=STEPS).cumsum(), KINDS["growing season"](rng)]
+    several = [1e-9 * echo, 1e9 * rng.normal(size=STEPS).cumsum(), KINDS["growing season"](rng)]
     model = small(seed).fit([series[:TRAIN] for series in several])
     for series in several:
         limit = 1.1 * baseline_error(series, np.arange(TRAIN, STEPS), [1])
@@ -136,13 +136,13 @@ def test_unrelated_series_of_any_size_can_share_a_fit(rng, seed):
 
 
 def test_a_blend_keeps_a_move_that_the_models_agree_on_and_shortens_another():
-    """The last value is 10. Both means are 11, with variances of 0 and of 4 among the models that have weight."""
+    """The last value is 10. Both means are 11, and the models that have weight lie 0 and 2 from them."""
     predictions, weights = np.array([[10.0, 11, 11], [10, 9, 13]]), np.array([0, 0.5, 0.5])
     assert_allclose(blend(predictions, weights, 1), [11, 11])
-    assert_allclose(blend(predictions, weights, 10**9), [11, 10 + 1 / (1 + 4 * DISCORD)])
+    assert_allclose(blend(predictions, weights, 10**9), [11, 10 + 1 / (1 + (2 * DISCORD) ** 2)])
 
 
-@pytest.mark.parametrize("parts", [1, 2], ids=["one series", "several"])
+@pytest.mark.parametrize("parts", [1, pytest.param(2, marks=pytest.mark.slow)], ids=["one series", "several"])
 @pytest.mark.parametrize("ahead", [1, 4])
 def test_outputs_do_not_depend_on_the_pieces_or_on_later_steps(ahead, parts, rng, seed):
     series = np.column_stack([KINDS["level shift"](rng), KINDS["growing season"](rng)])

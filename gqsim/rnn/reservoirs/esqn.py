@@ -189,6 +189,7 @@ class ESQN(storage.Storable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         inputs, targets = [], []
         for k, (series, outputs) in enumerate(zip(given, wanted, strict=True)):
             place = "" if listed is None else f"[{k}]"
+            frames.refuse_dates_as_values(series, f"U{place}")
             values = validate_data(self, as_columns(series), reset=k == 0, dtype=float, ensure_all_finite=False)
             frames.check_steps(values, frames.index_of(series), f"U{place}")
             inputs.append(values[:-1] if y is None else values)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gqsim.errors import ModelError
+from gqsim.model import show
 
 Values: TypeAlias = np.ndarray | pd.Series | pd.DataFrame
 
@@ -29,6 +30,8 @@ def several(given: object, channels: int | None = None) -> list | None:
     Flat items of one length are rows if that length is the number of `channels`. While that is not known, they are
     rows if the table would have at least as many steps as channels.
     """
+    if isinstance(given, dict):
+        raise ModelError("The series are in a dict. Give a list of several series, or a data frame of channels.")
     if not isinstance(given, list | tuple) or not given or np.ndim(given[0]) == 0:
         return None
     lengths = {np.size(item) for item in given}
@@ -49,6 +52,13 @@ def names_of(given: object) -> list | None:
         return None
     names = [given.name] if isinstance(given, pd.Series) else given.columns.tolist()
     return [name if isinstance(name, str | int | float | tuple | None) else str(name) for name in names]
+
+
+def refuse_dates_as_values(given: object, name: str) -> None:
+    if isinstance(given, pd.DataFrame):
+        for column, kind in given.dtypes.items():
+            if kind.kind == "M" or isinstance(kind, pd.PeriodDtype):
+                raise ModelError(f"{name} has dates in column {show(column)}. Make them its index, with set_index.")
 
 
 def check_steps(values: np.ndarray, index: pd.Index | None, name: str) -> np.ndarray:

@@ -47,8 +47,8 @@ Gaussian noise of the usual size makes so many such steps running about once in 
 LONGER_HOLD = 1.5
 """A series is stuck once a hold is this many times its longest before. A calm night that runs a little long is not."""
 
-DISCORD = 0.6
-"""Far ahead, a move from the last value is halved if its square is this many times the variance among the models.
+DISCORD = 1.0
+"""Far ahead, a move from the last value is halved if it is this many times the models' mean distance from it.
 It was chosen on the development series of the benchmark, and on short stretches of them."""
 
 
@@ -113,7 +113,7 @@ def blend(predictions: np.ndarray, weights: np.ndarray, ahead: np.ndarray | int)
     """
     moves = predictions - predictions[..., :1]
     move = (weights * moves).sum(-1)
-    spread = np.sqrt(DISCORD * (1 - 1 / ahead) * (weights * (moves - move[..., None]) ** 2).sum(-1))
+    spread = DISCORD * np.sqrt(1 - 1 / ahead) * (weights * np.abs(moves - move[..., None])).sum(-1)
     agreement = np.divide(move, np.hypot(move, spread), out=np.ones_like(move), where=spread > 0) ** 2
     return predictions[..., 0] + agreement * move
 
@@ -149,6 +149,7 @@ class Mixer:
         self._mix_due, self._before = Delay(lead, first), Delay(lead, first)
         self._earlier = np.zeros((ROUT_STEPS - 1, len(first), 2))
         self._mean_change = Smoother(LONG_MEMORY, np.zeros(len(first)))
+        self._earlier_change = Delay(LONG_MEMORY, np.zeros(len(first))) if model.n_series_ > 1 else None
         self._holds = Holds(first, model.usual_error_, model.longest_hold_)
         self.stuck = np.zeros((1, len(first)), bool)
         self.weights = np.full(optimism.shape, 1 / optimism.shape[1])
@@ -165,7 +166,7 @@ class Mixer:
         mix = blend(predictions, weights, self._lead)
         surprise = np.abs(self._mix_due(mix) - latest)
         change = latest - self._before(latest)
-        largest = np.maximum(self._largest_change, LARGE_CHANGE * self._mean_change(np.abs(change)))
+        largest = np.maximum(self._largest_so_far(np.abs(change)), LARGE_CHANGE * self._mean_change(np.abs(change)))
 
         jumped = np.interp(np.minimum(np.abs(change), surprise) / (largest * self._spikiness), NEW_JUMP, (0, 1))
         part_way = latest - (1 - KEPT_OF_JUMP) * change
@@ -176,6 +177,14 @@ class Mixer:
         self.alarm = np.maximum(shifted, jumped)
         self.stuck = self._holds(latest)
         return np.where(self.stuck, latest, mix + np.maximum(shifted, self.rout) * (latest - mix))
+
+    def _largest_so_far(self, changes: np.ndarray) -> np.ndarray:
+        """The largest change in training. That of several series is the calmest one's, and this one may be wilder."""
+        if self._earlier_change is None:
+            return self._largest_change
+        largest = np.maximum(np.maximum.accumulate(self._earlier_change(changes)), self._largest_change)
+        self._largest_change = largest[-1]
+        return largest
 
     def _after_rout(self, last_value_losses: np.ndarray, surprise: np.ndarray) -> np.ndarray:
         """The last value's share when it has just beaten the mix by far, as when a season has stopped."""

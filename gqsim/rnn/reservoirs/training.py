@@ -75,9 +75,12 @@ class Training:
         model.n_series_ = len(self.inputs)
         model.differenced_ = np.zeros(model.n_features_in_, bool)
         if self.lead is not None:
-            changes = np.vstack(self.targets) - values[:, self.lead.channels]
-            model.largest_change_ = np.where(changes.any(0), np.abs(changes).max(0), np.inf)
-            model.spikiness_ = np.maximum(np.abs(changes).max(0) / (OUTLIER * spread(changes)), 1)
+            changes = self._changes(self.lead)
+            largest = np.array([np.abs(each).max(0) for each in changes])
+            model.largest_change_ = largest.min(0, where=largest > 0, initial=np.inf)
+            model.spikiness_ = np.maximum(
+                np.median(largest / (OUTLIER * np.array(list(map(spread, changes)))), axis=0), 1
+            )
             self.inputs = [without_spikes(series) for series in self.inputs]
             self.targets = [without_spikes(series) for series in self.targets]
             model.differenced_ = drifts(np.vstack(self.inputs))
@@ -85,6 +88,10 @@ class Training:
         model.input_low_, model.input_span_ = unit_range(np.vstack(self.seen), MARGIN)
         targets = np.vstack(self.targets) - self.predictor.level(np.vstack(self.inputs))
         model.target_mean_, model.target_spread_ = targets.mean(0), spread(targets)
+
+    def _changes(self, lead: Lead) -> list[np.ndarray]:
+        """Of each series: the targets' distance from the latest values."""
+        return [y - u[:, lead.channels] for u, y in zip(self.inputs, self.targets, strict=True)]
 
     def _examples(self, chosen: list[int] | None) -> list[Example]:
         """For a readout that corrects the chosen linear models; or with None, for one that has no help from them."""
@@ -162,11 +169,12 @@ class Training:
         model, linear = self.model, np.mean(problem.targets**2, axis=0) + ROUNDING
         # Of the calmest series, since an error well below the usual one earns a model no credit.
         by_series = np.array([np.mean(series.residuals[series.washout :] ** 2, axis=0) for series in self.examples])
-        if self.lead is not None and model.n_series_ > 1:  # a shared model may miss a small series by far
-            changes = [y - u[:, self.lead.channels] for u, y in zip(self.inputs, self.targets, strict=True)]
-            by_series = np.minimum(by_series, [np.mean(each**2, axis=0) / model.target_spread_**2 for each in changes])
         calmest = np.minimum(by_series.min(0, where=by_series > ROUNDING, initial=np.inf), linear)
         model.usual_error_ = np.sqrt(calmest) * model.target_spread_
+        if self.lead is not None and model.n_series_ > 1:  # a shared model may miss a small series by far
+            by_last_value = np.sqrt([np.mean(each**2, axis=0) for each in self._changes(self.lead)])
+            least = by_last_value.min(0, where=by_last_value > 0, initial=np.inf)
+            model.usual_error_ = np.minimum(model.usual_error_, least)
         total = sum(((block @ model.coef_.T - targets) ** 2).sum(0) for block, targets in problem.blocks())
         in_training = (total / len(self.states) + ROUNDING) / linear
         base = np.array([panel[k].optimism for panel, k in zip(self.predictor.panels, self.base, strict=True)])
