@@ -114,6 +114,7 @@ def test_any_regressor_can_read_out(readout):
         model.stream().learn(U, targets)
 
 
+@pytest.mark.slow
 def test_a_forecast_of_a_clean_chaotic_series_does_not_blow_up():
     z = np.full(25_000, 1.2)
     for t in range(170, len(z) - 1):  # Mackey-Glass

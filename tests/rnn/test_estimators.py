@@ -169,7 +169,8 @@ def test_a_warm_start_goes_on_from_the_last_fit(solver, seed):
         model.set_params(hidden_layer_sizes=5).fit(X[:, :3], X[:, 3])
 
 
-@pytest.mark.parametrize("batch", [pytest.param(1, marks=pytest.mark.slow), 20])
+@pytest.mark.slow
+@pytest.mark.parametrize("batch", [1, 20])
 def test_a_stream_is_learnt_whatever_its_first_batch(batch, rng, seed):
     features = rng.normal(100, 10, (500 * batch, 2))
     y, model = 1e4 * (features[:, 0] - features[:, 1]), RNNRegressor(random_state=seed)

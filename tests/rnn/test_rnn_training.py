@@ -129,6 +129,7 @@ def test_defaults_regularise_noise_and_follow_sharp_bends(rng, seed):
     assert RNNRegressor(alpha=1e-6, random_state=seed).fit(X[:100], y[:100]).score(X[100:], y[100:]) < -0.3
 
 
+@pytest.mark.slow
 def test_defaults_classify_digits(seed):
     X, y = datasets.load_digits(return_X_y=True)
     model = RNNClassifier(random_state=seed).fit(X[::2], y[::2])

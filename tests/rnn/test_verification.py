@@ -133,6 +133,7 @@ def test_the_default_run_concludes(model, seed):
     assert "would have shown a load off by 10%" in str(report)
 
 
+@pytest.mark.slow
 @given(st.integers(0), st.integers(2, 7))
 def test_without_loops_the_planned_run_tests_everything(seed, size):
     """So no events are lost on a rerun, and the length that an inconclusive report advises is enough."""
