@@ -21,6 +21,10 @@ LEAD = 6
 MOST_HORIZON, ORIGINS = 24, 24
 INTERVALS = (0.8, 0.95)
 LIMIT = 1.05
+SERIES_IN_A_FIT = 5
+
+Shares = list[float]
+"""Of the baseline's error: with the reservoir, and without."""
 
 
 def rms(errors: np.ndarray) -> float:
@@ -49,14 +53,59 @@ def forecasts(model: ESQN, series: np.ndarray, origins: np.ndarray, steps: int, 
     return np.array(found)
 
 
-def measure(series: np.ndarray, seed: int) -> tuple[dict[str, tuple[float, float]], np.ndarray]:
-    """By task, the share of the baseline's error with the reservoir and without; and the intervals' coverage."""
-    train, steps = int(TRAINING_SHARE * len(series)), len(series)
-    model = ESQN(progress=False, random_state=seed).fit(series[:train])
-    both, tested = (model, model.without_reservoir()), np.arange(train, steps)
-    baseline = baseline_error(series, train, tested, np.array([1]))
-    found = {"one step": [rms(each.predict(series)[train - 1 : -1] - series[train:]) / baseline for each in both]}
+def training_steps(series: np.ndarray) -> int:
+    return int(TRAINING_SHARE * len(series))
 
+
+def one_step(model: ESQN, series: np.ndarray) -> Shares:
+    train = training_steps(series)
+    baseline = baseline_error(series, train, np.arange(train, len(series)), np.array([1]))
+    return [rms(each.predict(series)[train - 1 : -1] - series[train:]) / baseline for each in with_and_without(model)]
+
+
+def windows(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The origins of forecasts, and (origins, horizon) values that follow them."""
+    train = training_steps(series)
+    horizon = min(MOST_HORIZON, (len(series) - train) // 3)
+    origins = np.unique(np.linspace(train, len(series) - horizon, ORIGINS).astype(int))
+    return origins, series[origins[:, None] + np.arange(horizon)]
+
+
+def many_steps(model: ESQN, series: np.ndarray) -> Shares:
+    origins, actual = windows(series)
+    horizon = actual.shape[1]
+    baseline = baseline_error(series, training_steps(series), origins, np.arange(1, horizon + 1))
+    errors = [forecasts(each, series, origins, horizon, None) - actual for each in with_and_without(model)]
+    return [rms(error) / baseline for error in errors]
+
+
+def with_and_without(model: ESQN) -> tuple[ESQN, ESQN]:
+    return model, model.without_reservoir()
+
+
+def stuck(series: np.ndarray, until: float) -> np.ndarray:
+    """A copy that holds its value from a third of the way through the test stretch until this share of it."""
+    train, changed = training_steps(series), series.copy()
+    start, end = (train + int(share * (len(series) - train)) for share in (1 / 3, until))
+    changed[start:end] = series[start - 1]
+    return changed
+
+
+def shared_models(several: list[np.ndarray], seed: int) -> list[ESQN]:
+    """For each series, a model of it and of about four others, which lie far from it in the list."""
+    count = max(len(several) // SERIES_IN_A_FIT, 1)
+    groups = [[series[: training_steps(series)] for series in several[k::count]] for k in range(count)]
+    models = [ESQN(progress=False, random_state=seed).fit(group) for group in groups]
+    return [models[k % count] for k in range(len(several))]
+
+
+def measure(series: np.ndarray, shared: ESQN, seed: int) -> tuple[dict[str, Shares], np.ndarray]:
+    """The shares by task, and the intervals' coverage."""
+    train = training_steps(series)
+    model, tested = ESQN(progress=False, random_state=seed).fit(series[:train]), np.arange(train, len(series))
+    found = {"one step": one_step(model, series)}
+
+    baseline = baseline_error(series, train, tested, np.array([1]))
     for learning in ("rls", "lms"):
         stream = model.stream(learning)
         stream.predict(series[: train - 1])
@@ -67,25 +116,26 @@ def measure(series: np.ndarray, seed: int) -> tuple[dict[str, tuple[float, float
     baseline = baseline_error(series, train, tested[: 1 - LEAD], np.array([LEAD]))
     found[f"`fit(U, y)`, {LEAD} steps ahead"] = [
         rms(each.predict(series)[train - 1 : -LEAD] - series[train - 1 + LEAD :]) / baseline
-        for each in (ahead, ahead.without_reservoir())
+        for each in with_and_without(ahead)
     ]
 
-    horizon = min(MOST_HORIZON, len(tested) // 3)
-    origins = np.unique(np.linspace(train, steps - horizon, ORIGINS).astype(int))
-    actual = series[origins[:, None] + np.arange(horizon)]
-    baseline = baseline_error(series, train, origins, np.arange(1, horizon + 1))
-    errors = [forecasts(each, series, origins, horizon, None) - actual for each in both]
-    found[f"`forecast`, up to {MOST_HORIZON} steps"] = [rms(error) / baseline for error in errors]
+    found[f"`forecast`, up to {MOST_HORIZON} steps"] = many_steps(model, series)
+    found["one step, stuck for a while"] = one_step(model, stuck(series, 2 / 3))
+    found["one step, stuck for good"] = one_step(model, stuck(series, 1))
+    found["one step, unrelated series in one fit"] = one_step(shared, series)
+    found["`forecast`, unrelated series in one fit"] = many_steps(shared, series)
 
-    coverage = []
+    (origins, actual), coverage = windows(series), []
     for interval in INTERVALS:
-        _, lower, upper = forecasts(model, series, origins, horizon, interval).swapaxes(0, 1)
+        _, lower, upper = forecasts(model, series, origins, actual.shape[1], interval).swapaxes(0, 1)
         coverage.append(np.mean((lower <= actual) & (actual <= upper)))
-    return {task: (whole, linear) for task, (whole, linear) in found.items()}, np.array(coverage)
+    return found, np.array(coverage)
 
 
 def report(title: str, named: dict[str, np.ndarray], seeds: int, each: bool) -> None:
-    results = [[measure(series, seed) for seed in range(seeds)] for series in named.values()]
+    several = list(named.values())
+    shared = [shared_models(several, seed) for seed in range(seeds)]
+    results = [[measure(series, shared[seed][k], seed) for seed in range(seeds)] for k, series in enumerate(several)]
     names, tasks = list(named), list(results[0][0][0])
     print(f"\n{title}: {len(names)} series, {seeds} seeds")
     print(header("task", "geometric mean", "linear part alone", f"series above {LIMIT}", "worst"))

@@ -12,7 +12,6 @@ import io
 import itertools
 import time
 import warnings
-from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -113,41 +112,6 @@ def mnist() -> None:
         print(row(label, f"{score:.3f}", f"{seconds:.1f}"), flush=True)
 
 
-def time_to_reach(score: float, name: str, makers: list[Callable[..., Any]]) -> float:
-    """The median over three seeds of the quickest fit that reaches `score`, as max_iter climbs."""
-
-    def climb(make: Callable[..., Any], seed: int) -> float:
-        for iterations in np.unique(np.geomspace(2, 1000, 28).astype(int)).tolist():
-            found, seconds = trial(make(max_iter=iterations, random_state=seed), name, seed)
-            if found >= score:
-                return seconds
-            if seconds > 2:
-                break
-        return np.inf
-
-    return min(np.median([climb(make, seed) for seed in range(3)]) for make in makers)
-
-
-def speed() -> None:
-    print(header("data", "score", "gqsim, ms", "MLP, ms"))
-    for name, score, width in (
-        ("breast_cancer", 0.95, 8),
-        ("diabetes", 0.33, 8),
-        ("friedman1", 0.92, 12),
-        ("digits", 0.97, 32),
-        ("mnist", 0.93, 32),
-    ):
-        solvers = ["adam"] if name == "mnist" else ["lbfgs", "adam"]
-
-        def makers(build: Callable[..., Any], widths: list[int], **fixed: Any) -> list[Callable[..., Any]]:
-            choices = itertools.product(solvers, widths)  # noqa: B023
-            return [lambda s=s, w=w, **o: build(name, solver=s, hidden_layer_sizes=w, **fixed, **o) for s, w in choices]  # noqa: B023
-
-        ours = time_to_reach(score, name, makers(rnn, [width, 2 * width], alpha=0.1))
-        theirs = time_to_reach(score, name, makers(mlp, [2 * width, 4 * width], alpha=0.1))
-        print(row(name, score, f"{1e3 * ours:.0f}", f"{1e3 * theirs:.0f}"), flush=True)
-
-
 def against_rnnsim() -> None:
     from rnnsim.model import SequentialRNN
 
@@ -210,7 +174,6 @@ if __name__ == "__main__":
         "unseen": partial(on_real_data, real_data.UNSEEN),
         "development": partial(on_real_data, real_data.DEVELOPMENT),
         "mnist": mnist,
-        "speed": speed,
         "rnnsim": against_rnnsim,
         "starts": starts,
     }

@@ -4,6 +4,8 @@ python benchmarks/reservoirs.py [--traffic isp_traffic.csv] [--task Mackey] [--n
 """
 
 import argparse
+import time
+from functools import partial
 
 import numpy as np
 from reservoirpy import datasets
@@ -119,7 +121,8 @@ def speed() -> None:
     long = np.tile(u, 3)[:, None]
     for units in (100, 500):
         model, peer = ESQN(units, n_trials=20, random_state=0).fit(u, y), Reservoir(units, seed=0)
-        rates = [len(long) / best_time(lambda run=run: run(long)) for run in (model.transform, model.predict, peer.run)]
+        runs = model.transform, model.predict, peer.run
+        rates = [len(long) / best_time(partial(run, long), 5, time.process_time) for run in runs]
         print(row(units, *(f"{rate / 1e3:,.0f}" for rate in rates), f"{rates[0] / rates[2]:.0f}x"), flush=True)
 
 

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 
 
-def best_time(call: Callable[[], object], repeats: int = 3) -> float:
+def best_time(call: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter) -> float:
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
