@@ -7,7 +7,9 @@ from ..enums cimport DISCIPLINE_LCFS_PREEMPTIVE, DISCIPLINE_PS, DISCIPLINE_RANDO
 from ..kernels.customers cimport CustomerKernel
 from ..kernels.event cimport EventKernel
 from ..kernels.pool cimport NO_VACANCY, PRESENT, WAITING, Customer, take_vacant, vacate
-from ..kernels.rooms cimport Room, link, newest, oldest, start_serving, start_waiting, stop_serving, stop_waiting, unlink
+from ..kernels.rooms cimport (
+    Room, link, newest, oldest, start_serving, start_waiting, stop_serving, stop_waiting, unlink,
+)
 
 
 @cython.final
@@ -104,6 +106,7 @@ cdef class Snapshots:
             customers[c].number = room.heap.count + room.waiting
             customers[c].work = -1 if code == WAITS else phase_in(code)
             customers[c].in_service = False
+            customers[c].cell = i
             link(customers, room, PRESENT, c)
             if is_in_service(code):
                 start_serving(customers, room, c)

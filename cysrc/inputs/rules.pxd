@@ -1,18 +1,14 @@
-# Each queue's options, as the kernels read them.
+# Each queue's options, as the kernels read them. A cell has its queue's.
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t
 
-from ..structures.alias cimport Alias, pick
-from ..structures.sampling cimport RandomBuffer, next_bits
-
-
-cdef extern from *:
-    const int64_t UNLIMITED "((int64_t)1 << 62)"  # an infinite count
+from .batches cimport Batches
 
 
 cdef struct Rule:
-    int64_t servers, capacity
+    int64_t servers  # under a schedule, the most
+    int64_t capacity
     int64_t batch  # how many a signal takes; 0 if that is random
     double refill  # a reset brings k customers with probability (1 - refill) refill^(k - 1)
     uint8_t per_server  # whether a signal picks a server, and misses if that is idle
@@ -23,17 +19,7 @@ cdef struct Rule:
 @cython.final
 cdef class Rules:
     cdef Rule *by_queue
-    cdef Alias *batch_laws  # by queue; each draws a position in batch_size
-    # The same laws as plain lists: queue i's entries are batch_first[k]:batch_first[k + 1], where k = batch_law[i].
-    cdef const int32_t[::1] batch_law
-    cdef const int64_t[::1] batch_first
-    cdef const double[::1] batch_size, batch_probability
+    cdef Batches signal_batches
+    cdef Batches arrival_batches  # None if customers come one at a time
+    cdef Py_ssize_t classes  # 0 if there are none, and so no cells
     cdef list memory
-
-
-cdef inline int64_t as_count(double count) noexcept nogil:
-    return <int64_t>count if count < UNLIMITED else UNLIMITED
-
-
-cdef inline int64_t draw_batch(Rules rules, Py_ssize_t queue, RandomBuffer *random) noexcept nogil:
-    return as_count(rules.batch_size[pick(rules.batch_laws[queue], next_bits(random))])

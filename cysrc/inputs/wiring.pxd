@@ -1,6 +1,7 @@
 # A network's transitions as the kernels read them, with alias tables to draw them in constant time.
 #
-# The nodes are the n places (gqsim/model/places.py) and then the outside: node n + kind sends that kind, and node n + SINK takes all.
+# The nodes are the n places (gqsim/model/places.py), and then the outside:
+# node n + kind sends that kind, and node n + SINK takes all.
 # A link is the position of a transition in the list.
 
 cimport cython

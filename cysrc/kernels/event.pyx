@@ -21,13 +21,14 @@ cdef class EventKernel(FamilyKernel):
         cdef Py_ssize_t i, stream, n = self.queues
         self.durations = durations
         self.stream_laws = stream_laws
-        self.calendar = empty_tournament(self.memory, n + stream_laws.shape[0])
+        self.first_stream = self.first_stream or self.first_cell
+        self.calendar = empty_tournament(self.memory, self.first_stream + stream_laws.shape[0])
         self.poisson_gap = durations.ticks_per_unit / wiring.source_rate[n]
         schedule_poisson(self)
         for stream in range(stream_laws.shape[0]):
             schedule_stream(self, stream)
         for i in range(n):
-            if initial[i]:
+            if initial[i] and not self.follows_customers:
                 self.reschedule(i)
 
     cdef int raise_any_error(self) except -1:
@@ -49,17 +50,22 @@ cdef class EventKernel(FamilyKernel):
                 return True
             slot = earliest.slot
             begin_event(self, earliest.due.value)
-            if slot < n:
-                self.finish_service(slot)
+            if 0 <= slot - self.first_completion < self.first_cell:
+                self.finish_service(slot - self.first_completion)
+            elif slot >= self.first_stream:
+                schedule_stream(self, slot - self.first_stream)
+                arrive(self, take_link(self, self.wiring.first_special[n] + slot - self.first_stream))
             else:
-                schedule_stream(self, slot - n)
-                arrive(self, take_link(self, self.wiring.first_special[n] + slot - n))
+                self.ring(slot)
         return False
 
     cdef void finish_service(self, Py_ssize_t i) noexcept nogil:
         complete_service(self, i)
         EventKernel.reschedule(self, i)
         send_on(self, i, NOBODY)
+
+    cdef void ring(self, Py_ssize_t slot) noexcept nogil:
+        pass
 
     cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
         # Exponential times have no memory, so one fresh draw stands for all the busy servers.
@@ -83,4 +89,4 @@ cdef inline void schedule_poisson(EventKernel kernel) noexcept nogil:
 
 cdef inline void schedule_stream(EventKernel kernel, Py_ssize_t stream) noexcept nogil:
     cdef double gap = next_duration(kernel.durations, kernel.stream_laws[stream])
-    schedule(kernel.calendar, kernel.queues + stream, kernel.clock.ticks + gap)
+    schedule(kernel.calendar, kernel.first_stream + stream, kernel.clock.ticks + gap)

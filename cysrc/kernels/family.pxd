@@ -27,20 +27,25 @@ cdef struct QueueState:
     Move next_move
     uint32_t next_link
     bint has_choice
+    int32_t queue  # of a cell
 
 
 cdef class FamilyKernel(Kernel):
-    cdef QueueState *state  # by queue, and then for the outside, which only routes
+    cdef QueueState *state  # by place, and then for the outside, which only routes
+    cdef Py_ssize_t first_cell  # the number of queues. The places from there on are cells
     cdef RandomBuffer random
     cdef Script *script  # NULL, unless the builder of a Markov chain decides in place of `random`
     cdef Rules options
-    cdef Rule *rules  # by queue
+    cdef Rule *rules  # by place
     cdef Clock clock
-    cdef bint reports_all, counts_links
+    cdef bint reports_all, counts_links, has_arrival_batches
     cdef Py_ssize_t chain_target, chain_source  # a chain of signals that a call left unfinished, if the target >= 0
 
     cdef void signal(self, Py_ssize_t i, Py_ssize_t source) noexcept nogil
     cdef void reset(self, Py_ssize_t i, Py_ssize_t source) noexcept nogil
+    cdef void arrive_together(self, Py_ssize_t place) noexcept nogil
+    # A customer finds a place's queue full. It overflows to one that has room, or is lost.
+    cdef void overflow(self, Py_ssize_t place, Py_ssize_t source, int32_t customer) noexcept nogil
     cdef void collect(self, double *row) noexcept nogil
     cdef void move_origin(self, double shift) noexcept nogil
 
@@ -53,9 +58,16 @@ cdef class FamilyKernel(Kernel):
     cdef bint follows_customers
     cdef bint service_changed  # set by a hook that changed who is served, and cleared by `reschedule`
     # Let a customer in, and tell whether there was memory for it.
-    cdef bint admit(self, Py_ssize_t i, int32_t customer) noexcept nogil
-    cdef void turn_away(self, Py_ssize_t i, int32_t customer) noexcept nogil
+    cdef bint admit(self, Py_ssize_t place, int32_t customer) noexcept nogil
+    # Returns the customer, who has been made if it was yet to be.
+    cdef int32_t turn_away(self, Py_ssize_t place, int32_t customer) noexcept nogil
     # Take out one victim, and return it. If `everyone` exposed is to go, the order does not matter.
-    cdef int32_t evict(self, Py_ssize_t i, Fate fate, bint everyone) noexcept nogil
+    cdef int32_t evict(self, Py_ssize_t place, Fate fate, bint everyone, Py_ssize_t source) noexcept nogil
     # A customer, who is at no queue by now, leaves the network.
     cdef void depart(self, int32_t customer, Fate fate) noexcept nogil
+
+    # Hooks for a subclass in which a queue's length does not tell who is in service. Called only if it says so.
+    cdef bint is_extended
+    cdef int64_t count_exposed(self, Py_ssize_t place) noexcept nogil
+    # Settle on whom the next `evict` at queue i takes, and return its cell.
+    cdef Py_ssize_t pick_victim(self, Py_ssize_t i) noexcept nogil

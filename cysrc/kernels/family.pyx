@@ -1,12 +1,14 @@
 from libc.math cimport floor, log, nextafter
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t
 
 from ..enums cimport (
-    BUSY_TIME, CAUSE_TRIGGER, CUSTOMER, DISCIPLINE_PS, FATE_KILLED, FATE_MOVED, HAPPENING_KILL, HAPPENING_MISS, HAPPENING_MOVE,
-    HAPPENING_RESET, KILLS, LENGTH_TIME, SUM_COUNT, Fate,
+    BUSY_TIME, CAUSE_OVERFLOW, CAUSE_TRIGGER, CUSTOMER, DISCIPLINE_PS, FATE_KILLED, FATE_LOST, FATE_MOVED,
+    HAPPENING_KILL, HAPPENING_LOSS, HAPPENING_MISS, HAPPENING_MOVE, HAPPENING_RESET, KILLS, LENGTH_TIME, SUM_COUNT,
+    Fate,
 )
-from ..inputs.rules cimport UNLIMITED, Rule, Rules, as_count, draw_batch
-from ..inputs.wiring cimport Move, Wiring, first_link, has_links, kind_of, target_of
+from ..inputs.batches cimport UNLIMITED, Batches, as_count, fixed_size
+from ..inputs.rules cimport Rule, Rules
+from ..inputs.wiring cimport Move, Wiring, has_links, kind_of, target_of
 from ..measurement.observer cimport Observer
 from ..structures.alias cimport pick
 from ..structures.memory cimport allocate
@@ -14,7 +16,9 @@ from ..structures.sampling cimport next_bits, next_exponential, next_uniform
 from .clock cimport duration_of, has_ties, start_clock, ticks_meant_by, time_of
 from .kernel cimport Kernel
 from .script cimport scripted_geometric, scripted_pick, scripted_toss
-from .steps cimport change_length, join, plan_route, report, settle_sums, take_link
+from .steps cimport (
+    change_length, choose_link, is_full, join, plan_route, queue_of, report_at, settle_sums, take_link,
+)
 
 
 cdef enum:
@@ -38,6 +42,8 @@ cdef class FamilyKernel(Kernel):
             self.counts_links = observer.link_counts.shape[0] > 0
         self.options = rules
         self.rules = rules.by_queue
+        self.has_arrival_batches = rules.arrival_batches is not None
+        self.first_cell = n // (1 + rules.classes)
         self.chain_target = -1
         self.random.rng = self.rng
         self.state = <QueueState *>allocate(self.memory, (n + 1) * sizeof(QueueState))
@@ -47,9 +53,12 @@ cdef class FamilyKernel(Kernel):
                 plan_route(self, i)
                 self.state[i].has_choice = wiring.first_special[i] > wiring.first[i] + 1
         self.clock = start_clock(ticks_per_unit, longest_fixed, fastest_rate)
-        for i in range(n):
+        for i in range(self.first_cell):
             self.state[i].length = initial[i]
             self.state[i].busy = min(initial[i], self.rules[i].servers)
+        for i in range(self.first_cell, n):
+            self.state[i].queue = (i - self.first_cell) // rules.classes
+        for i in range(n):
             self.state[i].since = self.clock.ticks
             self.state[i].mean_service = ticks_per_unit / wiring.source_rate[i]
 
@@ -104,34 +113,64 @@ cdef class FamilyKernel(Kernel):
         change_length(self, i, count, HAPPENING_RESET, source)
         self.reschedule(i)
 
-    cdef void signal(self, Py_ssize_t i, Py_ssize_t source) noexcept nogil:
+    cdef void arrive_together(self, Py_ssize_t place) noexcept nogil:
+        cdef int64_t count = fixed_size(self.options.arrival_batches, place)
+        count = count or choose_batch(self, self.options.arrival_batches, place)
+        self.arrivals += count
+        self.budget -= count
+        for _ in range(count):
+            join(self, place, self.queues, FROM_OUTSIDE)
+
+    cdef void overflow(self, Py_ssize_t place, Py_ssize_t source, int32_t customer) noexcept nogil:
+        while is_full(self, queue_of(self, place)):
+            report_at(self, place, HAPPENING_LOSS, source)
+            if self.follows_customers:
+                customer = self.turn_away(place, customer)
+            source = place
+            if has_links(self.wiring, source, CAUSE_OVERFLOW):
+                place = target_of(take_link(self, choose_link(self, source, CAUSE_OVERFLOW)))
+            if place == source or place >= self.queues:
+                self.losses += 1
+                if self.follows_customers:
+                    self.depart(customer, FATE_LOST)
+                return
+        join(self, place, source, customer)
+
+    cdef void signal(self, Py_ssize_t place, Py_ssize_t source) noexcept nogil:
         """One signal, and the whole chain that it sets off: a loop, since that can be as long as the population."""
         cdef Move move
         cdef int64_t exposed, batch
+        cdef Py_ssize_t hit  # the victim's own place, whose triggers apply
         self.chain_target = -1
         while True:
-            exposed = count_exposed(self, i)
-            if exposed == 0 or picks_idle_server(self, i):
-                report(self, i, HAPPENING_MISS, source)
+            exposed = self.count_exposed(place) if self.is_extended else exposed_by_length(self, place)
+            if exposed == 0 or picks_idle_server(self, place):
+                report_at(self, place, HAPPENING_MISS, source)
                 return
-            if not has_links(self.wiring, i, CAUSE_TRIGGER):
+            if self.wiring.special[<int>CAUSE_TRIGGER] == NULL:
                 break
-            move = take_link(self, choose_link(self, i, CAUSE_TRIGGER))
+            hit = self.pick_victim(place) if place < self.first_cell < self.queues else place
+            if not has_links(self.wiring, hit, CAUSE_TRIGGER):
+                break
+            move = take_link(self, choose_link(self, hit, CAUSE_TRIGGER))
             if target_of(move) >= self.queues:  # it triggers nothing this time
                 break
             if kind_of(move) == CUSTOMER:
-                move_victim(self, i, source, target_of(move), exposed)
+                join(self, target_of(move), hit, move_victim(self, place, source, exposed))
                 return
-            kill(self, i, source, 1, exposed)
-            source = i
-            i = target_of(move)
+            kill(self, place, source, 1, exposed)
+            source = hit
+            place = target_of(move)
             self.budget -= 1
             if self.budget < 0:
-                self.chain_target = i
+                self.chain_target = place
                 self.chain_source = source
                 return
-        batch = self.rules[i].batch or choose_batch(self, i)
-        kill(self, i, source, min(batch, exposed), exposed)
+        batch = self.rules[place].batch or choose_batch(self, self.options.signal_batches, place)
+        kill(self, place, source, min(batch, exposed), exposed)
+
+    cdef double working_share(self, Py_ssize_t place) noexcept nogil:
+        return <double>self.state[place].busy / self.rules[place].servers
 
     cdef bint run(self, double end) noexcept nogil:
         return False
@@ -139,20 +178,26 @@ cdef class FamilyKernel(Kernel):
     cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
         pass
 
-    cdef bint admit(self, Py_ssize_t i, int32_t customer) noexcept nogil:
+    cdef bint admit(self, Py_ssize_t place, int32_t customer) noexcept nogil:
         return True
 
-    cdef void turn_away(self, Py_ssize_t i, int32_t customer) noexcept nogil:
-        pass
+    cdef int32_t turn_away(self, Py_ssize_t place, int32_t customer) noexcept nogil:
+        return NOBODY
 
-    cdef int32_t evict(self, Py_ssize_t i, Fate fate, bint everyone) noexcept nogil:
+    cdef int32_t evict(self, Py_ssize_t place, Fate fate, bint everyone, Py_ssize_t source) noexcept nogil:
         return NOBODY
 
     cdef void depart(self, int32_t customer, Fate fate) noexcept nogil:
         pass
 
+    cdef int64_t count_exposed(self, Py_ssize_t place) noexcept nogil:
+        return 0
 
-cdef inline int64_t count_exposed(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
+    cdef Py_ssize_t pick_victim(self, Py_ssize_t i) noexcept nogil:
+        return i
+
+
+cdef inline int64_t exposed_by_length(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
     """How many at queue i a signal could take."""
     if not kernel.rules[i].protected:
         return kernel.state[i].length
@@ -163,31 +208,23 @@ cdef inline int64_t count_exposed(FamilyKernel kernel, Py_ssize_t i) noexcept no
 
 # What chance decides within an event. Each is drawn, or read from the script if there is one.
 
-cdef inline bint picks_idle_server(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
-    cdef Rule *rule = kernel.rules + i
-    cdef int64_t busy = kernel.state[i].busy
+cdef inline bint picks_idle_server(FamilyKernel kernel, Py_ssize_t place) noexcept nogil:
+    cdef Rule *rule = kernel.rules + place
     if not rule.per_server:
         return False
+    cdef double share = 0 if rule.servers == UNLIMITED else kernel.working_share(place)
     if kernel.script:
-        return rule.servers == UNLIMITED or scripted_toss(kernel.script, rule.servers - busy, busy)
-    return next_uniform(&kernel.random) * rule.servers >= busy
+        return scripted_toss(kernel.script, 1 - share, share)
+    return next_uniform(&kernel.random) >= share
 
 
-cdef inline uint32_t choose_link(FamilyKernel kernel, Py_ssize_t i, int cause) noexcept nogil:
+cdef inline int64_t choose_batch(FamilyKernel kernel, Batches batches, Py_ssize_t place) noexcept nogil:
+    cdef int64_t entry, law = batches.law[place]
     if kernel.script:
-        return scripted_pick(kernel.script, &kernel.wiring.rate[0], first_link(kernel.wiring, i, cause),
-                             first_link(kernel.wiring, i, cause + 1))
-    return pick(kernel.wiring.special[cause][i], next_bits(&kernel.random))
-
-
-cdef inline int64_t choose_batch(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
-    cdef int64_t law, entry
-    if not kernel.script:
-        return draw_batch(kernel.options, i, &kernel.random)
-    law = kernel.options.batch_law[i]
-    entry = scripted_pick(kernel.script, &kernel.options.batch_probability[0], kernel.options.batch_first[law],
-                          kernel.options.batch_first[law + 1])
-    return as_count(kernel.options.batch_size[entry])
+        entry = scripted_pick(kernel.script, &batches.probability[0], batches.first[law], batches.first[law + 1])
+    else:
+        entry = pick(batches.tables[law], next_bits(&kernel.random))
+    return as_count(batches.size[entry])
 
 
 cdef inline int64_t choose_refill(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
@@ -196,24 +233,26 @@ cdef inline int64_t choose_refill(FamilyKernel kernel, Py_ssize_t i) noexcept no
     return 1 + as_count(floor(next_exponential(&kernel.random) / -log(kernel.rules[i].refill)))
 
 
-cdef inline void kill(FamilyKernel kernel, Py_ssize_t i, Py_ssize_t source, int64_t count,
+cdef inline void kill(FamilyKernel kernel, Py_ssize_t place, Py_ssize_t source, int64_t count,
                       int64_t exposed) noexcept nogil:
+    cdef Py_ssize_t i = queue_of(kernel, place)
     if kernel.follows_customers:
         for _ in range(count):
-            kernel.evict(i, FATE_KILLED, count == exposed)
+            kernel.depart(kernel.evict(place, FATE_KILLED, count == exposed, source), FATE_KILLED)
     kernel.state[i].sums[<int>KILLS] += count
     kernel.kills += count
     if change_length(kernel, i, -count, HAPPENING_KILL, source):
         kernel.reschedule(i)
 
 
-cdef inline void move_victim(FamilyKernel kernel, Py_ssize_t i, Py_ssize_t source, Py_ssize_t target,
-                             int64_t exposed) noexcept nogil:
-    """It counts as a kill at queue i, but not in the network."""
+cdef inline int32_t move_victim(FamilyKernel kernel, Py_ssize_t place, Py_ssize_t source,
+                                int64_t exposed) noexcept nogil:
+    """Out of its queue. It counts as a kill there, but not in the network."""
+    cdef Py_ssize_t i = queue_of(kernel, place)
     cdef int32_t victim = NOBODY
     if kernel.follows_customers:
-        victim = kernel.evict(i, FATE_MOVED, exposed == 1)
+        victim = kernel.evict(place, FATE_MOVED, exposed == 1, source)
     kernel.state[i].sums[<int>KILLS] += 1
     if change_length(kernel, i, -1, HAPPENING_MOVE, source):
         kernel.reschedule(i)
-    join(kernel, target, i, victim)
+    return victim

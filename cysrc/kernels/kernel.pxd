@@ -14,9 +14,10 @@ cdef enum:
 
 cdef class Kernel:
     cdef readonly double now
-    cdef readonly int64_t events, arrivals, exits, kills, losses
+    cdef readonly int64_t events, arrivals, exits, kills, losses, abandons
     cdef int64_t budget  # what is left for this call
-    cdef Py_ssize_t queues
+    cdef Py_ssize_t queues  # or places, if there are classes: the queues, and then their cells
+    cdef Py_ssize_t extra_sums  # for each of them, after the usual ones in a row: none, or every `ExtraSum`
     cdef Wiring wiring
     cdef Observer observer  # or None
     cdef bitgen_t *rng
@@ -27,6 +28,9 @@ cdef class Kernel:
     cdef bint advance_to(self, double until, double *row) noexcept nogil
 
     cdef void write_lengths(self, int64_t *lengths) noexcept nogil
+
+    # The share of its queue's servers that now work for a place. Only a `FamilyKernel` has it.
+    cdef double working_share(self, Py_ssize_t place) noexcept nogil
 
     # Raise whatever went wrong while the GIL was released.
     cdef int raise_any_error(self) except -1

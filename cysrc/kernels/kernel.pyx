@@ -31,10 +31,13 @@ cdef class Kernel:
             self.advance_to(until, &row[0])
         self.raise_any_error()
 
-    def advance_through(self, const double[::1] times, int64_t[:, ::1] lengths):
-        """Put the state at each of the sorted `times` in `lengths`, and tell how many of them this call reached."""
-        cdef double[::1] unused_row = np.zeros(SUM_COUNT * self.queues)
-        cdef Py_ssize_t reached = 0
+    def advance_through(self, const double[::1] times, int64_t[:, ::1] lengths, double[:, ::1] loads=None):
+        """Put the state at each of the sorted `times` in `lengths`, and tell how many of them this call reached.
+
+        `loads` is for where those do not follow from the lengths: with classes, blocking, breakdowns or shifts.
+        """
+        cdef double[::1] unused_row = np.zeros((SUM_COUNT + self.extra_sums) * self.queues)
+        cdef Py_ssize_t place, reached = 0
         self.raise_any_error()
         self.budget = BUDGET_A_CALL
         with nogil:
@@ -42,6 +45,8 @@ cdef class Kernel:
                 if not self.advance_to(times[reached], &unused_row[0]):
                     break
                 self.write_lengths(&lengths[reached, 0])
+                for place in range(self.queues if loads is not None else 0):
+                    loads[reached, place] = self.working_share(place)
                 self.budget -= 1 + self.queues // QUEUES_AN_EVENT
                 reached += 1
         self.raise_any_error()
@@ -57,6 +62,9 @@ cdef class Kernel:
 
     cdef void write_lengths(self, int64_t *lengths) noexcept nogil:
         pass
+
+    cdef double working_share(self, Py_ssize_t place) noexcept nogil:
+        return 0
 
     cdef int raise_any_error(self) except -1:
         return 0

@@ -5,10 +5,10 @@
 # those who wait are also in a bag, if anyone is ever drawn at random. `c` is a position among the `customers`.
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from ..structures.index_list cimport IndexList
-from .pool cimport WAITING, Customer, Neighbours
+from .pool cimport PRESENT, WAITING, Customer, Neighbours
 
 
 cdef struct Room:
@@ -16,9 +16,12 @@ cdef struct Room:
     int32_t anchor, waiting
     int32_t fits  # so many can be present before the heap or the bag must grow
     int32_t law  # of service times, or -1 for the exponential
-    # Work is measured on the room's own clock, which processor sharing slows to `pace`.
+    int64_t servers  # that may take a customer now
+    bint serves_all  # whether everyone counts as in service, as under sharing
+    # Work is measured on the room's clock. If it has its own, sharing slows that to `pace`, and a breakdown stops it.
+    bint has_own_clock, is_stopped
     double clock, pace
-    double since  # under sharing, the kernel's clock when the room's was last brought up to date
+    double since  # the kernel's clock when the room's own was last brought up to date; for a cell, its queue's clock
 
 
 cdef inline int32_t oldest(Customer *customers, Room *room, int ring) noexcept nogil:
@@ -104,3 +107,33 @@ cdef inline void stop_waiting(Customer *customers, Room *room, int32_t c) noexce
     room.waiting -= 1
     if room.bag.allocated:
         put(customers, &room.bag, customers[c].place, room.bag.members[room.waiting])
+
+
+cdef inline void return_to_line(Customer *customers, Room *room, int32_t c, bint look_at_newer) noexcept nogil:
+    """Have an interrupted customer wait in its order of arrival. Its place is found past its neighbours in service."""
+    cdef int32_t anchor = room.anchor, neighbour = c
+    while True:
+        neighbour = customers[neighbour].rings[PRESENT].newer if look_at_newer else \
+            customers[neighbour].rings[PRESENT].older
+        if not customers[neighbour].in_service:
+            break
+    room.anchor = neighbour if look_at_newer else customers[neighbour].rings[WAITING].newer  # it goes in ahead of this
+    start_waiting(customers, room, c)
+    room.anchor = anchor
+
+
+cdef inline void shift_room(Customer *customers, Room *room, double shift, double room_shift) noexcept nogil:
+    """Take `shift` off each reading of the kernel's clock in a room, and `room_shift` off those of the room's own."""
+    cdef int32_t c = oldest(customers, room, PRESENT)
+    while c != room.anchor:
+        customers[c].entered -= shift
+        customers[c].arrived -= shift
+        customers[c].started -= shift
+        if customers[c].in_service:
+            customers[c].work -= room_shift
+            customers[c].served += room_shift
+        else:
+            customers[c].waited += shift
+        c = customers[c].rings[PRESENT].newer
+    room.clock -= room_shift
+    room.since -= shift

@@ -1,18 +1,34 @@
 # The steps that make up an event in a `FamilyKernel`. They are inline, so each kernel's loop compiles whole.
-# A `source` is the queue that sent something, or n for the outside.
+# `i` is a queue, and a `place` a queue or a cell. A `source` is the place that sent something, or n for the outside.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..enums cimport (
-    BUSY_TIME, CUSTOMER, FATE_SERVED, HAPPENING_ARRIVAL, HAPPENING_LOSS, HAPPENING_SERVICE, LENGTH_TIME, RESET,
-    SERVICES, SIGNAL, Happening,
+    BUSY_TIME, CUSTOMER, FATE_SERVED, HAPPENING_ARRIVAL, HAPPENING_SERVICE, LENGTH_TIME, RESET, SERVICES, SIGNAL,
+    Happening,
 )
-from ..inputs.wiring cimport Move, kind_of, target_of
+from ..inputs.wiring cimport Move, first_link, kind_of, target_of
 from ..measurement.observer cimport count_link, is_failure, observe
 from ..structures.alias cimport pick
 from ..structures.sampling cimport next_bits
 from .clock cimport origin_shift, time_of
 from .family cimport FROM_OUTSIDE, FamilyKernel, QueueState
+from .script cimport scripted_pick
+
+
+cdef inline Py_ssize_t queue_of(FamilyKernel kernel, Py_ssize_t place) noexcept nogil:
+    return place if place < kernel.first_cell else kernel.state[place].queue
+
+
+cdef inline Py_ssize_t class_of(FamilyKernel kernel, Py_ssize_t place) noexcept nogil:
+    """-1 for a whole queue."""
+    if place < kernel.first_cell:
+        return -1
+    return place - kernel.first_cell - kernel.state[place].queue * kernel.options.classes
+
+
+cdef inline bint is_full(FamilyKernel kernel, Py_ssize_t i) noexcept nogil:
+    return kernel.state[i].length >= kernel.rules[i].capacity
 
 
 cdef inline void begin_event(FamilyKernel kernel, double ticks) noexcept nogil:
@@ -34,6 +50,14 @@ cdef inline void report(FamilyKernel kernel, Py_ssize_t i, Happening happening, 
     if kernel.reports_all or (is_failure(happening) and kernel.observer is not None):
         observe(kernel.observer, time_of(&kernel.clock, kernel.clock.ticks), i, kernel.state[i].length, happening,
                 source)
+
+
+cdef inline void report_at(FamilyKernel kernel, Py_ssize_t place, Happening happening,
+                           Py_ssize_t source) noexcept nogil:
+    """What changes no length: at a place, and then at its queue if that is another."""
+    report(kernel, place, happening, source)
+    if place >= kernel.first_cell:
+        report(kernel, kernel.state[place].queue, happening, source)
 
 
 cdef inline bint change_length(FamilyKernel kernel, Py_ssize_t i, int64_t by, Happening happening,
@@ -75,22 +99,34 @@ cdef inline Move take_link(FamilyKernel kernel, uint32_t link) noexcept nogil:
     return kernel.wiring.moves[link]
 
 
-cdef inline void join(FamilyKernel kernel, Py_ssize_t i, Py_ssize_t source, int32_t customer) noexcept nogil:
-    """A customer comes to queue i, and is lost if that is full."""
-    if kernel.state[i].length >= kernel.rules[i].capacity:
-        kernel.losses += 1
-        report(kernel, i, HAPPENING_LOSS, source)
-        if kernel.follows_customers:
-            kernel.turn_away(i, customer)
-        return
+cdef inline uint32_t choose_link(FamilyKernel kernel, Py_ssize_t place, int cause) noexcept nogil:
+    """Among those that are not ordinary: drawn, or read from the script if there is one."""
+    if kernel.script:
+        return scripted_pick(kernel.script, &kernel.wiring.rate[0], first_link(kernel.wiring, place, cause),
+                             first_link(kernel.wiring, place, cause + 1))
+    return pick(kernel.wiring.special[cause][place], next_bits(&kernel.random))
+
+
+cdef inline bint enter(FamilyKernel kernel, Py_ssize_t place, Py_ssize_t source, int32_t customer) noexcept nogil:
+    """A customer joins a queue that has room. Tells whether that must be rescheduled."""
     if kernel.follows_customers:
-        kernel.admit(i, customer)
-    if change_length(kernel, i, 1, HAPPENING_ARRIVAL, source):
+        kernel.admit(place, customer)
+        if place >= kernel.first_cell:
+            report(kernel, place, HAPPENING_ARRIVAL, source)
+    return change_length(kernel, queue_of(kernel, place), 1, HAPPENING_ARRIVAL, source)
+
+
+cdef inline void join(FamilyKernel kernel, Py_ssize_t place, Py_ssize_t source, int32_t customer) noexcept nogil:
+    """A customer comes to a place, and is turned away if its queue is full."""
+    cdef Py_ssize_t i = queue_of(kernel, place)
+    if is_full(kernel, i):
+        kernel.overflow(place, source, customer)
+    elif enter(kernel, place, source, customer):
         kernel.reschedule(i)
 
 
 cdef inline void send_on(FamilyKernel kernel, Py_ssize_t i, int32_t customer) noexcept nogil:
-    """Route a served customer, which has already left queue i."""
+    """Route a served customer, which has already left place i."""
     cdef Move move = take_route(kernel, i)
     cdef Py_ssize_t target = target_of(move)
     if kind_of(move) == CUSTOMER and target < kernel.queues:
@@ -107,7 +143,9 @@ cdef inline void send_on(FamilyKernel kernel, Py_ssize_t i, int32_t customer) no
 
 cdef inline void arrive(FamilyKernel kernel, Move move) noexcept nogil:
     """A customer, a signal or a reset comes from outside."""
-    if kind_of(move) == CUSTOMER:
+    if kind_of(move) == CUSTOMER and kernel.has_arrival_batches:
+        kernel.arrive_together(target_of(move))
+    elif kind_of(move) == CUSTOMER:
         kernel.arrivals += 1
         join(kernel, target_of(move), kernel.queues, FROM_OUTSIDE)
     elif kind_of(move) == SIGNAL:

@@ -5,7 +5,7 @@ from libc.string cimport memset
 from ..enums cimport (
     BUSY_TIME, CUSTOMER, HAPPENING_ARRIVAL, HAPPENING_SERVICE, KILLS, LENGTH_TIME, SERVICES, SIGNAL,
 )
-from ..inputs.rules cimport UNLIMITED
+from ..inputs.batches cimport UNLIMITED
 from ..inputs.wiring cimport OUTSIDE_NODES, SINK, Move, Wiring, kind_of, target_of
 from ..measurement.observer cimport Observer, count_link, observe
 from ..structures.alias cimport pick_many

@@ -1,9 +1,9 @@
-# What became of each customer: sums and histograms of sojourn times, and a record of every visit.
+# What became of each customer: sums and histograms of sojourn and waiting times, and a record of every visit.
 
 cimport cython
 from libc.stdint cimport int64_t
 
-from ..enums cimport FATE_SERVED
+from ..enums cimport FATE_ABANDONED, FATE_LOST, FATE_SERVED
 from ..structures.bits cimport log_bin
 from ..structures.log cimport Log
 
@@ -15,8 +15,12 @@ cdef enum:
 
 @cython.final
 cdef class Ledger:
-    cdef double[:, :, ::1] sums  # by place (each queue, then the whole network), and by served or not
-    cdef int64_t[::1] lowest_bin  # by place
+    # By place, then for journeys through the whole network, then for those that began in each class.
+    # Each has a row for the served, one for the killed or moved, and one for those who gave up if any can.
+    cdef double[:, :, ::1] sums
+    cdef double[:, ::1] waits  # by place, whatever the fate. The first bin holds waits of exactly zero
+    cdef double[::1] turned_away  # journeys that ended so: all, and then by class
+    cdef int64_t[::1] lowest_bin  # for each row of `sums`
     cdef int bits  # each doubling of time has 2**bits bins
     cdef readonly bint has_sums
     cdef readonly Log visits  # or None
@@ -25,12 +29,44 @@ cdef class Ledger:
                       double service) noexcept nogil
 
 
-cdef inline void add_sojourn(Ledger ledger, Py_ssize_t place, int fate, double duration) noexcept nogil:
-    """Only for a ledger that has sums."""
-    cdef Py_ssize_t width = ledger.sums.shape[2], row = 2 * place + (0 if fate == FATE_SERVED else 1)
-    cdef double *sums = &ledger.sums[0, 0, 0] + row * width
-    cdef int64_t k = log_bin(duration, ledger.bits) - ledger.lowest_bin[place]
+# These are only for a ledger that has sums.
+
+cdef inline void add_visit(Ledger ledger, Py_ssize_t queue, Py_ssize_t place, int fate, double stay,
+                           double wait) noexcept nogil:
+    """At a queue, and at the customer's own place if that is a cell."""
+    add_stay(ledger, queue, fate, stay)
+    add_wait(ledger, queue, wait)
+    if place != queue:
+        add_stay(ledger, place, fate, stay)
+        add_wait(ledger, place, wait)
+
+
+cdef inline void add_journey(Ledger ledger, Py_ssize_t entered_as, int fate, double duration) noexcept nogil:
+    """`entered_as` is a class, or -1 if there are none."""
+    cdef Py_ssize_t whole_network = ledger.waits.shape[0]
+    if fate == FATE_LOST:
+        ledger.turned_away[0] += 1
+        if entered_as >= 0:
+            ledger.turned_away[1 + entered_as] += 1
+        return
+    add_stay(ledger, whole_network, fate, duration)
+    if entered_as >= 0:
+        add_stay(ledger, whole_network + 1 + entered_as, fate, duration)
+
+
+cdef inline void add_stay(Ledger ledger, Py_ssize_t place, int fate, double duration) noexcept nogil:
+    cdef Py_ssize_t row = 0 if fate == FATE_SERVED else 2 if fate == FATE_ABANDONED else 1
+    add_duration(&ledger.sums[place, row, 0], ledger.sums.shape[2], duration,
+                 max(log_bin(duration, ledger.bits) - ledger.lowest_bin[place], 0))
+
+
+cdef inline void add_wait(Ledger ledger, Py_ssize_t place, double duration) noexcept nogil:
+    cdef int64_t k = 1 + max(log_bin(duration, ledger.bits) - ledger.lowest_bin[place], 0)
+    add_duration(&ledger.waits[place, 0], ledger.waits.shape[1], duration, k if duration > 0 else 0)
+
+
+cdef inline void add_duration(double *sums, Py_ssize_t width, double duration, int64_t k) noexcept nogil:
     sums[COUNT] += 1
     sums[TOTAL] += duration
     sums[SQUARES] += duration * duration
-    sums[FIRST_BIN + min(max(k, 0), width - FIRST_BIN - 1)] += 1
+    sums[FIRST_BIN + min(k, width - FIRST_BIN - 1)] += 1

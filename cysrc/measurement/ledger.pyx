@@ -21,11 +21,16 @@ MOMENTS = FIRST_BIN
 
 @cython.final
 cdef class Ledger:
-    """Adds to `sums`, of shape (places, 2, MOMENTS + bins), unless that is empty. Bin 1 starts at `shortest`."""
+    """Adds to the three arrays of ledger.pxd, unless they are empty.
 
-    def __init__(self, sums, const double[:] shortest, int bits, Py_ssize_t most_visits):
+    A row of `sums` has MOMENTS and then bins, of which bin 1 starts at `shortest`. One of `waits` has one more bin.
+    """
+
+    def __init__(self, sums, waits, turned_away, const double[:] shortest, int bits, Py_ssize_t most_visits):
         cdef Py_ssize_t place
         self.sums = sums
+        self.waits = waits
+        self.turned_away = turned_away
         self.has_sums = sums.size > 0
         self.bits = bits
         self.lowest_bin = np.empty(shortest.shape[0], np.int64)
@@ -33,9 +38,13 @@ cdef class Ledger:
             self.lowest_bin[place] = log_bin(shortest[place], bits) - 1
         self.visits = Log(VISIT, most_visits) if most_visits else None
 
-    def stay(self, Py_ssize_t place, int fate, double duration):
-        """`add_sojourn`, for Python."""
-        add_sojourn(self, place, fate, duration)
+    def visit(self, Py_ssize_t queue, Py_ssize_t place, int fate, double stay, double wait):
+        """`add_visit`, for Python."""
+        add_visit(self, queue, place, fate, stay, wait)
+
+    def journey(self, Py_ssize_t entered_as, int fate, double duration):
+        """`add_journey`, for Python."""
+        add_journey(self, entered_as, fate, duration)
 
     cpdef void record(self, int64_t customer, Py_ssize_t queue, int fate, double arrival, double start, double end,
                       double service) noexcept nogil:

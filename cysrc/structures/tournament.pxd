@@ -31,6 +31,10 @@ cdef inline Entry *earliest_of(Tournament tree) noexcept nogil:
     return tree.entries + 1
 
 
+cdef inline double due_at(Tournament tree, int64_t slot) noexcept nogil:
+    return tree.entries[tree.leaves + slot].due.value
+
+
 cdef inline size_t sibling_of(size_t node) noexcept nogil:
     return node ^ 1
 

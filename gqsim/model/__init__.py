@@ -20,11 +20,12 @@ from gqsim.model.mixes import check_start
 from gqsim.model.mixture import Mixture
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.network import Network, require_network
+from gqsim.model.operations import OPERATIONS, blocks, can_deadlock, can_leave_unserved, has_operations
 from gqsim.model.options import DISCIPLINES, PRIORITIES, SIGNAL_HITS, VICTIMS, BatchLaw
 from gqsim.model.phase_type import PhaseType
 from gqsim.model.phases import Phases, ending_rates
 from gqsim.model.places import CellKey, Cells, Places
-from gqsim.model.rules import kernel_rules
+from gqsim.model.rules import customer_kernel, kernel_rules
 from gqsim.model.schedule import Schedule
 from gqsim.model.scipy_laws import components
 from gqsim.model.tails import Tail, mean_of, tail_of
@@ -70,6 +71,7 @@ __all__ = [
     "EXAMPLES",
     "FIELDS",
     "KINDS",
+    "OPERATIONS",
     "OVERFLOW",
     "PRIORITIES",
     "RESET",
@@ -107,18 +109,23 @@ __all__ = [
     "Transitions",
     "as_float",
     "batch_table",
+    "blocks",
     "breaks_rate_constraint",
     "by_place",
     "by_position",
+    "can_deadlock",
+    "can_leave_unserved",
     "check_seed",
     "check_start",
     "choose",
     "components",
     "counts",
+    "customer_kernel",
     "ending_rates",
     "example",
     "example_text",
     "goes_by_label",
+    "has_operations",
     "is_dict",
     "is_list",
     "is_number",

@@ -107,6 +107,11 @@ class Compiled(PerQueue):
         """Their names; empty if the network has none."""
         return self.names.classes.all if isinstance(self.names, Places) else ()
 
+    @property
+    def queue_of(self) -> np.ndarray:
+        """For each place."""
+        return self.names.queue_of if isinstance(self.names, Places) else np.arange(len(self))
+
     @cached_property
     def cells(self) -> Compiled:
         """A stand-in with a queue for each cell; the model itself if it has no classes."""
@@ -180,7 +185,7 @@ class Compiled(PerQueue):
     @cached_property
     def remarks(self) -> list[str]:
         """Sentences to show under any result: where the model may not say what was meant."""
-        return remarks.idle_options(self.pooled) + (self.rounded.remarks(self.names) if self.rounded else [])
+        return remarks.idle_options(self) + (self.rounded.remarks(self.names) if self.rounded else [])
 
     def arguments(self, *, as_typed: bool = True) -> dict[str, Argument]:
         """The basic keywords, and those others that are in use. `as_typed` leaves rounded rows as they were given."""

@@ -18,11 +18,12 @@ Idle = tuple[str, np.ndarray, str]
 
 def idle_options(model: Compiled) -> list[str]:
     """A sentence for each option that can do nothing, with the likely misunderstanding."""
+    aims_signals, model = len(model.classes) > 1, model.pooled
     is_basic = not model.options and len(model.links) == 2 and not np.count_nonzero(model.repair)
     if is_basic and model.service.all():
         return []
     signalled = model.transitions.ever_signalled
-    return [*_defeated(model, signalled), *_without_effect(model, signalled)]
+    return [*_defeated(model, signalled), *_without_effect(model, signalled, aims_signals)]
 
 
 def _defeated(model: Compiled, signalled: np.ndarray) -> Iterator[str]:
@@ -50,8 +51,8 @@ def _defeated(model: Compiled, signalled: np.ndarray) -> Iterator[str]:
             yield sentence.format(model.names.listing(queues))
 
 
-def _without_effect(model: Compiled, signalled: np.ndarray) -> Iterator[str]:
-    reasons = list(_reasons(model, signalled))
+def _without_effect(model: Compiled, signalled: np.ndarray, aims_signals: bool) -> Iterator[str]:
+    reasons = list(_reasons(model, signalled, aims_signals))
     for key in dict.fromkeys(key for key, _, _ in reasons):
         given = model.queues_using(key)
         own = [(idle, why) for other, idle, why in reasons if other == key]
@@ -64,8 +65,10 @@ def _without_effect(model: Compiled, signalled: np.ndarray) -> Iterator[str]:
             given = given & ~idle
 
 
-def _reasons(model: Compiled, signalled: np.ndarray) -> Iterator[Idle]:
+def _reasons(model: Compiled, signalled: np.ndarray, aims_signals: bool) -> Iterator[Idle]:
     """For each keyword, the likeliest reason first."""
+    never_stops = ~model.can_break & ~model.queues_using("servers=schedule")
+    is_held_up = ~never_stops | ("when_full" in model.options)
     no_signal = "no signal comes there"
     yield "batch", ~signalled, f"{no_signal}. It is the number that a signal removes: arrivals have arrival_batch"
     for key in ("trigger_plus", "trigger_minus", "signal_hit", "victim", "protect_service"):
@@ -77,8 +80,8 @@ def _reasons(model: Compiled, signalled: np.ndarray) -> Iterator[Idle]:
         yield "batch", model.p_kill == 0, "every signal there is a trigger, which takes one customer"
         always_kills = model.p_kill == 1
     yield "victim", always_kills & (model.batch == "all"), "a signal takes everyone"
-    yield "signal_hit", model.servers == 1, "with one server, both rules are the same"
-    never_stops = ~model.can_break & ~model.queues_using("servers=schedule")
+    if not aims_signals:
+        yield "signal_hit", (model.servers == 1) & ~is_held_up, "with one server, both rules are the same"
     yield "discipline", (model.capacity <= model.servers) & never_stops, "nobody ever waits there"
     yield "priority", ~np.isin(model.discipline, PRIORITIES), 'it needs discipline="priority" or "priority_preemptive"'
     impatient = model.patience > 0

@@ -160,13 +160,8 @@ class Transitions:
 
     def on_a_cycle(self, usable: np.ndarray) -> np.ndarray:
         """Which queues lie on a cycle of the `usable` links."""
-        from scipy.sparse import csgraph, csr_array
-
         usable = usable & (self.source < self.size) & (self.target < self.size)
-        source, target = self.source[usable], self.target[usable]
-        graph = csr_array((np.ones(len(source)), (source, target)), (self.size, self.size))
-        part = csgraph.connected_components(graph, connection="strong")[1]
-        return np.isin(part, part[source[part[source] == part[target]]])
+        return on_a_cycle(self.size, self.source[usable], self.target[usable])
 
     @cached_property
     def _onward(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -189,6 +184,15 @@ class Transitions:
         ones = np.ones(self.size)
         visits = LinearSolver(self.size, source, target).solve(ones, probability * served[source] * (1 - 1e-9), ones)
         return ones if visits is None else np.maximum(visits, 1)
+
+
+def on_a_cycle(size: int, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Which nodes of a graph with these edges do."""
+    from scipy.sparse import csgraph, csr_array
+
+    graph = csr_array((np.ones(len(source)), (source, target)), (size, size))
+    part = csgraph.connected_components(graph, connection="strong")[1]
+    return np.isin(part, part[source[part[source] == part[target]]])
 
 
 def _other_ways_on(model: Compiled) -> Iterator[tuple[int, str, np.ndarray]]:

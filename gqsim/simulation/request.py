@@ -12,25 +12,31 @@ from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.measures import MEASURES
 from gqsim.model import (
+    FIELDS,
     Compiled,
     Given,
     Network,
+    Places,
     as_float,
+    by_place,
     check_start,
     counts,
+    has_operations,
     is_list,
     is_number,
     kernel_rules,
     show,
     whole,
 )
-from gqsim.simulation.engines.durations import end_of_first_trace
+from gqsim.simulation.engines.durations import STREAMS, end_of_first_trace
 from gqsim.simulation.statistics.outlook import Outlook
 from gqsim.solver import refill_ratios
 
 KERNEL_SUMS = _engine.SUMS
 FAILURE_SUMS = ("misses", "losses")
-"""The sums that are kept for each queue, by every kernel and by the observer, in the order of a row."""
+"""The sums that are kept for each place, by every kernel and by the observer, in the order of a row."""
+EXTRA_SUMS = _engine.EXTRA_SUMS
+"""They follow the kernel's own in a model that `has_operations`."""
 
 LENGTH, WAITING, LOSSES, DEPARTURES = range(4)
 """The rows of `Request.little_sums`."""
@@ -55,6 +61,7 @@ class Request:
 
     net: Network
     initial: np.ndarray
+    """By place."""
     flows: bool = False
     bins: int = 0
     """Lengths told apart in each queue's histogram, the last being "or more"; 0 for no histogram."""
@@ -81,27 +88,41 @@ class Request:
     @cached_property
     def sojourn_bits(self) -> int:
         """Each doubling of time has 2**bits bins: 64 in a small network, and fewer to save memory in a large one."""
-        return min(max(11 - len(self.net).bit_length(), 1), 6)
+        return min(max(11 - len(self.model).bit_length(), 1), 6)
 
     @cached_property
     def shortest_sojourns(self) -> np.ndarray:
-        """Where each queue's histogram starts, and then the whole network's: at a power of two."""
+        """Where each queue's histogram starts, and then those of whole journeys: at a power of two."""
         drain = self.model.service + self.model.negative_arrival
+        if self.model.classes:  # a queue's histogram must suit its quickest class
+            np.maximum.at(drain, self.model.queue_of, drain)
         drain = np.where(drain > 0, drain, drain.max() or 1.0)
-        return 2.0 ** np.floor(np.log2(np.append(2.0**-16 / drain, 2.0**-20 / drain.min())))
+        return 2.0 ** np.floor(np.log2(np.append(2.0**-16 / drain, [2.0**-20 / drain.min()] * self.journeys)))
+
+    @property
+    def journeys(self) -> int:
+        """The kinds of journey through the network that are told apart: all, and those that began in each class."""
+        return 1 + len(self.model.classes)
+
+    @cached_property
+    def kernel_sums(self) -> tuple[str, ...]:
+        return KERNEL_SUMS + EXTRA_SUMS if has_operations(self.model) else KERNEL_SUMS
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Of each kind of sum, in the order of a row."""
-        n = len(self.net)
+        n, bins = len(self.model), 2 + (DOUBLINGS << self.sojourn_bits)
+        fates = 3 if "patience" in self.model.features else 2
         return {
-            "measures": (len(KERNEL_SUMS), n),
+            "measures": (len(self.kernel_sums), n),
             "flows": (len(self.model.transitions.rate) * self.flows,),
             "histogram": (n, self.bins),
             "pattern": (2 ** len(self.pattern) if self.pattern else 0,),
             "failures": (len(FAILURE_SUMS), n * (self.sojourn or "capacity" in self.net.compiled.options)),
-            "sojourns": ((n + 1) * self.sojourn, 2, MOMENTS + 2 + (DOUBLINGS << self.sojourn_bits)),
-            "ended": ((n + 1) * self.sojourn,),
+            "sojourns": ((n + self.journeys) * self.sojourn, fates, MOMENTS + bins),
+            "waits": (n * self.sojourn, MOMENTS + 1 + bins),
+            "turned_away": (self.journeys * self.sojourn,),
+            "ended": ((n + self.journeys) * self.sojourn,),
         }
 
     @cached_property
@@ -119,9 +140,9 @@ class Request:
     @cached_property
     def summed_measures(self) -> dict[str, slice]:
         """The measures that this run keeps as sums, and where each lies in a row."""
-        n = len(self.net)
+        n = len(self.model)
         places: dict[str, slice] = {}
-        for part, totals in (("measures", KERNEL_SUMS), ("failures", FAILURE_SUMS)):
+        for part, totals in (("measures", self.kernel_sums), ("failures", FAILURE_SUMS)):
             if self.shapes[part][1]:
                 start = self.layout[part].start
                 places |= {total: slice(start + k * n, start + (k + 1) * n) for k, total in enumerate(totals)}
@@ -161,7 +182,7 @@ class Request:
             counts = rows[:, self.layout["sojourns"]].reshape(len(rows), *self.shapes["sojourns"])[..., 0]
             ended = rows[:, self.layout["ended"]]
             ended[:] = counts.sum(2)
-            ended[:, -1] += rows[:, self.columns_of("loss_rate")].sum(1)
+            ended[:, -self.journeys :] += rows[:, self.layout["turned_away"]]
         return rows
 
     def part(self, name: str, row: np.ndarray) -> np.ndarray:
@@ -184,7 +205,7 @@ def parse_request(
     net: Network, initial: Given, histogram: Given = False, pattern: Given = None, **flags: Given
 ) -> Request:
     if histogram is True:
-        bins = min(max(2**16 // len(net), 32), 1024)
+        bins = min(max(2**16 // len(net.compiled), 32), 1024)
     else:
         bins = 0 if histogram in (False, None) else whole("histogram", histogram, 1, 10**6) + 1
     switches = {key: bool(value) for key, value in flags.items()}
@@ -198,11 +219,14 @@ def parse_request(
 
 
 def _initial_state(net: Network, initial: Given) -> np.ndarray:
+    model = net.compiled
     if initial is None:
-        return np.array(net.compiled.population)
-    lengths = counts("initial", initial, net.compiled.names)
-    check_start(net.compiled, "initial", lengths)
-    return lengths
+        return model.with_totals(np.array(model.population))
+    if isinstance(model.names, Places):
+        initial = by_place(FIELDS["population"], initial, model.names, "initial")
+    lengths = counts("initial", initial, model.names)
+    check_start(model, "initial", lengths)
+    return model.with_totals(lengths)
 
 
 def _pattern(net: Network, queues: Given) -> tuple[int, ...]:
@@ -223,7 +247,7 @@ def check_time(request: Request, key: str, value: Given, *, zero: bool = False, 
             wanted += ", from 1e-200 to 1e200"
         raise ModelError(f"{key} is {show(value)}. Give a finite time {wanted}.")
     links = request.model.transitions
-    laws = [law for key, by_queue in request.model.laws.items() if key != "service" for law in by_queue.values()]
+    laws = [law for key in STREAMS for law in request.model.laws.get(key, {}).values()]
     rate = max(links.outside_rate - sum(1 / law.typical for law in laws if not law.repeat), 0)
     if np.count_nonzero(request.initial) and (closed := links.closed())[request.initial > 0].any():
         rate += request.model.service[closed].min()

@@ -9,16 +9,16 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError, suggest
-from gqsim.model import choose
+from gqsim.model import choose, customer_kernel
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines.durations import durations_of
-from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, SIMPY, UNIFORMIZED
+from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED
 from gqsim.simulation.request import Request
 from gqsim.solver import refill_ratios
 
 CANDIDATES = {
     "auto": (JUMP, EVENT, CUSTOMERS),
-    "markov": (JUMP,),
+    "markov": (JUMP, MARKOV_CUSTOMERS),
     "event": (EVENT, CUSTOMERS),
     "simpy": (SIMPY,),
 }
@@ -51,10 +51,11 @@ class Kernel(Protocol):
     exits: int
     kills: int
     losses: int
+    abandons: int
 
     def advance(self, until: float, row: np.ndarray) -> None: ...
 
-    def advance_through(self, times: np.ndarray, lengths: np.ndarray) -> int: ...
+    def advance_through(self, times: np.ndarray, lengths: np.ndarray, loads: np.ndarray | None = None) -> int: ...
 
     def lengths(self) -> np.ndarray: ...
 
@@ -65,20 +66,20 @@ def make_kernel(
     model, initial, bits = request.model, request.initial, np.random.SFC64(stream)
     if choice.uniformized:
         return _engine.UniformizedKernel(model.transitions.wiring, None, initial, bits, observer)
-    if choice.engine == "markov":
+    if choice.engine == "markov" and JUMP.accepts(model):
         return _engine.JumpKernel(model.transitions.wiring, request.rules, initial, bits, observer)
     follows_customers = choose(CANDIDATES[choice.engine], model, _outputs(request)) is not EVENT
-    if follows_customers and initial.sum(dtype=float) > checks.MOST_CUSTOMERS:
+    if follows_customers and initial[: len(request.net)].sum(dtype=float) > checks.MOST_CUSTOMERS:
         raise checks.too_many_customers(request.net, initial)
     rng = np.random.Generator(bits)
     if choice.engine == "simpy":
         from gqsim.simulation.engines.twin import SimPyKernel
 
         return SimPyKernel(model, refill_ratios(request.net), initial, rng, observer)
-    durations, streams, services = durations_of(model, rng)
+    durations, streams, laws = durations_of(model, rng)
     common = (model.transitions.wiring, request.rules, initial, bits, observer, durations, streams)
     if follows_customers:
-        return _engine.CustomerKernel(*common, services, checks.MOST_CUSTOMERS)
+        return customer_kernel(model, laws, common, checks.MOST_CUSTOMERS)
     return _engine.EventKernel(*common)
 
 
@@ -90,6 +91,8 @@ def choose_engine(engine: str, request: Request, horizon: float | None, cost: fl
     kernel = choose(CANDIDATES[engine], model, outputs)
     if kernel is SIMPY:
         return Choice("simpy")
+    if kernel is MARKOV_CUSTOMERS:
+        return Choice("markov")
     if kernel is not JUMP:
         return Choice("event")
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from gqsim import _engine
-from gqsim.model import Compiled, Deterministic, Law, Sampler, Trace
+from gqsim.model import FIELDS, Compiled, Deterministic, Law, Sampler, Schedule, Trace, has_operations
 from gqsim.simulation.engines.ticks import Ticks, fixed_durations
 
 STREAMS = ("arrival", "negative_arrival")
@@ -28,6 +29,8 @@ class Timing:
     """In ticks, by the `id` of the law. A `Deterministic` is a trace of one duration, repeated."""
     has_ties: frozenset[int]
     """The `id` of each law that has fixed durations."""
+    shifts: dict[int, Trace]
+    """The lengths of the shifts, by the `id` of each schedule of servers."""
 
 
 _TIMINGS: WeakKeyDictionary[Compiled, Timing] = WeakKeyDictionary()
@@ -36,6 +39,8 @@ _TIMINGS: WeakKeyDictionary[Compiled, Timing] = WeakKeyDictionary()
 def timing_of(model: Compiled) -> Timing:
     if model not in _TIMINGS:
         laws = {id(law): law for by_queue in model.laws.values() for law in by_queue.values()}
+        shifts = {id(each): _shifts(each) for each in _distinct(model.schedules.get("servers", {}).values())}
+        laws |= {id(trace): trace for trace in shifts.values()}
         fixed = {key: law for key, law in laws.items() if len(fixed_durations(law))}
         ticks, traces = Ticks.of(fixed.values()), {}
         for key, law in fixed.items():
@@ -44,8 +49,19 @@ def timing_of(model: Compiled) -> Timing:
                 copies = min(LONGEST_TILING, MOST_TILED // len(fixed)) // len(traces[key])
                 if law.repeat and copies > 1:
                     traces[key] = np.tile(traces[key], copies)
-        _TIMINGS[model] = Timing(ticks, traces, frozenset(fixed))
+        _TIMINGS[model] = Timing(ticks, traces, frozenset(fixed), shifts)
     return _TIMINGS[model]
+
+
+def _distinct(schedules: Iterable[Schedule]) -> Iterable[Schedule]:
+    return {id(schedule): schedule for schedule in schedules}.values()
+
+
+def _shifts(schedule: Schedule) -> Trace:
+    """A last shift that lasts for ever is where the trace runs out."""
+    if schedule.period or len(schedule.times) > 1:
+        return Trace(schedule.durations[np.isfinite(schedule.durations)], repeat=bool(schedule.period))
+    return Trace([1.0], repeat=True)  # the same shift again and again
 
 
 def end_of_first_trace(model: Compiled) -> float:
@@ -60,7 +76,10 @@ def end_of_first_trace(model: Compiled) -> float:
 
 def sampler_for(model: Compiled, key: str, queue: int, rng: np.random.Generator) -> Sampler:
     """Gives blocks of the durations of one queue's law for `key`, in ticks."""
-    law, timing = model.laws[key][queue], timing_of(model)
+    timing, schedule = timing_of(model), model.schedules.get(key, {}).get(queue)
+    if schedule is not None and key in STREAMS:
+        return _gaps_under(schedule, timing.ticks.per_unit, rng)
+    law = model.laws[key][queue] if schedule is None else timing.shifts[id(schedule)]
     if id(law) in timing.traces:
         return _trace_reader(model, key, queue, timing.traces[id(law)], law.repeat)
     sample = law.sampler(rng)
@@ -77,37 +96,64 @@ def sampler_for(model: Compiled, key: str, queue: int, rng: np.random.Generator)
     return checked
 
 
+def _gaps_under(schedule: Schedule, ticks_per_unit: int, rng: np.random.Generator) -> Sampler:
+    """Of a Poisson process whose rate follows the schedule: one of rate 1, on the clock of the schedule's integral."""
+    amount, time = 0.0, 0.0  # at the latest arrival, less whole periods
+
+    def sample(count: int) -> np.ndarray:
+        nonlocal amount, time
+        amounts = amount + np.cumsum(rng.standard_exponential(count))
+        times = schedule.time_of_integral(amounts)
+        times = times[times < np.inf]
+        gaps = np.maximum(np.diff(times, prepend=time), 0)
+        amount, time = amounts[-1], times[-1] if len(times) else time
+        if schedule.period:
+            periods, amount = divmod(amount, schedule.mean * schedule.period)
+            time -= periods * schedule.period
+        return gaps * float(ticks_per_unit)
+
+    return sample
+
+
 def _trace_reader(model: Compiled, key: str, queue: int, trace: np.ndarray, repeat: bool) -> Sampler:
     """Hands out the shared array itself, so a queue costs no memory for it."""
     blocks = itertools.repeat(trace) if repeat else iter([trace])
 
     def read(count: int) -> np.ndarray:
         block = next(blocks, trace[:0])
-        if key == "service" and not len(block):
-            raise model.names.error(queue, "its trace of service times ran out. Give more, or Trace(..., repeat=True).")
+        if key in ("service", "patience", "repair") and not len(block):
+            raise model.names.error(queue, f"its trace of {key} times ran out. Give more, or Trace(..., repeat=True).")
         return block
 
     return read
 
 
-def durations_of(model: Compiled, rng: np.random.Generator) -> tuple[_engine.Durations, np.ndarray, np.ndarray]:
-    """The samplers, with the position among them of each stream's and of each queue's (-1 for exponential service).
+def durations_of(
+    model: Compiled, rng: np.random.Generator
+) -> tuple[_engine.Durations, np.ndarray, dict[str, np.ndarray]]:
+    """The samplers, and positions among them: of each stream's, and by keyword of each place's, or -1 if it has none.
 
-    Queues with one law draw from one sampler, unless it is a trace, which each reads from the start.
+    Places with one law draw from one sampler, unless it is a trace or a schedule, which each reads from the start.
     """
     samplers: list[Sampler] = []
     shared: dict[Law, int] = {}
 
-    def position(key: str, queue: int) -> int:
-        law = model.laws[key][queue]
-        found = len(samplers) if isinstance(law, Trace) else shared.setdefault(law, len(samplers))
+    def timed(key: str) -> list[int]:
+        places = sorted([*model.laws.get(key, ()), *model.schedules.get(key, ())])
+        return [i for i in places if i < model.queues.size or FIELDS[key].scope == "class"]
+
+    def position(key: str, place: int) -> int:
+        law = model.laws.get(key, {}).get(place)
+        found = len(samplers) if law is None or isinstance(law, Trace) else shared.setdefault(law, len(samplers))
         if found == len(samplers):
-            samplers.append(sampler_for(model, key, queue, rng))
+            samplers.append(sampler_for(model, key, place, rng))
         return found
 
-    streams = [position(key, queue) for key in STREAMS for queue in model.laws.get(key, ())]
-    services = np.full(len(model), -1, np.int32)
-    for queue in model.laws.get("service", ()):
-        services[queue] = position("service", queue)
+    streams = [position(key, place) for key in STREAMS for place in timed(key)]
+    laws = {}
+    for key in ("service", "patience", "failure", "repair", "servers") if has_operations(model) else ("service",):
+        laws[key] = np.full(len(model), -1, np.int32)
+        for place in timed(key):
+            laws[key][place] = position(key, place)
     ticks = timing_of(model).ticks
-    return _engine.Durations(samplers, ticks.per_unit, ticks.longest), np.array(streams, np.int32), services
+    return _engine.Durations(samplers, ticks.per_unit, ticks.longest), np.array(streams, np.int32), laws

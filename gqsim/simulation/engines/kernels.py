@@ -1,6 +1,6 @@
 """What each of the simulation's kernels can run."""
 
-from gqsim.model import Backend
+from gqsim.model import OPERATIONS, Backend
 
 _BASIC = frozenset({"arrival", "negative_arrival", "service", "p_plus", "p_minus", "population"})
 
@@ -12,23 +12,37 @@ _ORDERS = frozenset(
 
 _ONE_SERVER = _BASIC | _ORDERS | {"signal_hit=per_server"}
 _SIGNALS = {"batch", "trigger_plus", "trigger_minus", "reset_arrival", "p_reset", "protect_service"}
-_MARKOV = _ONE_SERVER | _SIGNALS | {"servers", "capacity"}
-_TIMED_STREAMS = _MARKOV | {"arrival=law", "negative_arrival=law"}
+_MARKOV = _ONE_SERVER | _SIGNALS | {"servers", "capacity", "p_overflow", "arrival_batch"}
+_TIMED_STREAMS = _MARKOV | {"arrival=law", "negative_arrival=law", "arrival=schedule", "negative_arrival=schedule"}
 _TIMED_SERVICE = _TIMED_STREAMS | {"service=law"}
+
+_CLASSES = {"classes", "priority", "discipline=priority", "discipline=priority_preemptive"}
+_OPERATIONS = OPERATIONS | {"abandon_in_service", "p_abandon", "repair"}
+_EVERYTHING = _TIMED_SERVICE | _CLASSES | _OPERATIONS | {"patience=law", "failure=law", "repair=law"}
 
 _BY_CUSTOMER = frozenset({"trace", "sojourn", "records"})
 
+_USE_EVENT = 'Use engine="event" or "auto".'
+
 UNIFORMIZED = Backend("The uniformized kernel", _ONE_SERVER)
 LANES = Backend("A sweep in lanes", _ONE_SERVER)
-JUMP = Backend("The markov engine", _MARKOV, remedy='Use engine="event" or "auto".')
+JUMP = Backend("The markov engine", _MARKOV, remedy=_USE_EVENT)
+MARKOV_CUSTOMERS = Backend(
+    "The markov engine", (_MARKOV | _CLASSES | _OPERATIONS) - {"servers=schedule"}, remedy=_USE_EVENT
+)
 EVENT = Backend("The event engine", _TIMED_STREAMS, outputs=frozenset({"trace"}))
-CUSTOMERS = Backend("The event engine", _TIMED_SERVICE, outputs=_BY_CUSTOMER)
-SIMPY = Backend("The simpy engine", _TIMED_SERVICE, outputs=_BY_CUSTOMER)
+CUSTOMERS = Backend("The event engine", _EVERYTHING, outputs=_BY_CUSTOMER)
+SIMPY = Backend(
+    "The simpy engine",
+    _TIMED_SERVICE - {"p_overflow", "arrival_batch", "arrival=schedule", "negative_arrival=schedule"},
+    outputs=_BY_CUSTOMER,
+)
 
 KERNELS = {
     "uniformized": UNIFORMIZED,
     "lanes": LANES,
     "jump": JUMP,
+    "markov customers": MARKOV_CUSTOMERS,
     "event": EVENT,
     "customers": CUSTOMERS,
     "simpy": SIMPY,

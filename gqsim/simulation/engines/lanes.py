@@ -161,5 +161,7 @@ def run_lanes(
         slices = sums[lane, 1:]
         if flows:
             slices = np.hstack([slices[:, :own], slices[:, own + envelope.places(variant)]])
-        results.append((slices, Ending(end, kernel.lengths(lane), **kernel.counts(lane), losses=0, logs={})))
+        results.append(
+            (slices, Ending(end, kernel.lengths(lane), **kernel.counts(lane), losses=0, abandons=0, logs={}))
+        )
     return results

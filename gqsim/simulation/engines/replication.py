@@ -10,8 +10,10 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.errors import ModelError
+from gqsim.model import can_leave_unserved
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines.choice import Choice, make_kernel
+from gqsim.simulation.engines.deadlock import deadlock_at, deadlocked_queues
 from gqsim.simulation.request import Request
 
 MOST_AT_ONE_TIME = 50_000_000
@@ -33,6 +35,7 @@ class Ending:
     exits: int
     kills: int
     losses: int
+    abandons: int
     logs: dict[str, np.ndarray]
     """The trace and the records, if they were asked for."""
 
@@ -48,8 +51,10 @@ def _observer_for(request: Request, sums: np.ndarray) -> _engine.Observer:
     ledger = None
     if request.sojourn or request.records:
         most_visits = checks.MOST_LOGGED if request.records else 0
-        sojourns = request.part("sojourns", sums)
-        ledger = _engine.Ledger(sojourns, request.shortest_sojourns, request.sojourn_bits, most_visits)
+        sojourns, waits, turned_away = (request.part(name, sums) for name in ("sojourns", "waits", "turned_away"))
+        ledger = _engine.Ledger(
+            sojourns, waits, turned_away, request.shortest_sojourns, request.sojourn_bits, most_visits
+        )
     return _engine.Observer(
         request.initial,
         link_counts=request.part("flows", sums),
@@ -70,7 +75,7 @@ class Replication:
         self.observer: _engine.Observer | None = None
         self.logs: dict[str, _engine.Log] = {}
         self._observed = slice(request.layout["measures"].stop, request.width)
-        self._events_when_time_moved = 0
+        self._events_when_time_moved, self._is_knotted = 0, False
         if self._observed.start < request.width or request.trace or request.records:
             self._observer_sums = np.zeros(request.width)
             self.observer = observer = _observer_for(request, self._observer_sums)
@@ -117,7 +122,16 @@ class Replication:
                 "zero, or too short to add to it. Give that law longer times."
             )
         self._check_logs()
+        if isinstance(kernel, _engine.OperationsKernel) and (kernel.has_knot or self._is_knotted):
+            self._check_knot(kernel)
         return result
+
+    def _check_knot(self, kernel: _engine.OperationsKernel) -> None:
+        """A knot that signals could undo is looked at again after each chunk, since those may stop coming."""
+        model, kernel.has_knot = self.request.model, False
+        if (queues := deadlocked_queues(model, kernel)).any():
+            raise deadlock_at(model, kernel.knot_time, queues)
+        self._is_knotted = bool(kernel.stuck_queues(can_leave_unserved(model)).any())
 
     def _check_logs(self) -> None:
         for option, log in self.logs.items():
@@ -148,5 +162,5 @@ class Replication:
             kernel.record_those_present()  # type: ignore[attr-defined]
             self._check_logs()
         logs = {option: log.to_array() for option, log in self.logs.items()}
-        counts = kernel.events, kernel.arrivals, kernel.exits, kernel.kills, kernel.losses
+        counts = kernel.events, kernel.arrivals, kernel.exits, kernel.kills, kernel.losses, kernel.abandons
         return Ending(kernel.now, kernel.lengths(), *counts, logs)

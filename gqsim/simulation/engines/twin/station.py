@@ -26,6 +26,7 @@ class Customer:
     work: Time = math.nan
     """Drawn when service first starts."""
     served: Time = 0
+    waited: Time = 0
 
 
 class Station:
@@ -72,10 +73,13 @@ class Station:
         work_done = elapsed * self.pace
         for customer in self.serving:
             customer.served += work_done
+        for customer in self.waiting():
+            customer.waited += elapsed
 
     def add(self, customer: Customer) -> None:
         self.catch_up(self.env.now)
         customer.arrived, customer.started, customer.served = self.env.now, math.nan, 0
+        customer.waited = 0
         self.present.append(customer)
         self.assign_servers()
 

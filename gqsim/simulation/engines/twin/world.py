@@ -43,7 +43,7 @@ class SimPyKernel:
         self.ledger = observer.ledger if observer else None
         self.now, self.numbers = 0.0, itertools.count()
         self.is_open = bool(model.arrival.any())
-        self.events = self.arrivals = self.exits = self.kills = self.losses = 0
+        self.events = self.arrivals = self.exits = self.kills = self.losses = self.abandons = 0
         self.queues = [Station(self, i) for i in range(len(model))]
         for queue, length in zip(self.queues, initial, strict=True):
             for _ in range(length):
@@ -108,6 +108,7 @@ class SimPyKernel:
         else:
             self.losses += 1
             self.note_visit(Customer(customer.number, customer.entered, arrived=self.env.now), target, "lost")
+            self.note_departure(customer, "lost")
             self.see(queue, "loss", source)
 
     def signal(self, target: int, source: int) -> None:
@@ -166,11 +167,12 @@ class SimPyKernel:
             served = min(served, end - arrived)  # more by rounding alone
         self.ledger.record(customer.number, i, FATES.index(fate), arrived, started, end, served)
         if self.ledger.has_sums and fate not in ("lost", "present"):
-            self.ledger.stay(i, FATES.index(fate), self.env.model_time(self.env.now - customer.arrived))
+            stay = self.env.model_time(self.env.now - customer.arrived)
+            self.ledger.visit(i, i, FATES.index(fate), stay, self.env.model_time(customer.waited))
 
     def note_departure(self, customer: Customer, fate: str) -> None:
         if self.ledger and self.ledger.has_sums and customer.entered is not None:
-            self.ledger.stay(self.outside, FATES.index(fate), self.env.model_time(self.env.now - customer.entered))
+            self.ledger.journey(-1, FATES.index(fate), self.env.model_time(self.env.now - customer.entered))
 
     def record_those_present(self) -> None:
         for queue in self.queues:
@@ -183,7 +185,7 @@ class SimPyKernel:
             sums = np.ravel([queue.collect(end) for queue in self.queues], order="F")
             row[: len(sums)] += sums
 
-    def advance_through(self, times: np.ndarray, lengths: np.ndarray) -> int:
+    def advance_through(self, times: np.ndarray, lengths: np.ndarray, loads: np.ndarray | None = None) -> int:
         if not self.run_towards(float(times[0])):
             return 0
         # Nothing changes before the next event, but a time just short of it may be meant to tie with it.
