@@ -3,6 +3,7 @@
 It prints the tables of docs/calibration.md.
 """
 
+import math
 import sys
 from collections import Counter
 from concurrent.futures import Executor, ProcessPoolExecutor
@@ -24,6 +25,9 @@ FINITE = gq.Network(arrival=0.9, service=1, capacity=10)
 IMMUNE = RECURRENT.replace(capacity=6, servers=2, protect_service=True, arrival=3 * RECURRENT.arrival)
 GAMMA = gq.Network(arrival=0.7, service=stats.gamma(2.5, scale=0.4))
 BURSTY = gq.Network(arrival=0.6, service=gq.Mixture([2, 0.02], [0.99, 0.01]))
+
+SHARE_OF_SEEDS = {"at load 0.99": 0.4}
+"""Each of its runs spends the whole budget of events, so with every seed it would take as long as all other cases."""
 
 
 @dataclass(frozen=True)
@@ -96,10 +100,12 @@ def trial(name: str, seed: int) -> object:
 def print_coverage(pool: Executor, seeds: range) -> None:
     print("| case | intervals | their mean coverage | the lowest | converged |\n|---|---|---|---|---|")
     for name in CASES:
-        trials = list(pool.map(partial(trial, name), seeds, chunksize=10))
+        used = seeds[: math.ceil(SHARE_OF_SEEDS.get(name, 1) * len(seeds))]
+        trials = list(pool.map(partial(trial, name), used, chunksize=10))
+        label = name if used == seeds else f"{name} ({len(used)} seeds)"
         shares = np.mean([list(each.covered.values()) for each in trials], axis=0)
         converged = "" if trials[0].converged is None else f"{np.mean([each.converged for each in trials]):.0%}"
-        print(f"| {name} | {len(shares)} | {shares.mean():.1%} | {shares.min():.1%} | {converged} |", flush=True)
+        print(f"| {label} | {len(shares)} | {shares.mean():.1%} | {shares.min():.1%} | {converged} |", flush=True)
 
 
 def print_verdicts(pool: Executor, seeds: range) -> None:
@@ -110,7 +116,7 @@ def print_verdicts(pool: Executor, seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    all_seeds = range(int(sys.argv[1]) if sys.argv[1:] else 400)
+    all_seeds = range(int(sys.argv[1]) if sys.argv[1:] else 250)
     with ProcessPoolExecutor() as workers:
         print_coverage(workers, all_seeds)
         print()
