@@ -11,6 +11,9 @@ notebooks = pytest.mark.parametrize("path", refresh.NOTEBOOKS, ids=lambda path: 
 
 
 def run(notebook, tmp_path):
+    """With one seed for each experiment, since the others would run the same code again."""
+    for cell in notebook.cells:
+        cell.source = re.sub(r"^SEEDS = range\(\d+\)", "SEEDS = range(1)", cell.source, flags=re.MULTILINE)
     nbformat.write(notebook, tmp_path / "copy.ipynb")
     return [output for cell in refresh.execute(tmp_path / "copy.ipynb").cells for output in cell.get("outputs", [])]
 
