@@ -113,6 +113,7 @@ def test_a_named_law_is_the_same_with_its_defaults_spelt_out():
     assert server(stats.gamma(2)) == server(stats.gamma(a=2.0, loc=0, scale=1)) != server(stats.gamma(2, 0.1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("one_by_one", [False, True])
 def test_a_law_that_many_queues_share_is_handled_once(one_by_one, tmp_path, monkeypatch):
     """A copy of the trace for each queue would take 160 MB, and one of the batch law more."""

@@ -38,6 +38,7 @@ def ax():
     return Figure().subplots()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", plot.__all__)
 def test_every_plot_draws_on_the_axes_given_or_on_new_ones(name, ax, tmp_path, monkeypatch):
     monkeypatch.setattr(plt, "show", pytest.fail)

@@ -25,6 +25,7 @@ def visits(engine, horizon=20, initial=None, **model):
     return gq.simulate(gq.Network(**model), horizon, initial=initial, engine=engine, records=True).records
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BY_FATE)
 @pytest.mark.parametrize(
     "options", [{"horizon": 2e6}, {"horizon": 1e5, "replications": 16}], ids=["long", "replicated"]

@@ -31,6 +31,7 @@ def replication_on(kernel, seed, report=lambda time, events: None):
     return Replication(choice, request, np.random.SeedSequence(seed), report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_lengths_at_many_times_are_those_of_stopping_at_each(kernel, rng, seed):
     times = np.append(0, np.cumsum(rng.exponential(0.3, 300)))
@@ -52,6 +53,7 @@ def test_lengths_at_works_in_chunks_of_many_times(kernel, seed):
     assert reports == sorted(reports)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["event", "simpy"])
 def test_end_to_end_counts_only_those_who_came_from_outside(engine, seed):
     def end_to_end(net, **options):
@@ -75,6 +77,7 @@ def peak_memory(job):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["event", "simpy"])
 @pytest.mark.parametrize("repeat", [False, True])
 def test_queues_share_one_trace(engine, repeat):

@@ -30,6 +30,7 @@ def test_every_interval_covers(name, seed):
             break
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("net", "options", "reason"),
     [
