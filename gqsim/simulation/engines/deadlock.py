@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 import numpy as np
 
 from gqsim import _engine
@@ -20,6 +22,12 @@ class DeadlockError(ModelError):
         return str(self.args[0])
 
 
+class BlockingKernel(Protocol):
+    def lengths(self) -> np.ndarray: ...
+
+    def stuck_queues(self, can_leave: np.ndarray) -> np.ndarray: ...
+
+
 def deadlock_at(model: Compiled, time: float, queues: np.ndarray) -> DeadlockError:
     """`queues` is true for those in the knot."""
     message = (
@@ -29,7 +37,7 @@ def deadlock_at(model: Compiled, time: float, queues: np.ndarray) -> DeadlockErr
     return DeadlockError(message, time, tuple(model.queues[i] for i in np.flatnonzero(queues)))
 
 
-def deadlocked_queues(model: Compiled, kernel: _engine.OperationsKernel) -> np.ndarray:
+def deadlocked_queues(model: Compiled, kernel: BlockingKernel) -> np.ndarray:
     """Those that are full for good. The kernel has allowed for signals from outside, and this for all others."""
     links, lengths, n = model.transitions, kernel.lengths(), model.queues.size
     stuck = kernel.stuck_queues(can_leave_unserved(model))

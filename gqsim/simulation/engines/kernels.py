@@ -32,11 +32,7 @@ MARKOV_CUSTOMERS = Backend(
 )
 EVENT = Backend("The event engine", _TIMED_STREAMS, outputs=frozenset({"trace"}))
 CUSTOMERS = Backend("The event engine", _EVERYTHING, outputs=_BY_CUSTOMER)
-SIMPY = Backend(
-    "The simpy engine",
-    _TIMED_SERVICE - {"p_overflow", "arrival_batch", "arrival=schedule", "negative_arrival=schedule"},
-    outputs=_BY_CUSTOMER,
-)
+SIMPY = Backend("The simpy engine", _EVERYTHING, outputs=_BY_CUSTOMER)
 
 KERNELS = {
     "uniformized": UNIFORMIZED,
