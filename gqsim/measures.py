@@ -32,6 +32,10 @@ class Measure:
     """A value below this share of the network's largest need only be as exact as one of that size."""
 
 
+BREAKDOWNS = ("failure", "signal_breaks")
+DELAYS = ("service=law", "patience", "when_full=block", *BREAKDOWNS)
+"""The features under which a table shows both the response and the wait."""
+
 MEASURES = {
     measure.name: measure
     for measure in (
@@ -42,16 +46,14 @@ MEASURES = {
         # Losses come in bursts of ten or so, which makes them that much slower to estimate than other counts.
         Measure("loss_rate", "loss rate", "rate", "losses", shown_with=("capacity",), negligible=0.1),
         Measure("prob_lost", "share lost", "share", ratio_of="loss_rate", shown_with=("capacity",)),
+        # So do those who give up, and spells of blocking. Breakdowns are fewer still.
+        Measure("abandon_rate", "rate of giving up", "rate", "abandons", shown_with=("patience",), negligible=0.1),
+        Measure("prob_abandon", "share who give up", "share", ratio_of="abandon_rate", shown_with=("patience",)),
+        Measure("blocked", "share blocked", "share", "blocked_time", shown_with=("when_full=block",), negligible=0.1),
+        Measure("downtime", "share of time down", "share", "down_time", shown_with=BREAKDOWNS, negligible=0.1),
+        Measure("mean_response", "mean response", "time", ratio_of="mean_length", shown_with=("population", *DELAYS)),
         Measure(
-            "mean_response", "mean response", "time", ratio_of="mean_length", shown_with=("population", "service=law")
-        ),
-        Measure(
-            "mean_wait",
-            "mean wait",
-            "time",
-            ratio_of="mean_length",
-            share_of_like=0.5,
-            shown_with=("servers", "service=law"),
+            "mean_wait", "mean wait", "time", ratio_of="mean_length", share_of_like=0.5, shown_with=("servers", *DELAYS)
         ),
         Measure("miss_rate", "miss rate", "rate", "misses", needs_sojourn=True, tabulated=False),
         Measure("prob_served", "share served", "share", needs_sojourn=True),
@@ -96,8 +98,8 @@ def magnitudes(values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     for name, value in finite.items():
         measure = MEASURES[name]
         if measure.ratio_of is not None:
-            customers = finite["throughput"] + finite["kill_rate"]
-            if measure.ratio_of == "loss_rate":
+            customers = finite["throughput"] + finite["kill_rate"] + finite.get("abandon_rate", 0.0)
+            if measure.unit == "share":
                 customers = customers + finite["loss_rate"]
             like = np.divide(found[measure.ratio_of], customers, out=np.zeros(len(value)), where=customers > 0)
             found[name] = np.maximum(value, measure.share_of_like * like)

@@ -38,8 +38,8 @@ FAILURE_SUMS = ("misses", "losses")
 EXTRA_SUMS = _engine.EXTRA_SUMS
 """They follow the kernel's own in a model that `has_operations`."""
 
-LENGTH, WAITING, LOSSES, DEPARTURES = range(4)
-"""The rows of `Request.little_sums`."""
+LENGTH, WAITING, LOSSES, DEPARTURES, ABANDONS = range(5)
+"""The rows of `Request.little_sums`. The last is only there in a model that `has_operations`."""
 
 MOST_EVENTS = 1e15
 MOST_REPLICATIONS = 10_000_000
@@ -138,15 +138,20 @@ class Request:
         return self.layout["ended"].stop
 
     @cached_property
-    def summed_measures(self) -> dict[str, slice]:
-        """The measures that this run keeps as sums, and where each lies in a row."""
+    def totals(self) -> dict[str, slice]:
+        """Where each of the sums that this run keeps for every place lies in a row."""
         n = len(self.model)
         places: dict[str, slice] = {}
         for part, totals in (("measures", self.kernel_sums), ("failures", FAILURE_SUMS)):
             if self.shapes[part][1]:
                 start = self.layout[part].start
                 places |= {total: slice(start + k * n, start + (k + 1) * n) for k, total in enumerate(totals)}
-        return {name: places[measure.total] for name, measure in MEASURES.items() if measure.total in places}
+        return places
+
+    @cached_property
+    def summed_measures(self) -> dict[str, slice]:
+        """The measures that this run keeps as sums, and where each lies in a row."""
+        return {name: self.totals[measure.total] for name, measure in MEASURES.items() if measure.total in self.totals}
 
     @cached_property
     def promised_measures(self) -> list[str]:
@@ -157,11 +162,14 @@ class Request:
         return self.summed_measures[measure]
 
     def series(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """A view of each summed measure, in one row or in many."""
-        return {name: rows[..., columns] for name, columns in self.summed_measures.items()}
+        """A view of each summed measure, in one row or in many; and of those "waiting", if they are counted."""
+        found = {name: rows[..., columns] for name, columns in self.summed_measures.items()}
+        if "waiting_time" in self.totals:
+            found["waiting"] = rows[..., self.totals["waiting_time"]]
+        return found
 
     def little_sums(self, rows: np.ndarray) -> np.ndarray:
-        """What Little's law and the share lost are ratios of, from one row or from many: (..., 4, queues)."""
+        """What Little's law and the shares of customers are ratios of, from one row or many: (..., rows, queues)."""
         return self.little_sums_of(self.series(rows))
 
     def little_sums_of(self, series: dict[str, np.ndarray]) -> np.ndarray:
@@ -169,11 +177,14 @@ class Request:
         if "servers" in self.model.options:
             endless = np.isinf(self.model.servers)
             busy = np.where(endless, length, busy * np.where(endless, 0, self.model.servers))
-        found = np.empty((*length.shape[:-1], 4, length.shape[-1]))
+        found = np.empty((*length.shape[:-1], 4 + ("abandon_rate" in series), length.shape[-1]))
         found[..., LENGTH, :] = length
-        found[..., WAITING, :] = length - busy
+        found[..., WAITING, :] = series["waiting"] if "waiting" in series else length - busy
         found[..., LOSSES, :] = series.get("loss_rate", 0.0)
         found[..., DEPARTURES, :] = series["throughput"] + series["kill_rate"]
+        if "abandon_rate" in series:
+            found[..., ABANDONS, :] = series["abandon_rate"]
+            found[..., DEPARTURES, :] += series["abandon_rate"]
         return found
 
     def with_totals(self, rows: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ FEW_DEPARTURES = 1000
 BEYOND_ANY_LENGTH = 20
 """A stable queue holds this many times its mean about once in e ** 20."""
 
-BASE_MEASURES = ("load", "mean_length", "throughput", "kill_rate", "loss_rate")
+BASE_MEASURES = ("load", "mean_length", "throughput", "kill_rate", "loss_rate", "abandon_rate")
 """Those that every run and every solution has, and that the others' sizes are judged from."""
 
 
@@ -52,9 +52,12 @@ class Judge:
     def unless_too_early(self, evidence: Evidence) -> Evidence:
         """With no theory of how long the start lasts, a queue that has hardly begun cannot disagree."""
         run = self.run
-        departures = (run.throughput.mean + run.kill_rate.mean) * run.horizon
+        departures = self._departure_rate() * run.horizon
         excused = evidence.disagrees & ~run.settled & ~run.growing & (departures < FEW_DEPARTURES)
         return evidence.where(~excused, Evidence.decided(agrees=~excused, disagrees=~excused))
+
+    def _departure_rate(self) -> np.ndarray:
+        return self.run.throughput.mean + self.run.kill_rate.mean + self.run.abandon_rate.mean
 
     def with_infinities(self, evidence: Evidence, measure: str, expected: np.ndarray) -> Evidence:
         """Judge afresh the rows in which either side is infinite."""
@@ -71,7 +74,7 @@ class Judge:
         """Whether a queue has gained far more than it would in filling up to what is expected."""
         run, length = self.run, expected
         if MEASURES[measure].unit == "time":
-            length = np.where(np.isfinite(expected), expected, 0) * (run.throughput.mean + run.kill_rate.mean)
+            length = np.where(np.isfinite(expected), expected, 0) * self._departure_rate()
         gained = (run.growth_rate.mean - self.stretched(run.growth_rate)) * run.horizon
         return gained > BEYOND_ANY_LENGTH * (1 + length)
 

@@ -44,9 +44,11 @@ class Run(Measured, Table):
     load, mean_length, throughput, kill_rate, loss_rate : Estimate
         An entry for each queue, as in `Solution`. A growing queue's mean length is infinite, and
         that of a queue that the whole event budget could not tell from a critical one is NaN.
-    mean_response, mean_wait, prob_lost : Estimate
+    abandon_rate, blocked, downtime : Estimate
+        Those who give up, per unit of time; the share of servers that hold a blocked customer; the share of time down.
+    mean_response, mean_wait, prob_lost, prob_abandon : Estimate
         An admitted customer's mean time at the queue, whatever its fate; the part of that without a server; and
-        the share of all who come that is turned away. NaN where nobody came.
+        the shares of all who come that are turned away, and that give up. NaN where nobody came.
     miss_rate, prob_served, sojourn_served, sojourn_killed : Estimate
         Signals that found nobody to take, per unit of time; and as in `sojourns`. They need `sojourn=True`.
     growing : ndarray of bool
@@ -59,10 +61,11 @@ class Run(Measured, Table):
         Time simulated, and how much of its start the estimates leave out.
     observed, dof
         The time measured, over all replications, and the degrees of freedom of the standard errors.
-    events, arrivals, exits, kills, losses : int
-        Exact counts from time 0, over all replications: customers at the start + arrivals = exits + kills +
-        losses + final_state.sum(). A served customer that goes on as a signal is an exit, those that a reset
-        makes are arrivals, and one that a trigger moves is no kill here, though it counts in `kill_rate`.
+    events, arrivals, exits, kills, losses, abandons : int
+        Exact counts from time 0, over all replications: customers at the start + arrivals = exits + kills + losses +
+        abandons + final_state.sum(). A served customer that goes on as a signal is an exit, and those that a reset
+        makes are arrivals. One that is moved by a trigger, overflows or retries is not counted here, though it is in
+        `kill_rate`, `loss_rate` or `abandon_rate`.
     initial_state, final_state : ndarray of int
         Queue lengths; with replications, `final_state` has a row for each.
     seed, engine, replications
@@ -85,9 +88,9 @@ class Run(Measured, Table):
         self.horizon, self.warmup = endings[0].time, summary.stretch.start
         self.observed, self.dof = summary.stretch.observed, summary.averages.dof
         self.growing = summary.diagnosis.growing
-        self.events, self.arrivals, self.exits, self.kills, self.losses = (
+        self.events, self.arrivals, self.exits, self.kills, self.losses, self.abandons = (
             sum(getattr(ending, count) for ending in endings)
-            for count in ("events", "arrivals", "exits", "kills", "losses")
+            for count in ("events", "arrivals", "exits", "kills", "losses", "abandons")
         )
         self.final_state = endings[0].state if len(endings) == 1 else np.array([e.state for e in endings])
 

@@ -15,7 +15,8 @@ from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.diagnosis import Diagnosis
 from gqsim.simulation.statistics.traffic import Traffic
 
-RATES = ("throughput", "kill_rate", "loss_rate", "miss_rate")
+RATES = ("throughput", "kill_rate", "loss_rate", "abandon_rate", "miss_rate")
+SHARES = ("load", "blocked", "downtime")
 
 MARGIN = 2
 """A doubt is this many times the error that is expected, since that comes from a rough model of the cause."""
@@ -76,7 +77,7 @@ class Doubt:
     @classmethod
     def total(cls, reason: str, queues: np.ndarray) -> Doubt:
         """That the run says nothing about the steady state of these queues."""
-        anything = dict.fromkeys(("load", "mean_length", *RATES), np.where(queues, np.inf, 0.0))
+        anything = dict.fromkeys(("mean_length", *SHARES, *RATES), np.where(queues, np.inf, 0.0))
         return cls(reason, anything, anything, queues.astype(float))
 
 
@@ -183,7 +184,8 @@ def slow_trips_in_a_closed_part(traffic: Traffic, trip: np.ndarray, stretch: Str
 def start_left_in(traffic: Traffic, diagnosis: Diagnosis, sampled: Mapping[str, Estimate]) -> Doubt | None:
     """The warm-up that the user gave has left in a stretch that is unlike the rest, by more than `chance`."""
     errors = {}
-    for name, bias in diagnosis.start_bias.items():
+    for name in sampled.keys() & diagnosis.start_bias.keys():
+        bias = diagnosis.start_bias[name]
         errors[name] = np.where(MARGIN * np.abs(bias) > sampled[name].stderr, MARGIN * bias, 0.0)
     if not errors:
         return None

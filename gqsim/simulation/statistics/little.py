@@ -12,7 +12,7 @@ import numpy as np
 
 from gqsim.estimate import Estimate
 from gqsim.measures import MEASURES
-from gqsim.simulation.request import DEPARTURES, LENGTH, LOSSES, WAITING
+from gqsim.simulation.request import ABANDONS, DEPARTURES, LENGTH, LOSSES, WAITING
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.summary import FEW_EVENTS, Summary
 
@@ -80,8 +80,12 @@ def _mean_response(summary: Summary) -> Ratio:
 
 def _mean_wait(summary: Summary) -> Ratio:
     model, traffic = summary.request.model, summary.traffic
-    waiting = np.where(traffic.waiting > SUMMING_ERROR * traffic.length, traffic.waiting, 0.0)
-    can_wait = ((summary.request.outlook.longest > model.servers) | (waiting > 0)) & (model.discipline != "ps")
+    waiting = traffic.averages.get("waiting", traffic.waiting)
+    waiting = np.where(waiting > SUMMING_ERROR * traffic.length, waiting, 0.0)
+    can_wait = (summary.request.outlook.longest > model.servers) | (waiting > 0)
+    if "waiting" in traffic.averages:
+        can_wait |= (model.can_break | model.queues_using("servers=schedule")) & np.isfinite(model.servers)
+    can_wait &= model.discipline != "ps"
     return _time(summary, WAITING, waiting, _burst_of_waiting(summary, waiting), can_wait)
 
 
@@ -125,10 +129,37 @@ def _prob_lost(summary: Summary) -> Ratio:
     )
 
 
+def _prob_abandon(summary: Summary) -> Ratio:
+    traffic, observed = summary.traffic, summary.stretch.observed
+    abandons, zero = summary.measure("abandon_rate"), np.zeros(len(traffic.length))
+    between = quotient(np.ones(len(zero)), traffic.lost + traffic.departures)
+    if not abandons.high.any():
+        return Ratio(zero, {LOSSES: zero}, zero, zero, zero, zero, measured=between > 0, possible=zero > 0)
+    share = abandons.mean * between
+    # As odds against all other fates, the share stays below 1 whatever the doubts.
+    below, above = _doubts(summary, "abandon_rate")
+    fewer, more = sum(_doubts(summary, name) for name in ("throughput", "kill_rate", "loss_rate"))
+    others = traffic.served + traffic.killed + traffic.lost
+    surely, at_most = np.maximum(abandons.mean - below, 0), abandons.mean + above
+    least = quotient(surely, surely + others + more)
+    most = 1 - quotient(np.maximum(others - fewer, 0), at_most + np.maximum(others - fewer, 0))
+    return Ratio(
+        share,
+        slopes={ABANDONS: between, DEPARTURES: -share * between, LOSSES: -share * between},
+        rise=np.maximum(summary.one_more("abandon_rate") / observed, _jump(summary, "abandon_rate")) * between,
+        fall=share * summary.one_more("throughput") / observed * between,
+        below=np.maximum(share - least, 0),
+        above=np.maximum(most - share, 0),
+        measured=between > 0,
+        possible=abandons.high > 0,
+    )
+
+
 RATIOS: dict[str, Callable[[Summary], Ratio]] = {
     "mean_response": _mean_response,
     "mean_wait": _mean_wait,
     "prob_lost": _prob_lost,
+    "prob_abandon": _prob_abandon,
 }
 
 
@@ -162,7 +193,7 @@ def _burst_of_waiting(summary: Summary, waiting: np.ndarray) -> np.ndarray:
 def _doubted_range(summary: Summary, amount: np.ndarray, like: str) -> tuple[np.ndarray, np.ndarray]:
     """The least and the most that `amount` over the departures could be, if it is as doubtful as a measure."""
     below, above = _doubts(summary, like)
-    fewer, more = _doubts(summary, "throughput") + _doubts(summary, "kill_rate")
+    fewer, more = _doubts(summary, "throughput") + _doubts(summary, "kill_rate") + _doubts(summary, "abandon_rate")
     departures = summary.traffic.departures
     surely = np.maximum(amount - below, 0)
     least = np.where(surely > 0, quotient(surely, departures + more, np.inf), 0.0)

@@ -175,6 +175,10 @@ class Summary:
             most_that_come = np.where(model.transitions.fed, np.inf, outlook.initial.sum(dtype=float))
             found["loss_rate"] = np.where(most_that_come > model.capacity, visits * self._burst("loss_rate"), 0.0)
             found["miss_rate"] = np.where(signalled, self._burst("miss_rate"), 0.0)
+        if "abandon_rate" in request.summed_measures:
+            found["abandon_rate"] = visits * model.can_abandon * self._burst("abandon_rate")
+            found["blocked"] = stay * ("when_full=block" in model.features) * self._burst("blocked")
+            found["downtime"] = quotient(model.can_break * 1.0, model.repair)
         return found
 
     def _for_ever(self) -> np.ndarray:

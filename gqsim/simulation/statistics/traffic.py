@@ -24,7 +24,9 @@ class Traffic:
         self.load, self.length = averages["load"], averages["mean_length"]
         self.served, self.killed = averages["throughput"], averages["kill_rate"]
         self.lost = averages.get("loss_rate", 0.0)
-        self.departures = self.served + self.killed
+        self.abandoned = averages.get("abandon_rate", 0.0)
+        self.blocked, self.downtime = averages.get("blocked", 0.0), averages.get("downtime", 0.0)
+        self.departures = self.served + self.killed + self.abandoned
 
     @cached_property
     def busy_servers(self) -> np.ndarray:
