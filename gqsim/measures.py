@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -28,12 +29,14 @@ class Measure:
     needs_sojourn: bool = False
     """Whether a simulation has it only with `sojourn=True`."""
     tabulated: bool = True
+    adds_over_classes: bool = True
+    """For a sum: whether a queue's is the total of its classes', rather than the same for all."""
     negligible: float = 0.01
     """A value below this share of the network's largest need only be as exact as one of that size."""
 
 
 BREAKDOWNS = ("failure", "signal_breaks")
-DELAYS = ("service=law", "patience", "when_full=block", *BREAKDOWNS)
+DELAYS = ("classes", "service=law", "patience", "when_full=block", *BREAKDOWNS)
 """The features under which a table shows both the response and the wait."""
 
 MEASURES = {
@@ -50,7 +53,15 @@ MEASURES = {
         Measure("abandon_rate", "rate of giving up", "rate", "abandons", shown_with=("patience",), negligible=0.1),
         Measure("prob_abandon", "share who give up", "share", ratio_of="abandon_rate", shown_with=("patience",)),
         Measure("blocked", "share blocked", "share", "blocked_time", shown_with=("when_full=block",), negligible=0.1),
-        Measure("downtime", "share of time down", "share", "down_time", shown_with=BREAKDOWNS, negligible=0.1),
+        Measure(
+            "downtime",
+            "share of time down",
+            "share",
+            "down_time",
+            shown_with=BREAKDOWNS,
+            adds_over_classes=False,
+            negligible=0.1,
+        ),
         Measure("mean_response", "mean response", "time", ratio_of="mean_length", shown_with=("population", *DELAYS)),
         Measure(
             "mean_wait", "mean wait", "time", ratio_of="mean_length", share_of_like=0.5, shown_with=("servers", *DELAYS)
@@ -61,6 +72,10 @@ MEASURES = {
         Measure("sojourn_killed", "mean stay if killed", "time", needs_sojourn=True),
     )
 }
+
+
+SMALLEST = float(np.finfo(float).tiny ** 0.5)
+"""Of a magnitude, so that it can be divided by."""
 
 
 def measure_named(name: str) -> Measure:
@@ -80,21 +95,27 @@ def shown_measures(features: Collection[str] = (), *, sojourn: bool = False) -> 
     ]
 
 
-def magnitudes(values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def magnitudes(values: Mapping[str, np.ndarray], classes: int = 1) -> dict[str, np.ndarray]:
     """What to judge the error of each value against: the value itself, unless it is negligible in its network.
 
     Rates are held against the largest rate. Loads and lengths are held against the largest load, which for a
     rarely busy queue is about its length, or against the largest length if all queues have endless servers.
-    A ratio is as negligible as the measure that it is like.
+    A ratio is as negligible as the measure that it is like. Values by cell, for so many `classes`, are held against
+    the largest of their own class, so that a rare class is never negligible.
     """
+
+    def peak(value: np.ndarray) -> np.ndarray:
+        return value.max() if classes == 1 else np.tile(value.reshape(-1, classes).max(0), len(value) // classes)
+
     finite = {name: np.where(np.isfinite(value), value, 0.0) for name, value in values.items()}
-    largest_rate = max(value.max() for name, value in finite.items() if MEASURES[name].unit == "rate")
-    largest_load = finite["load"].max() or finite["mean_length"].max()
+    largest_rate = reduce(np.maximum, (peak(value) for name, value in finite.items() if MEASURES[name].unit == "rate"))
+    largest_load = peak(finite["load"])
+    largest_load = largest_load + (largest_load == 0) * peak(finite["mean_length"])
     found = dict(finite)
     for name, value in finite.items():
         if MEASURES[name].total is not None:
             largest = largest_rate if MEASURES[name].unit == "rate" else largest_load
-            found[name] = np.maximum(value, max(MEASURES[name].negligible * largest, np.finfo(float).tiny ** 0.5))
+            found[name] = np.maximum(value, MEASURES[name].negligible * largest + SMALLEST)
     for name, value in finite.items():
         measure = MEASURES[name]
         if measure.ratio_of is not None:

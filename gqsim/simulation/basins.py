@@ -18,6 +18,7 @@ from gqsim.simulation.request import Request
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.doubts import RATES, UNSEEN, Doubt
 from gqsim.simulation.statistics.summary import Summary
+from gqsim.simulation.views import finest
 from gqsim.solver import has_product_form
 
 FULL = 20
@@ -45,7 +46,7 @@ UNTRIED = "Signals keep some queues far down, and the run is too short to look f
 def contested_queues(request: Request) -> np.ndarray:
     """Those that could be in more than one basin."""
     model, outlook = request.model, request.outlook
-    if not (model.options or model.laws) or outlook.replays or has_product_form(model):
+    if not (model.options or model.laws) or outlook.replays or has_product_form(request.net.compiled):
         return np.zeros(len(model), bool)
     return outlook.competing & outlook.sustained
 
@@ -106,13 +107,23 @@ class Probes:
         for filled in [np.ones(len(queues), bool), *choices]:
             start = self.summary.request.initial.copy()
             start[queues] = np.where(filled, self.full[queues], 0)
+            present = self.traffic.outlook.rivals.at_queue(start)  # classes share their queue's room
+            start = np.where(present > self.traffic.model.capacity, self._share_of_room(start, present), start)
             yield start
+
+    def _share_of_room(self, start: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """Customers who were there at the run's start stay, since they may be a closed population."""
+        initial, capacity = self.summary.request.initial, np.minimum(self.traffic.model.capacity, present)
+        kept = np.where(self.contested, 0, initial)
+        all_kept = self.traffic.outlook.rivals.at_queue(kept)
+        return kept + ((start - kept) * quotient(capacity - all_kept, present - all_kept)).astype(np.int64)
 
     def follow(
         self, start: np.ndarray, choice: Choice, stream: np.random.SeedSequence, report: Report
     ) -> tuple[float, dict[str, np.ndarray]]:
         """The share of time that the network may spend where this start leads, and its averages there."""
-        stretch, request = self.summary.stretch, Request(self.summary.request.net, start)
+        stretch, request = self.summary.stretch, self.summary.request.starting_from(start)
+        judged = finest(request)
         draining = self._time_to_drain()
         limit = min(draining + PATIENCE * stretch.duration, self.most_events / self.event_rate)
         replication = Replication(choice, request, stream, report)
@@ -122,7 +133,7 @@ class Probes:
             row = np.zeros(request.width)
             replication.fill(row, now + span)
             now += span
-            averages = request.series(row / span)
+            averages = judged.series_in(row / span)
             if self._is_like_the_run(averages["mean_length"]):
                 alike += 1
             else:
@@ -131,7 +142,7 @@ class Probes:
         if alike:
             # One more stay of that length is what the run may have missed.
             return min(UNSEEN * max(away_until - draining, 0.0) / stretch.observed, 1.0), elsewhere
-        runs_away = request.outlook.can_grow & (elsewhere["mean_length"] > 2 * self.full)
+        runs_away = judged.outlook.can_grow & (elsewhere["mean_length"] > 2 * self.full)
         elsewhere["mean_length"] = np.where(runs_away, np.inf, elsewhere["mean_length"])
         return 1.0, {name: elsewhere[name] for name in ("load", "mean_length", *RATES) if name in elsewhere}
 

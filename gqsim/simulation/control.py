@@ -120,7 +120,7 @@ class Experiment:
             self.choice, self.request, stream, lambda _, events: self.pool.progress.update(events / budget)
         )
         run = _GrowingRun(replication, self.warmup, budget)
-        was_growing, foreseen = np.zeros(len(self.request.model), bool), np.inf
+        was_growing, foreseen = np.zeros(1, bool), np.inf
         while run.go_to_next_check():
             summary = run.summary()
             # Stopping at the first narrow interval would favour those that are narrow by luck. So the run must

@@ -29,6 +29,7 @@ from gqsim.model import (
     whole,
 )
 from gqsim.simulation.engines.durations import STREAMS, end_of_first_trace
+from gqsim.simulation.statistics.averages import Averages
 from gqsim.simulation.statistics.outlook import Outlook
 from gqsim.solver import refill_ratios
 
@@ -167,6 +168,18 @@ class Request:
         if "waiting_time" in self.totals:
             found["waiting"] = rows[..., self.totals["waiting_time"]]
         return found
+
+    def series_in(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The same from rows as the kernel fills them, which for a `View` are not laid out as its own."""
+        return self.series(rows)
+
+    def own_averages(self, averages: Averages) -> Averages:
+        """Of those of the kernel's rows."""
+        return averages
+
+    def starting_from(self, initial: np.ndarray) -> Request:
+        """A request for the plain measures, from other lengths."""
+        return Request(self.net, initial)
 
     def little_sums(self, rows: np.ndarray) -> np.ndarray:
         """What Little's law and the shares of customers are ratios of, from one row or many: (..., rows, queues)."""

@@ -23,6 +23,7 @@ from gqsim.simulation.results.run import Run
 from gqsim.simulation.results.sweep import Sweep
 from gqsim.simulation.statistics.paired import Paired
 from gqsim.simulation.statistics.summary import Summary
+from gqsim.simulation.views import finest
 
 
 def sweep(
@@ -77,7 +78,7 @@ def sweep(
 
     runs, all_paired = [], []
     for k, (paired, ending, engine) in sorted(zip(order, results, strict=True), key=lambda pair: pair[0]):
-        paired.summary = replace(paired.summary, request=requests[k])  # not the copy that an executor sent back
+        paired.summary = replace(paired.summary, request=finest(requests[k]))  # not the copy that an executor sent back
         runs.append(Run(paired.summary, [ending], seed=seed, engine=engine, precision=None, budget=None))
         all_paired.append(paired)
     return Sweep(list(variants), runs, all_paired)

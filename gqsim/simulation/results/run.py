@@ -8,32 +8,20 @@ import numpy as np
 
 from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus
-from gqsim.measures import MEASURES, measure_named, shown_measures
-from gqsim.model import QueueKey
+from gqsim.measures import shown_measures
+from gqsim.model import CellKey, QueueKey
 from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.simulation.engines.replication import Ending
+from gqsim.simulation.results.by_class import RunByClass, require_classes
 from gqsim.simulation.results.details import Flows, Records, SamplePath
+from gqsim.simulation.results.measured import Measured, estimate_in, require_sojourns
 from gqsim.simulation.results.notes import findings, shortcomings
 from gqsim.simulation.results.sojourns import Sojourns
-from gqsim.simulation.statistics import little, shares
+from gqsim.simulation.statistics import shares
 from gqsim.simulation.statistics.precision import is_precise
 from gqsim.simulation.statistics.summary import Summary
+from gqsim.simulation.statistics.totals import by_queue
 from gqsim.tables import Columns, Table
-
-
-class Measured:
-    """A result that has each of `MEASURES` as an attribute."""
-
-    def estimate(self, measure: str) -> Estimate:
-        raise NotImplementedError
-
-    def __getattr__(self, name: str) -> Estimate:
-        if name not in MEASURES:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
-        return self.estimate(name)
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *MEASURES]
 
 
 class Run(Measured, Table):
@@ -51,6 +39,8 @@ class Run(Measured, Table):
         the shares of all who come that are turned away, and that give up. NaN where nobody came.
     miss_rate, prob_served, sojourn_served, sojourn_killed : Estimate
         Signals that found nobody to take, per unit of time; and as in `sojourns`. They need `sojourn=True`.
+    by_class : RunByClass
+        With classes, the measures above are totals by queue, and this has them with the shape (queues, classes).
     growing : ndarray of bool
         The queues found to grow without bound. `growth_rate` has every queue's slope.
     settled : ndarray of bool
@@ -82,7 +72,8 @@ class Run(Measured, Table):
         precision: float | None,
         budget: int | None,
     ) -> None:
-        self._summary, self._budget, self._logs = summary, budget, endings[0].logs
+        self._finest, self._budget, self._logs = summary, budget, endings[0].logs
+        self._summary = summary = by_queue(summary)
         self.network, self.initial_state = summary.request.net, summary.request.initial
         self.seed, self.engine, self.precision, self.replications = seed, engine, precision, len(endings)
         self.horizon, self.warmup = endings[0].time, summary.stretch.start
@@ -92,16 +83,18 @@ class Run(Measured, Table):
             sum(getattr(ending, count) for ending in endings)
             for count in ("events", "arrivals", "exits", "kills", "losses", "abandons")
         )
-        self.final_state = endings[0].state if len(endings) == 1 else np.array([e.state for e in endings])
+        self._final_by_place = endings[0].state if len(endings) == 1 else np.array([e.state for e in endings])
+        self.final_state = self._final_by_place[..., : len(self.network)]
+
+    @cached_property
+    def by_class(self) -> RunByClass:
+        """The same measures for each class at each queue."""
+        require_classes(self.network)
+        return RunByClass(self, self._finest, self._final_by_place[..., len(self.network) :])
 
     def estimate(self, measure: str) -> Estimate:
         """Any measure, by name."""
-        declared = measure_named(measure)
-        if declared.needs_sojourn:
-            self._require_sojourns()
-            if declared.total is None:
-                return getattr(self.sojourns, measure)
-        return little.estimate_of(self._summary, measure)
+        return estimate_in(self._summary, measure, lambda: self.sojourns)
 
     @property
     def has_sojourns(self) -> bool:
@@ -115,7 +108,7 @@ class Run(Measured, Table):
     @cached_property
     def converged(self) -> bool:
         is_steady = self.horizon <= end_of_first_trace(self.network.compiled)
-        return bool(is_steady and is_precise(self._summary, self.precision).all())
+        return bool(is_steady and is_precise(self._finest, self.precision).all())
 
     @property
     def stable(self) -> bool:
@@ -148,25 +141,20 @@ class Run(Measured, Table):
     @cached_property
     def sojourns(self) -> Sojourns:
         """Fates and sojourn times at each queue, with quantiles. Needs `sojourn=True`."""
-        self._require_sojourns()
+        require_sojourns(self._summary)
         return Sojourns(self._summary, whole_network=False)
 
     @cached_property
     def end_to_end(self) -> Sojourns:
         """The same from entering the network to leaving it."""
-        self._require_sojourns()
+        require_sojourns(self._summary)
         return Sojourns(self._summary, whole_network=True)
 
-    def _require_sojourns(self) -> None:
-        if not self._summary.request.sojourn:
-            raise ModelError("This run did not follow its customers. Run it again with sojourn=True.")
-
-    def length_distribution(self, queue: QueueKey) -> Estimate:
+    def length_distribution(self, queue: QueueKey | CellKey) -> Estimate:
         """The shares of time that `queue` held 0, 1, 2, ... customers; the last entry is for that many or more."""
-        i = self.network.index(queue)
-        if not self._summary.request.bins:
-            raise ModelError("This run kept no histogram. Run it again with histogram=True.")
-        return shares.time_at_each_length(self._summary, i)
+        if isinstance(queue, tuple):
+            return self.by_class.length_distribution(queue)
+        return shares.time_at_each_length(self._summary, self.network.index(queue))
 
     @property
     def busy_pattern(self) -> Estimate:
@@ -187,16 +175,20 @@ class Run(Measured, Table):
         return shown_measures(self.network.compiled.features, sojourn=self.has_sojourns)
 
     def columns(self) -> Columns:
+        if self.network.classes:
+            return self.by_class.columns()
         columns = {"queue": self.network.names}
         for measure in self.shown_measures():
             columns |= self.estimate(measure).named_columns(measure)
         return {**columns, "growing": self.growing, "settled": self.settled}
 
     def shown_columns(self) -> Columns:
+        if self.network.classes:
+            return self.by_class.printed(self.shown_measures(), totals=True)
         estimates = {measure: PlusMinus(self.estimate(measure)) for measure in self.shown_measures()}
         return {"queue": self.network.names, **estimates}
 
     @property
     def notes(self) -> list[str]:
-        amiss = shortcomings(self._summary, self.precision, self._budget)
-        return [*self.network.compiled.remarks, *findings(self._summary), *amiss]
+        amiss = shortcomings(self._finest, self.precision, self._budget)
+        return [*self.network.compiled.remarks, *findings(self._finest), *amiss]

@@ -10,7 +10,8 @@ import numpy as np
 from gqsim.errors import ModelError, suggest
 from gqsim.estimate import PARTS, Estimate, PlusMinus
 from gqsim.measures import measure_named
-from gqsim.simulation.results.run import Measured, Run
+from gqsim.simulation.results.measured import Measured
+from gqsim.simulation.results.run import Run
 from gqsim.simulation.statistics.paired import Paired
 from gqsim.tables import Columns, Table
 

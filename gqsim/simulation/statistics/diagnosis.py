@@ -40,6 +40,9 @@ ODDS_AGAINST_CORRELATION = 100
 TREND = 0.75
 """In the mean of replications, slices may be correlated. This much correlation is a trend."""
 
+SLIGHT_SHARE = 0.01
+"""A class with less than this share of a queue's customers does not pass its memory on to the others."""
+
 ROUNDING = 1e-9
 """Relative differences between slices below this are rounding."""
 
@@ -91,13 +94,20 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
     half = len(length) // 2
     late = Traffic(outlook, {name: values[half:].sum(0) / (len(values) - half) for name, values in series.items()})
 
+    errors, rivals = GROWTH_ERRORS + FILLING_ERRORS * math.sqrt(replications), outlook.rivals
     growth, growth_stderr = _slope(length[half:], late.departures / replications, window)
-    rising = growth > (GROWTH_ERRORS + FILLING_ERRORS * math.sqrt(replications)) * growth_stderr
+    rising = growth > errors * growth_stderr
+    if rivals.exist:  # many classes may each grow too slowly to tell
+        together, stderr = _slope(rivals.total(length[half:]), rivals.total(late.departures) / replications, window)
+        rising |= (together > errors * stderr) & (growth > 0) & late.is_captive
     growing = _growing(late, rising & outlook.can_grow)
 
     passes_on = (outlook.sustained & ~growing) | _away_from_home(outlook, late.length)
     visits = outlook.links.visits_ahead(np.where(passes_on, late.share_served, 0.0))
     memory = np.where(growing | ~outlook.occupied, 0.0, _memory(late, length[half:], visits))
+    if rivals.exist:  # a class remembers as long as those that hold it up
+        passed_on = rivals.largest(np.where(late.share_of_queue > SLIGHT_SHARE, memory, 0.0))
+        memory = np.where(memory > 0, np.maximum(memory, passed_on), 0.0)
     felt = np.where(late.length > 0, memory, 0.0)  # a queue that stayed empty has nothing to forget
 
     cut = _warmup(length, ~growing)
@@ -176,6 +186,8 @@ def _growing(traffic: Traffic, rising: np.ndarray) -> np.ndarray:
         growing = growing & overloaded
     if not model.service.all():  # with no way out, growth is certain however slow it is
         growing = growing | (outlook.can_grow & (model.service == 0) & ~outlook.signalled)
+    if outlook.rivals.exist:  # whoever waits behind a class that grows grows too
+        growing = growing | (outlook.rivals.largest(growing) & traffic.is_captive)
     return growing
 
 
@@ -184,7 +196,7 @@ def _sure_outflow(traffic: Traffic, signals: np.ndarray) -> np.ndarray:
     model, removed = traffic.model, traffic.removal_rate(signals)
     outflow = traffic.service_capacity + removed
     for i, law in model.laws.get("service", {}).items():
-        served = model.servers[i] / mean_of(law) if law.mean and model.servers[i] < np.inf else np.inf
+        served = traffic.servers_left[i] / mean_of(law) if law.mean and model.servers[i] < np.inf else np.inf
         # Signals that cut services short waste work, so the two ways out need not add up.
         spares_service = model.protect_service[i] or (model.victim[i] == "newest" and model.discipline[i] == "fcfs")
         outflow[i] = served + removed[i] if spares_service else max(served, removed[i])

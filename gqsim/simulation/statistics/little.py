@@ -82,7 +82,7 @@ def _mean_wait(summary: Summary) -> Ratio:
     model, traffic = summary.request.model, summary.traffic
     waiting = traffic.averages.get("waiting", traffic.waiting)
     waiting = np.where(waiting > SUMMING_ERROR * traffic.length, waiting, 0.0)
-    can_wait = (summary.request.outlook.longest > model.servers) | (waiting > 0)
+    can_wait = (summary.request.outlook.most_present > model.servers) | (waiting > 0)
     if "waiting" in traffic.averages:
         can_wait |= (model.can_break | model.queues_using("servers=schedule")) & np.isfinite(model.servers)
     can_wait &= model.discipline != "ps"
@@ -183,10 +183,11 @@ def _burst_of_waiting(summary: Summary, waiting: np.ndarray) -> np.ndarray:
     """
     traffic, stderr = summary.traffic, _stderr(summary, {WAITING: np.ones(len(waiting))})
     seen = quotient(stderr**2, waiting) * summary.stretch.observed
-    crowding = 1 + np.minimum(traffic.length, quotient(traffic.load, 1 - traffic.load, np.inf))
-    waiting_room = np.minimum(traffic.outlook.longest, np.finfo(float).max) - traffic.model.servers
+    load, length = traffic.crowd_load, traffic.outlook.rivals.total(traffic.length)
+    crowding = 1 + np.minimum(length, quotient(load, 1 - load, np.inf))
+    waiting_room = np.minimum(traffic.outlook.most_present, np.finfo(float).max) - traffic.model.servers
     crowding = np.minimum(crowding, np.maximum(waiting_room, 1))
-    expected = 2 * (1 + traffic.load) * crowding**3 * summary.one_more("load")
+    expected = 2 * (1 + load) * crowding**3 * summary.one_more("load")
     return np.where(stderr >= FEW_EVENTS * waiting, np.maximum(seen, expected), seen)
 
 

@@ -111,7 +111,8 @@ class _Queues:
         # At a queue that grows, a pause leaves nothing to catch up with: its servers are always busy anyway.
         self.growing = growing
         load = np.minimum(traffic.load, quotient(np.maximum(self.inflow - self.removal, 0), traffic.service_capacity))
-        self.stretching = np.where(growing, 1.0, 1 / np.maximum(1 - load, 1 / (2 + traffic.length)))
+        total = self.outlook.rivals.total
+        self.stretching = np.where(growing, 1.0, 1 / np.maximum(1 - total(load), 1 / (2 + total(traffic.length))))
         self.times = stretch.start + stretch.duration * (np.arange(MOMENTS_IN_TIME)[:, None] + 0.5) / MOMENTS_IN_TIME
         # No duration counts beyond the end of a question about a set time.
         self.last_time = stretch.end if stretch.is_terminating or self.outlook.replays else np.inf
@@ -160,7 +161,8 @@ class _Queues:
         # Customers pile up while so many servers are stuck that the rest cannot keep up.
         servers, surplus = model.servers[queues], rate - self.removal[queues]
         waits = np.isfinite(servers) & ~np.isin(model.discipline[queues], ("ps", "lcfs_preemptive"))
-        needed = np.minimum(_product(surplus, np.full(len(queues), mean)), servers)
+        by_rivals = np.nan_to_num(servers - self.traffic.servers_left[queues])
+        needed = np.minimum(_product(surplus, np.full(len(queues), mean)) + by_rivals, servers)
         stuck = np.maximum(servers - np.floor(needed * (1 + RATE_ERROR)), 1)
         all_stuck = np.where(waits, np.exp(stuck * np.log(busy) - gammaln(stuck + 1)), 0.0)
         # Where room is limited, so is the backlog, however long the pause.

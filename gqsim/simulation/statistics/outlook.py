@@ -8,6 +8,7 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.model import CUSTOMER, SIGNAL, Compiled, Trace, largest_batch
+from gqsim.simulation.statistics.rivals import Rivals
 
 STREAMS = {"arrival": CUSTOMER, "negative_arrival": SIGNAL}
 
@@ -15,13 +16,26 @@ STREAMS = {"arrival": CUSTOMER, "negative_arrival": SIGNAL}
 class Outlook:
     """Each array has an entry for each queue, and most are true or false."""
 
-    def __init__(self, model: Compiled, initial: np.ndarray) -> None:
+    def __init__(self, model: Compiled, initial: np.ndarray, ranks: np.ndarray | None = None) -> None:
+        """If the model's queues stand for cells, `ranks` has their priorities by queue and class."""
+        self._ranks = ranks
         self.model, self.initial, self.links, self.size = model, initial, model.transitions, len(model)
 
+    @cached_property
+    def rivals(self) -> Rivals:
+        return Rivals(self.model, self._ranks)
+
     def downstream(self, queues: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
-        """These queues, and all that they reach along the `usable` links: by default, links of every kind."""
+        """These queues, and all that they reach along the `usable` links: by default, all that they can affect."""
         inner = self._inner if usable is None else self._inner & usable
-        return _engine.reach(self.links.first, self.links.target, inner, np.append(queues, False))[:-1]
+        while True:
+            queues = _engine.reach(self.links.first, self.links.target, inner, np.append(queues, False))[:-1]
+            if usable is not None or self._ranks is None:
+                return queues
+            held_up = self.rivals.largest(queues & self.occupied) & ~queues
+            if not held_up.any():
+                return queues
+            queues = queues | held_up
 
     def largest_upstream(self, values: np.ndarray, negligible: float) -> np.ndarray:
         """For each queue, at least the largest value at itself or upstream, and at most ten times that.
@@ -109,6 +123,11 @@ class Outlook:
         if self.links.fed.all() or "p_reset" in self.model.links:
             return self.model.capacity
         return np.minimum(self.model.capacity, np.where(self.links.fed, np.inf, self.initial.sum(dtype=float)))
+
+    @cached_property
+    def most_present(self) -> np.ndarray:
+        """The same, counting every class at a cell's queue."""
+        return np.minimum(self.rivals.at_queue(self.longest), self.model.capacity)
 
     @cached_property
     def can_grow(self) -> np.ndarray:

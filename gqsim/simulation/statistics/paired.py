@@ -39,7 +39,7 @@ class Paired:
     @classmethod
     def of(cls, summary: Summary, slices: np.ndarray, start: float) -> Paired:
         count = min(len(slices), PAIRED_SLICES)
-        series = summary.request.series(slices)
+        series = summary.request.series_in(slices)
         return cls(
             summary, {name: rows.reshape(count, -1, rows.shape[1]).mean(1) for name, rows in series.items()}, start
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from gqsim.errors import ModelError
 from gqsim.estimate import Estimate
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.summary import Summary
@@ -29,6 +30,8 @@ def link_rates(summary: Summary) -> Estimate:
 
 
 def time_at_each_length(summary: Summary, queue: int) -> Estimate:
+    if not summary.request.bins:
+        raise ModelError("This run kept no histogram. Run it again with histogram=True.")
     request, congestion = summary.request, summary.traffic.congestion[queue]
     start = request.layout["histogram"].start + queue * request.bins
     columns = slice(start, start + request.bins)

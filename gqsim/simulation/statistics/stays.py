@@ -169,7 +169,8 @@ class Stays:
         q, served = QUANTILES[-1], self._sums[:-1, SERVED, 0]
         share = self._share_within(q, SERVED, self.quantile(q, SERVED).mean)[:-1]
         # As for other measures, a queue with next to no traffic need not be known as well.
-        weight = np.minimum(quotient(served, np.full(len(served), MEASURES["throughput"].negligible * served.max())), 1)
+        most = self.request.outlook.rivals.in_class(served)
+        weight = np.minimum(quotient(served, MEASURES["throughput"].negligible * most), 1)
         error = np.minimum(share.high - share.mean, 1) / (1 - q) / TAIL_SLACK
         return np.where(self.steady[:-1] & (served > 0), np.minimum(error, 1) * weight, 0.0)
 

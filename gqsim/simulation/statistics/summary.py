@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +12,12 @@ from gqsim.measures import MEASURES, magnitudes
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics import doubts
 from gqsim.simulation.statistics.averages import Averages, Ensemble, batch_means, quotient
+from gqsim.simulation.statistics.between_classes import rare_classes, shared_delays
 from gqsim.simulation.statistics.diagnosis import Diagnosis, Window, diagnose
 from gqsim.simulation.statistics.doubts import Doubt, Stretch
 from gqsim.simulation.statistics.long_durations import long_durations
 from gqsim.simulation.statistics.traffic import Traffic
+from gqsim.simulation.views import finest
 
 FEW_EVENTS = 0.1
 """A standard error of this share of its mean stands for about a hundred independent events. With fewer, the
@@ -37,31 +39,35 @@ class Summary:
     other_basin: Doubt | None = None
     """What runs from other starts have shown."""
     budget_spent: bool = False
+    whole_averages: Averages | None = None
+    """With classes a summary is of the cells, and these are the averages of every place, for `Totals`."""
     _estimates: dict[str, Estimate] = field(default_factory=dict, init=False)
 
     @classmethod
     def of_one(cls, request: Request, slices: np.ndarray, warmup: float | None, end: float) -> Summary:
         """From slices that cover the time from `warmup`, or from 0 if it is still to be found, to `end`."""
         window = Window(warmup or 0.0, (end - (warmup or 0.0)) / len(slices), finds_warmup=warmup is None)
-        diagnosis = diagnose(request.series(slices), request.outlook, window)
+        judged = finest(request)
+        diagnosis = diagnose(judged.series_in(slices), judged.outlook, window)
         stretch = Stretch(window.start + diagnosis.cut * window.span, end)
         averages = batch_means(slices[diagnosis.cut :], request.ratios, request.little_sums)
-        return cls(request, diagnosis, averages, stretch)
+        return cls(judged, diagnosis, judged.own_averages(averages), stretch, whole_averages=averages)
 
     @classmethod
     def of_many(cls, request: Request, ensemble: Ensemble, warmup: float | None, end: float) -> Summary:
         slices = ensemble.mean_slices()
         window = Window(warmup or 0.0, (end - (warmup or 0.0)) / len(slices), ensemble.count, warmup is None)
-        diagnosis = diagnose(request.series(slices), request.outlook, window)
+        judged = finest(request)
+        diagnosis = diagnose(judged.series_in(slices), judged.outlook, window)
         stretch = Stretch(window.start + diagnosis.cut * window.span, end, ensemble.count)
         averages = ensemble.averages(
             diagnosis.cut, share_inputs=bool(request.model.laws) and not stretch.is_terminating
         )
-        return cls(request, diagnosis, averages, stretch)
+        return cls(judged, diagnosis, judged.own_averages(averages), stretch, whole_averages=averages)
 
     def __reduce__(self) -> tuple[type[Summary], tuple[object, ...]]:
         """Without what is cached, which holds on to compiled tables."""
-        return Summary, (self.request, self.diagnosis, self.averages, self.stretch, self.other_basin, self.budget_spent)
+        return Summary, tuple(getattr(self, each.name) for each in fields(self) if each.init)
 
     @cached_property
     def traffic(self) -> Traffic:
@@ -130,7 +136,12 @@ class Summary:
     @property
     def slack(self) -> np.ndarray:
         """How far a length may be off before the load could be 1: the customers who wait, and the idle servers."""
-        return 1 + self.traffic.waiting + self.request.model.servers - self.traffic.busy_servers
+        traffic, rivals = self.traffic, self.request.outlook.rivals
+        slack = 1 + rivals.total(traffic.waiting) + self.request.model.servers - rivals.total(traffic.busy_servers)
+        if not rivals.exist:
+            return slack
+        above = self._by_chance["mean_length"].high - traffic.length  # each class has its share of the error
+        return slack * np.maximum(quotient(above, rivals.total(above)), np.finfo(float).tiny)
 
     @cached_property
     def _by_chance(self) -> dict[str, Estimate]:
@@ -160,6 +171,10 @@ class Summary:
         request, model, traffic, visits = self.request, self.request.model, self.traffic, self.return_visits
         outlook, lone_rate = request.outlook, model.service + model.negative_arrival
         stay = visits * np.where(lone_rate > 0, quotient(np.ones(len(model)), lone_rate), self._for_ever())
+        if outlook.rivals.exist:  # a rare class's customer waits as the others do, or longer if it is served last
+            behind = (stay + traffic.crowd_stay) * (1 + traffic.congestion)
+            is_rare = self.are_few(request.columns_of("mean_length")) & (stay > 0)
+            stay = np.where(is_rare, np.minimum(behind, np.maximum(stay, self.stretch.observed)), stay)
         # The largest batch may not have come yet.
         signalled = outlook.signalled if self.stretch.is_terminating else model.transitions.signalled
         removed = np.where(signalled, visits * np.minimum(outlook.largest_removal, 1 + traffic.length), 0.0)
@@ -172,7 +187,9 @@ class Summary:
             "kill_rate": removed,
         }
         if "loss_rate" in request.summed_measures:
-            most_that_come = np.where(model.transitions.fed, np.inf, outlook.initial.sum(dtype=float))
+            most_that_come = np.where(
+                outlook.rivals.largest(model.transitions.fed), np.inf, outlook.initial.sum(dtype=float)
+            )
             found["loss_rate"] = np.where(most_that_come > model.capacity, visits * self._burst("loss_rate"), 0.0)
             found["miss_rate"] = np.where(signalled, self._burst("miss_rate"), 0.0)
         if "abandon_rate" in request.summed_measures:
@@ -191,8 +208,10 @@ class Summary:
         For one server that is (1 + load) / (1 - load), or 1 + 2 * length.
         """
         traffic = self.traffic
-        crowding = np.maximum(traffic.waiting + traffic.load, quotient(traffic.load, 1 - traffic.load, np.inf))
-        return np.where(self.are_few(self.request.columns_of(name)), 1 + 2 * np.minimum(traffic.length, crowding), 1.0)
+        load, total = traffic.crowd_load, traffic.outlook.rivals.total
+        crowding = np.maximum(total(traffic.waiting) + load, quotient(load, 1 - load, np.inf))
+        burst = 1 + 2 * np.minimum(total(traffic.length), crowding)
+        return np.where(self.are_few(self.request.columns_of(name)), burst, 1.0)
 
     @cached_property
     def short_run(self) -> Doubt | None:
@@ -204,20 +223,22 @@ class Summary:
 
     @cached_property
     def _long_durations(self) -> Doubt | None:
-        return long_durations(self.traffic, self.diagnosis.growing, self.stretch)
+        return shared_delays(self.traffic, long_durations(self.traffic, self.diagnosis.growing, self.stretch))
 
     @cached_property
     def doubts(self) -> list[Doubt]:
         """All but that of a short run."""
-        if not (self.request.model.laws or self.request.initial.any() or self.other_basin or self.start_left_in):
+        is_plain = not (self.request.model.laws or self.request.initial.any() or self.request.outlook.rivals.exist)
+        if is_plain and not (self.other_basin or self.start_left_in):
             return []
         traffic, stretch = self.traffic, self.stretch
         if stretch.is_terminating:
-            return [] if self._long_durations is None else [self._long_durations]
+            return list(filter(None, [self._long_durations, rare_classes(traffic, self.diagnosis.growing, stretch)]))
         rare_trip = np.where(self.are_few(self.request.columns_of("mean_length")), self.one_more("mean_length"), 0.0)
         trip = np.maximum(rare_trip, np.where(self.diagnosis.long_enough, 0.0, self.diagnosis.memory))
         found = (
             self._long_durations,
+            rare_classes(traffic, self.diagnosis.growing, stretch),
             doubts.traces_not_yet_repeated(traffic, stretch),
             doubts.customers_yet_to_leave(traffic),
             doubts.closed_parts_left_to_chance(traffic, stretch),
@@ -243,7 +264,8 @@ class Summary:
     @cached_property
     def _magnitudes(self) -> dict[str, np.ndarray]:
         means = {name: self._by_chance[name].mean for name in self.request.promised_measures}
-        return magnitudes(means | {"mean_length": np.where(self.infinite, np.inf, means["mean_length"])})
+        means["mean_length"] = np.where(self.infinite, np.inf, means["mean_length"])
+        return magnitudes(means, classes=len(self.request.model) // len(self.request.net))
 
     def weighs_on(self, doubt: Doubt, share: float = SLIGHT_DOUBT) -> np.ndarray:
         """The queues at which a doubt is above this share of an estimate, and above what chance alone leaves open."""
@@ -275,7 +297,7 @@ class Summary:
         lasting = [doubt for doubt in self.doubts if doubt.lasting]
         extended = replace(self.stretch, end=self.stretch.end * longer)
         if self.doubted.any() and (tails := long_durations(self.traffic, self.diagnosis.growing, extended)):
-            lasting.append(tails)
+            lasting.append(shared_delays(self.traffic, tails) or tails)
         found = np.zeros(len(self.request.model), bool)
         for doubt in lasting:
             found |= self.weighs_on(doubt, precision)

@@ -42,30 +42,65 @@ class Traffic:
     @cached_property
     def congestion(self) -> np.ndarray:
         """About how many others a customer holds up: the length at one server, and none among idle servers."""
+        total = self.outlook.rivals.total
         if "servers" not in self.model.options:
-            return self.length
-        return self.waiting / self.model.servers + np.minimum(self.load, 1) ** self.model.servers
+            return total(self.length)
+        return total(self.waiting) / self.model.servers + np.minimum(self.crowd_load, 1) ** self.model.servers
+
+    @cached_property
+    def crowd_load(self) -> np.ndarray:
+        """With classes, of a cell and its rivals together."""
+        return self.outlook.rivals.total(self.load)
+
+    @cached_property
+    def crowd_stay(self) -> np.ndarray:
+        """The mean stay of a cell's rivals."""
+        total = self.outlook.rivals.total
+        return quotient(total(self.length), total(self.departures))
+
+    @cached_property
+    def share_of_queue(self) -> np.ndarray:
+        """Of the customers present at a cell's queue, or of its classes if there were none."""
+        at_queue = self.outlook.rivals.at_queue
+        weight = np.where(at_queue(self.length) > 0, self.length, 1.0)
+        return weight / at_queue(weight)
+
+    @cached_property
+    def is_captive(self) -> np.ndarray:
+        """Whether a class keeps coming to a queue with no limit, and has no way out of it that other classes lack."""
+        at_queue = self.outlook.rivals.at_queue
+        signals = self.model.negative_arrival + self.sent_on(np.ones(len(self.model)), SIGNAL)
+        has_own_signals = self.outlook.signalled & (signals > at_queue(signals, np.minimum))
+        return self.outlook.can_grow & ~has_own_signals & ~self.model.can_abandon
+
+    @cached_property
+    def servers_left(self) -> np.ndarray:
+        """Those that a cell's rivals do not need for the work that they get done."""
+        if not self.outlook.rivals.exist:
+            return self.model.servers
+        work = np.minimum(quotient(self.served, self.model.service), self.busy_servers)
+        return np.maximum(self.model.servers - (self.outlook.rivals.total(work) - work), 0)
 
     @cached_property
     def service_capacity(self) -> np.ndarray:
         """The rate of services with every server busy."""
-        return np.where(self.model.service > 0, self.model.servers, 0) * self.model.service
+        return np.where(self.model.service > 0, self.servers_left, 0) * self.model.service
 
     @cached_property
-    def _lone_rate(self) -> np.ndarray:
+    def lone_rate(self) -> np.ndarray:
         """At which a customer would leave if it were alone."""
         return self.model.service + self.model.negative_arrival
 
     @cached_property
     def stay(self) -> np.ndarray:
         """A customer's mean time at the queue, by Little's law; or by the rates, where nobody was seen to leave."""
-        by_rates = quotient(np.maximum(self.length / self.model.servers, 1), self._lone_rate)
+        by_rates = quotient(np.maximum(self.length / self.model.servers, 1), self.lone_rate)
         return np.divide(self.length, self.departures, out=by_rates, where=self.departures > 0)
 
     @cached_property
     def share_served(self) -> np.ndarray:
         """Of all who come."""
-        by_rates = quotient(self.model.service, self._lone_rate)
+        by_rates = quotient(self.model.service, self.lone_rate)
         return np.divide(self.served, self.departures + self.lost, out=by_rates, where=self.departures > 0)
 
     @cached_property
@@ -127,4 +162,7 @@ class Traffic:
         if "batch" in model.options:
             batch = removed_moment(model.batch, np.full(len(model), 1e30))
             taken = taken * (batch if model.p_kill is None else 1 + model.p_kill * (batch - 1))
-        return signals * taken
+        if not self.outlook.rivals.exist:
+            return signals * taken
+        spent_on_others = self.outlook.rivals.at_queue(self.killed) - self.killed
+        return np.maximum(signals * taken - spent_on_others, np.minimum(self.killed, signals * taken))

@@ -1,0 +1,116 @@
+"""Simulated results by class, and the tables that show them beside their queues' totals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gqsim.errors import ModelError
+from gqsim.estimate import PARTS, Estimate, PlusMinus
+from gqsim.model import CellKey, Network, QueueKey
+from gqsim.simulation.results.details import Flows, Records, SamplePath
+from gqsim.simulation.results.measured import Measured, estimate_in
+from gqsim.simulation.results.sojourns import Sojourns
+from gqsim.simulation.statistics import shares
+from gqsim.simulation.statistics.summary import Summary
+from gqsim.tables import Columns, Table, class_rows
+
+if TYPE_CHECKING:
+    from gqsim.simulation.results.run import Run
+
+
+def require_classes(net: Network) -> None:
+    if not net.classes:
+        raise ModelError("This network has no classes, so it has no results by class. Give it classes=[...].")
+
+
+def printed_by_class(
+    net: Network, comes: np.ndarray, cells: Mapping[str, Estimate], totals: Mapping[str, Estimate] | None = None
+) -> Columns:
+    """A row for each class that `comes` to a queue, after that of the queue's `totals` if they are given."""
+    labels, places = class_rows(net.names, net.classes, comes.reshape(len(net), -1), totals=totals is not None)
+    columns: dict[str, object] = dict(labels)
+    for name, by_cell in cells.items():
+        if totals is None:
+            columns[name] = PlusMinus(by_cell.reshape(-1)[places - len(net)])
+        else:
+            by_place = Estimate(*(np.append(getattr(totals[name], part), getattr(by_cell, part)) for part in PARTS))
+            columns[name] = PlusMinus(by_place[places])
+    return columns
+
+
+class RunByClass(Measured, Table):
+    """`run.by_class`: each measure of a `Run`, and `growing` and `settled`, with the shape (queues, classes).
+
+    `flows`, `trace` and `records` are the run's own, which tell the classes apart.
+    """
+
+    def __init__(self, run: Run, cells: Summary, final_state: np.ndarray) -> None:
+        self._run, self._summary, self.network = run, cells, run.network
+        self._shape = len(run.network), len(run.network.classes)
+        self.growing = cells.diagnosis.growing.reshape(self._shape)
+        self.initial_state = cells.request.initial.reshape(self._shape)
+        self.final_state = final_state.reshape(*final_state.shape[:-1], *self._shape)
+
+    def estimate(self, measure: str) -> Estimate:
+        """Any measure, by name."""
+        return estimate_in(self._summary, measure, lambda: self.sojourns).reshape(*self._shape)
+
+    @property
+    def settled(self) -> np.ndarray:
+        return self._summary.settled.reshape(self._shape)
+
+    @property
+    def growth_rate(self) -> Estimate:
+        return self._summary.growth_rate.reshape(*self._shape)
+
+    @property
+    def flows(self) -> Flows | None:
+        return self._run.flows
+
+    @property
+    def trace(self) -> SamplePath | None:
+        return self._run.trace
+
+    @property
+    def records(self) -> Records | None:
+        return self._run.records
+
+    @cached_property
+    def sojourns(self) -> Sojourns:
+        """By the class that a customer has at each queue."""
+        return Sojourns(self._summary, whole_network=False)
+
+    @cached_property
+    def end_to_end(self) -> Sojourns:
+        """By the class in which a customer entered the network: an entry for each class."""
+        return Sojourns(self._summary, whole_network=True)
+
+    def length_distribution(self, queue: QueueKey | CellKey, customer_class: str | int | None = None) -> Estimate:
+        """Of one class at one queue, given as a pair or as two arguments."""
+        pair = queue if customer_class is None else (queue, customer_class)
+        return shares.time_at_each_length(self._summary, self._summary.request.model.names.index(pair))
+
+    def title(self) -> str:
+        return self._run.title().replace("Simulation", "Simulation by class", 1)
+
+    def columns(self) -> Columns:
+        columns: dict[str, object] = dict(class_rows(self.network.names, self.network.classes)[0])
+        for measure in self._run.shown_measures():
+            columns |= self.estimate(measure).named_columns(measure)
+        return {**columns, "growing": self.growing.ravel(), "settled": self.settled.ravel()}
+
+    def shown_columns(self) -> Columns:
+        return self.printed(self._run.shown_measures(), totals=False)
+
+    def printed(self, measures: list[str], *, totals: bool) -> Columns:
+        cells = {measure: self.estimate(measure) for measure in measures}
+        by_queue = {measure: self._run.estimate(measure) for measure in measures} if totals else None
+        return printed_by_class(self.network, self._summary.request.outlook.occupied, cells, by_queue)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._run.notes
