@@ -76,7 +76,7 @@ class Play:
         positions = iter(range(sum(map(len, rooms))))
         self.rooms = [[Customer(*customer, next(positions)) for customer in room] for room in rooms]
         self.lines, self.down = [list(line) for line in lines], list(down)
-        self.counted = []  # as (measure, queue, class)
+        self.counted = []  # as (measure or fate, queue, class)
         self.fates = {}  # by the position that the customer had
 
     def state(self):
@@ -161,7 +161,7 @@ class Play:
 
     def leave(self, i, customer, measure, fate):
         self.rooms[i].remove(customer)
-        self.counted.append((measure, i, customer.kind))
+        self.counted += [(measure, i, customer.kind), (fate, i, customer.kind)]
         self.fates[customer.was] = fate
 
     def arrive(self, i, k):

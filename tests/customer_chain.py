@@ -19,7 +19,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import expm_multiply, splu, spsolve
 
 FATES = ("served", "killed", "moved", "abandoned")
-RATES = ("throughput", "kill_rate", "loss_rate", "abandon_rate")
+RATES = ("throughput", "kill_rate", "loss_rate", "abandon_rate", *FATES)
 LEVELS = ("mean_length", "load", "waiting", "blocked", "held", "downtime")
 """`waiting` is the number without a server, and `held` the number blocked."""
 
@@ -117,19 +117,28 @@ class CustomerChain:
         left = set(part[rows[part[rows] != part[columns]]].tolist())
         return [np.flatnonzero(part == k) for k in range(count) if k not in left]
 
-    @property
-    def can_deadlock(self):
-        """Whether the network can come to a point from which those blocked on some queue never move again."""
-        lines = [[self.states[k][1] for k in part] for part in self.closed_parts]
+    @cached_property
+    def deadlocks(self):
+        """The closed parts in which those blocked on some queue never move again."""
         moves_in = defaultdict(set)
         for _, source, target, came_from, _ in self._moves:
             queues = [i for i, room in enumerate(self.states[target][0]) for _ in room]
             moves_in[source].update(i for i, was in zip(queues, came_from, strict=True) if was is None)
-        return any(
-            all(line[j] for line in of_part) and not any(j in moves_in[k] for k in part)
-            for part, of_part in zip(self.closed_parts, lines, strict=True)
-            for j in range(self.rules.n)
-        )
+
+        def never_moves(part, j):
+            return all(self.states[k][1][j] and j not in moves_in[k] for k in part)
+
+        return [part for part in self.closed_parts if any(never_moves(part, j) for j in range(self.rules.n))]
+
+    @property
+    def can_deadlock(self):
+        return bool(self.deadlocks)
+
+    @property
+    def longest_time_to_settle(self):
+        """The mean time to reach a closed part, from the state that is farthest from one."""
+        passing = np.setdiff1d(np.arange(len(self.states)), np.concatenate(self.closed_parts))
+        return spsolve(-self.generator[passing][:, passing].tocsc(), np.ones(len(passing))).max()
 
     @cached_property
     def stationary(self):
@@ -166,8 +175,8 @@ class CustomerChain:
         def total(values):
             return np.bincount(cells, values, np.prod(self.shape)).reshape(self.shape)
 
-        rate = total(weights * ends[fate])
-        present = total(destined) + (self.by_class()["held"] if fate == "served" else 0)
+        measures = self.by_class()
+        rate, present = measures[fate], total(destined) + (measures["held"] if fate == "served" else 0)
         waiting = total(destined * is_waiting)
         return {"rate": rate, "mean_response": _ratio(present, rate), "mean_wait": _ratio(waiting, rate)}
 
