@@ -17,6 +17,9 @@ cdef enum Status:
     ABSENT, WAITS, SERVING, BLOCKED
 
 
+cdef double SHARING_ERROR  # the rounding that sharing leaves in a time, as a share of the clock's reading
+
+
 cdef class CustomerKernel(EventKernel):
     cdef Pool pool  # position i is the anchor of room i
     cdef Room *rooms  # by place

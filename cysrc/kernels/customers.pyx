@@ -30,7 +30,7 @@ from .steps cimport class_of, complete_service, queue_of, send_on
 
 # Rounding errors, as shares of the clock's reading: of a difference of two readings, and of the many steps of sharing.
 cdef double SUBTRACTION_ERROR = 2.0**-50
-cdef double SHARING_ERROR = 2.0**-46
+SHARING_ERROR = 2.0**-46
 
 
 class TooManyCustomers(Exception):

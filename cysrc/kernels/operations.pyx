@@ -22,7 +22,7 @@ from ..structures.sampling cimport next_exponential
 from ..structures.tournament cimport due_at, schedule
 from .classes cimport ClassKernel
 from .clock cimport duration_of, time_of
-from .customers cimport ABSENT, BLOCKED, SERVING, WAITS, Status, count_at_cell, update_room_clock
+from .customers cimport ABSENT, BLOCKED, SERVING, SHARING_ERROR, WAITS, Status, count_at_cell, update_room_clock
 from .deadlock cimport is_stuck
 from .pool cimport HELD, PRESENT, WAITING, Customer
 from .rooms cimport Room, link, newest, oldest, start_serving, stop_serving, unlink
@@ -141,6 +141,8 @@ cdef class OperationsKernel(ClassKernel):
                 station.is_out_of_order = False
                 self.preempt_all(i)
         ClassKernel.reschedule(self, i)
+        if room.servers == 0 and is_done_as_the_shift_ends(self, i):
+            schedule(self.calendar, self.first_completion + i, self.clock.ticks)
 
         cdef double deadline = self.pool.layers[HELD][annex.heap.members[0]].work if annex.heap.count else INFINITY
         if self.operations.has_patience and deadline != due_at(self.calendar, self.first_deadline + i):
@@ -399,6 +401,15 @@ cdef inline void start_shift(OperationsKernel kernel, Py_ssize_t i, int64_t shif
     kernel.stations[i].shift = shift
     kernel.stations[i].on_duty = kernel.operations.staffing[shift]
     set_timer(kernel, i, next_duration(kernel.durations, kernel.operation[i].shift_law))
+
+
+cdef inline bint is_done_as_the_shift_ends(OperationsKernel kernel, Py_ssize_t i) noexcept nogil:
+    """Shared servers go at once, but one whose work is all done does not stay for the next shift."""
+    cdef Room *room = kernel.rooms + i
+    if room.heap.count == 0 or room.is_stopped or kernel.stations[i].blocked >= kernel.rules[i].servers:
+        return False
+    cdef double work_left = kernel.pool.customers[room.heap.members[0]].work - room.clock
+    return kernel.rules[i].discipline == DISCIPLINE_PS and work_left <= SHARING_ERROR * kernel.clock.ticks
 
 
 cdef inline Levels *settled_levels(OperationsKernel kernel, Py_ssize_t place) noexcept nogil:

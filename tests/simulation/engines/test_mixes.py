@@ -14,7 +14,7 @@ SLICES, ERRORS = 64, 8
 """A mean of 64 slices is 8 standard errors off once in 3e10 times, and a test has some 200 means."""
 
 FEW_EVENTS = 60
-"""Of something so rare that the slices do not tell its variance, a run may see this many more or fewer than its mean."""
+"""Of something so rare that the slices do not tell its variance, a run may be this many from its mean."""
 
 SUMS = {"busy_time": "load", "length_time": "mean_length", "services": "throughput", "kills": "kill_rate"}
 SUMS |= {"abandons": "abandon_rate", "waiting_time": "waiting", "blocked_time": "blocked", "down_time": "downtime"}
@@ -36,7 +36,10 @@ def by_place(net, cells):
 
 def pairs_to_compare(net, chain, request, rows):
     """Each as (a name, its values in every slice, their true mean)."""
-    exact, parts = chain.by_class(), {name: np.array([request.part(name, row) for row in rows]) for name in request.shapes}
+    exact, parts = (
+        chain.by_class(),
+        {name: np.array([request.part(name, row) for row in rows]) for name in request.shapes},
+    )
     for k, name in enumerate(request.kernel_sums):
         if name == "down_time":
             yield name, parts["measures"][:, k], exact["downtime"][net.compiled.queue_of, 0]

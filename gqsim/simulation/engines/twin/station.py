@@ -166,6 +166,8 @@ class Station:
 
     def time_to_completion(self) -> Time:
         work_left, pace = min((visit.work_left for visit in self.serving), default=math.inf), self.pace
+        if not work_left and not self.is_down and len(self.blocked) < self.most_servers:
+            return 0  # even if the last of the shared servers has just gone off duty
         if not pace:
             return math.inf
         return work_left if pace == 1 else work_left / pace  # dividing by 1 would make a float of an int
