@@ -8,7 +8,7 @@ from gqsim.errors import ModelError
 from gqsim.model import Given, Network, rate_rows, require_network
 from gqsim.solver.equations import Equations
 from gqsim.solver.parts import possible_transitions
-from gqsim.solver.product_form import require_product_form
+from gqsim.solver.product_form import FEATURES, require_product_form
 from gqsim.solver.traffic import equations_of
 
 REMEDY = "solve_loads needs that. Call solve or simulate for each row of rates instead."
@@ -25,7 +25,7 @@ def solve_loads(net: Network, *, arrival: Given = None, negative_arrival: Given 
     """
     require_network(net)
     model = net.compiled
-    if model.laws:
+    if model.laws or not model.features <= FEATURES:
         require_product_form(model, REMEDY)
     plus = rate_rows("arrival", model.arrival if arrival is None else arrival, model.names)
     minus = rate_rows(

@@ -54,7 +54,7 @@ class OpenQueue:
         """The law of this length plus one of law `law`, as far as that goes."""
         total, last = _convolved(law, self.head[:-1]), len(self.head) - 1
         if last < len(law):
-            total[last:] += self.head[last] * _geometric_sums(law[: len(law) - last], self.ratio)
+            total[last:] += self.head[last] * geometric_sums(law[: len(law) - last], self.ratio)
         total[total < NEGLIGIBLE] = 0
         return total
 
@@ -116,7 +116,7 @@ class ClosedNetwork:
             queue, rest = self.open_queues[k], after.pop()
             most_waiting = self.population - int(self.servers[k])
             # Summing twice weights a queue of j waiting customers by j ratio^(j - 1).
-            weighted = _geometric_sums(_geometric_sums(law[:most_waiting], queue.ratio), queue.ratio)
+            weighted = geometric_sums(geometric_sums(law[:most_waiting], queue.ratio), queue.ratio)
             self.mean_queued[k] = queue.head[-1] * queue.ratio * (weighted[::-1] @ rest[:most_waiting])
             law = queue.added_to(law)
         return law
@@ -178,10 +178,10 @@ def _convolved(law: np.ndarray, other: np.ndarray) -> np.ndarray:
     return total
 
 
-def _geometric_sums(values: np.ndarray, ratio: float) -> np.ndarray:
-    """sums[n] = Σ_j ratio^j values[n - j], with the number of terms doubled in each pass."""
+def geometric_sums(values: np.ndarray, ratio: float) -> np.ndarray:
+    """sums[n] = Σ_j ratio^j values[n - j] along the last axis, with the number of terms doubled in each pass."""
     sums, terms = values * LIFT, 1
-    while terms < len(sums) and ratio**terms > NEGLIGIBLE:
-        sums[terms:] += ratio**terms * sums[:-terms]
+    while terms < sums.shape[-1] and ratio**terms > NEGLIGIBLE:
+        sums[..., terms:] += ratio**terms * sums[..., :-terms]
         terms *= 2
     return sums / LIFT

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
 from gqsim.errors import NoProductFormError
 from gqsim.model import CUSTOMER, Compiled, Network
 from gqsim.solver import marginals
+from gqsim.solver.classes.closed import solve_closed
+from gqsim.solver.classes.lattice import OPEN
+from gqsim.solver.classes.stations import Station, Stations
 from gqsim.solver.convolution import ClosedNetwork
-from gqsim.solver.equations import Equations, State
+from gqsim.solver.open_part import OpenPart
 from gqsim.solver.parts import Parts, parts_of
 from gqsim.solver.pieces import Piece, TabulatedLength, with_pieces
-from gqsim.solver.service_laws import equivalent_rate, settle
-from gqsim.solver.solution import Solution
+from gqsim.solver.solution import LengthLaw, Solution
 from gqsim.solver.stationary import long_run_probabilities
-from gqsim.solver.traffic import equations_of, fixed_point, open_solution
+from gqsim.solver.traffic import fixed_point, open_solution
 
 LONGEST_TABLE = 2 * 10**7
 """Of a lone queue's lengths."""
@@ -25,69 +27,63 @@ LONGEST_TABLE = 2 * 10**7
 def solve_product_form(net: Network) -> Solution:
     """For a network that `PRODUCT_FORM` accepts."""
     model = net.compiled
-    if not model.laws and "population" not in model.options and "capacity" not in model.options:
+    if not (model.laws or model.classes or "population" in model.options or "capacity" in model.options):
         return open_solution(net, *fixed_point(model))
-    return solve_without(net, parts_of(model), np.zeros(len(model), bool))
+    return solve_beside(net, "product_form", [])
 
 
-def solve_without(net: Network, parts: Parts, left_out: np.ndarray) -> Solution:
-    """The product form, with the lone queues that are `left_out` taken as empty."""
-    model = net.compiled
-    equations, state, residual = _solve_equations(parts, left_out)
-    rest = open_solution(net, equations, state)
-    unstable = rest.saturated & model.queues_using("service=law")
-    if unstable.any():
-        raise NoProductFormError(
-            f"The product form does not cover queue {model.names[int(unstable.argmax())]!r}: it is saturated, "
-            "and its service times are not exponential."
-        )
-    service, signals = equations.service, rest.signal_rate_in / model.servers
-    pieces = _closed_pieces(parts, service, signals)
-    for i in np.flatnonzero(parts.erlang_loss & ~left_out).tolist():
-        pieces.append(truncated_queue(model, i, service[i], signals[i]))
-    return with_pieces(replace(rest, residual=residual), pieces)
+def solve_beside(net: Network, method: str, lone: Sequence[Piece]) -> Solution:
+    """The product form of all but some `lone` queues, which have been solved otherwise."""
+    model, parts = net.compiled, parts_of(net.compiled)
+    left_out = np.zeros(len(model), bool)
+    for piece in lone:
+        left_out[piece.queues] = True
+    rest = OpenPart(parts, left_out)
+    pieces = [*lone, *_closed_pieces(parts, rest)]
+    for queue, cells in parts.by_queue(parts.erlang_loss & ~left_out):
+        pieces.append(truncated_queue(model, queue, cells, rest.service[cells], rest.signals[cells]))
+    return with_pieces(net, method, rest.values, rest.residual, pieces)
 
 
-def _solve_equations(parts: Parts, left_out: np.ndarray) -> tuple[Equations, State, float]:
-    """The open part's traffic equations, with an equivalent rate for each law; their solution; and its residual."""
-    model = parts.model
-    is_open = parts.fed & ~parts.erlang_loss & ~left_out
-    outside = np.array([(model.arrival + model.reset_arrival) * is_open, model.negative_arrival])[:, :, None]
-    laws, service = model.laws.get("service", {}), model.service.copy()
-    has_law = model.queues_using("service=law") & parts.lasting & ~left_out
-    for i in np.flatnonzero(has_law & ~parts.hit).tolist():
-        service[i] = equivalent_rate(laws[i], 0.0)
-    hit = np.flatnonzero(has_law & parts.hit)
-
-    def solved() -> tuple[Equations, State]:
-        equations = equations_of(model, service)
-        return equations, equations.solve(outside, is_open[:, None])
-
-    def signals_now() -> np.ndarray:
-        """Customers that signals take for each busy server and unit of time."""
-        equations, state = solved()
-        busy, taken = state.load[hit, 0], equations.removal(state)[0][hit, 0]
-        return state.inflow[1, hit, 0] * np.divide(taken, busy, out=1 / model.servers[hit], where=busy > 0)
-
-    def signals_after(signals: np.ndarray) -> np.ndarray:
-        service[hit] = [equivalent_rate(laws[i], rate) for i, rate in zip(hit.tolist(), signals, strict=True)]
-        return signals_now()
-
-    residual = 0.0
-    if len(hit):
-        signals, residual = settle(signals_after, signals_now())
-        signals_after(signals)
-    equations, state = solved()
-    return equations, state, max(residual, float(state.residual[0]))
-
-
-def _closed_pieces(parts: Parts, service: np.ndarray, signals: np.ndarray) -> list[Piece]:
-    """`service` and `signals` are the rates for each busy server. In a closed part every signal moves a customer."""
+def _closed_pieces(parts: Parts, rest: OpenPart) -> list[Piece]:
     if not parts.closed.any():
         return []
+    model, pieces = parts.model, []
+    traffic = np.where(parts.closed, _demands(parts, rest.service, rest.signals), rest.values["busy_servers"])
+    for group in parts.closed_groups() if model.classes else [[queues] for queues in parts.closed_parts()]:
+        lengths: LengthLaw
+        if model.classes:
+            places, lengths, busy, queued = _shared_queues(parts, group, traffic)
+        else:
+            (places,) = group
+            lengths = ClosedNetwork(places, traffic[places], model.servers[places], int(parts.population[places[0]]))
+            busy, queued = lengths.busy_servers, lengths.mean_queued
+        pieces.append(Piece(places, lengths, busy, queued, busy * rest.service[places], busy * rest.signals[places]))
+    return pieces
+
+
+def _shared_queues(
+    parts: Parts, group: list[np.ndarray], traffic: np.ndarray
+) -> tuple[np.ndarray, Stations, np.ndarray, np.ndarray]:
+    """The cells of the queues that a group of closed parts visits, and what `solve_closed` gives for them."""
+    group = sorted(group, key=lambda cells: parts.population[cells[0]])
+    axes = np.full(len(parts.model), OPEN)
+    for axis, cells in enumerate(group):
+        axes[cells] = axis
+    visited = parts.by_queue(parts.anywhere(axes != OPEN) & parts.lasting)
+    stations = [Station(i, cells, traffic[cells], axes[cells], parts.model.servers[i]) for i, cells in visited]
+    solved = solve_closed(stations, [int(parts.population[cells[0]]) for cells in group])
+    return np.concatenate([cells for _, cells in visited]), *solved
+
+
+def _demands(parts: Parts, service: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """The share of time that a customer alone in its closed part would spend at each place.
+
+    `service` and `signals` are the rates for each busy server. In a closed part every signal moves a customer.
+    """
     from scipy.sparse import csr_array
 
-    model, pieces = parts.model, []
+    model, demand = parts.model, np.zeros(len(parts.model))
     links = model.transitions
     inside = np.append(parts.closed, False)
     moves = inside[links.source] & inside[links.target] & (links.kind == CUSTOMER)
@@ -95,28 +91,32 @@ def _closed_pieces(parts: Parts, service: np.ndarray, signals: np.ndarray) -> li
     speed_up = np.divide(service, model.service, out=np.zeros(len(model)), where=model.service > 0)
     rates = links.rate[moves] * np.where(triggered, signals[source], speed_up[source])
     one_customer = csr_array((rates, (source, target)), (len(model), len(model)))
-    for queues in parts.closed_parts():
-        demand = long_run_probabilities(one_customer[queues][:, queues])
-        closed = ClosedNetwork(queues, demand, model.servers[queues], int(parts.most_present[queues[0]]))
-        busy = closed.busy_servers
-        pieces.append(Piece(queues, closed, busy, closed.mean_queued, busy * service[queues], busy * signals[queues]))
-    return pieces
+    for places in parts.closed_parts():
+        demand[places] = long_run_probabilities(one_customer[places][:, places])
+    return demand
 
 
-def truncated_queue(model: Compiled, i: int, service: float, signals: float) -> Piece:
-    """A lone queue with finite room, whose law is that without the limit, cut off there and scaled up."""
-    arrival, servers, capacity = model.arrival[i], model.servers[i], model.capacity[i]
-    offered = arrival / (service + signals) if service + signals > 0 else np.inf
-    if marginals.longest_length(offered, servers, capacity) > LONGEST_TABLE:
-        raise NoProductFormError(f"The product form of queue {model.names[i]!r} has too many lengths to sum.")
-    table = marginals.truncated(offered, servers, capacity)
-    lengths = np.arange(len(table))
-    busy = table @ np.minimum(lengths, servers)
+def truncated_queue(model: Compiled, queue: int, cells: np.ndarray, service: np.ndarray, signals: np.ndarray) -> Piece:
+    """A lone queue with finite room, whose law is that without the limit, cut off there and scaled up.
+
+    `cells` are those that have arrivals; without classes, the queue itself.
+    """
+    arrival, servers, capacity = model.arrival[cells], model.servers[queue], model.capacity[queue]
+    offered = np.divide(arrival, service + signals, out=np.full(len(cells), np.inf), where=service + signals > 0)
+    if marginals.longest_length(offered.sum(), servers, capacity) > LONGEST_TABLE:
+        raise NoProductFormError(f"The product form of queue {model.names[queue]!r} has too many lengths to sum.")
+    table = marginals.truncated(offered.sum(), servers, capacity)
+    law: LengthLaw = TabulatedLength(table[0], table[1:].sum(), table)
+    share, lengths = np.ones(1), np.arange(len(table))
+    if len(cells) > 1:
+        station = Station(queue, cells, offered, np.full(len(cells), OPEN), servers, table)
+        law, share = Stations([station]), station.share
+    busy = share * (table @ np.minimum(lengths, servers))
     return Piece(
-        i,
-        TabulatedLength(table[0], table[1:].sum(), table),
+        cells,
+        law,
         busy_servers=busy,
-        mean_queued=table @ np.maximum(lengths - servers, 0),
+        mean_queued=share * (table @ np.maximum(lengths - servers, 0)),
         throughput=busy * service,
         kill_rate=busy * signals,
         loss_rate=arrival * table[-1] if len(table) > capacity else 0.0,

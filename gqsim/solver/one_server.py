@@ -41,7 +41,7 @@ def general_service(model: Compiled, i: int) -> Piece:
     if is_preemptive:
         queued, lengths = load**2 / (1 - load), GeometricLength(1 - load, load, ratio=load, stop=1 - load)
     else:
-        square = 2 * outlasts_two(law, signals, 0.0) / signals**2 if signals else moment_of(law, 2)
+        square = holding_moments(law, signals)[1]
         queued, lengths = arrival**2 * square / (2 * (1 - load)), EmbeddedLength(1 - load, load, law, arrival, signals)
     return Piece(i, lengths, load, queued, throughput=arrival * served, kill_rate=signals * load)
 
@@ -91,6 +91,12 @@ def _saturated(i: int, throughput: float, kill_rate: float, growth: float) -> Pi
 def _time_until(law: Law, rate: float) -> float:
     """The mean of the shorter of S and an exponential time of this rate."""
     return law.one_minus_laplace(rate) / rate if rate else moment_of(law, 1)
+
+
+def holding_moments(law: Law, signals: float) -> tuple[float, float]:
+    """The mean and the mean square of a service that the first signal cuts short."""
+    square = 2 * outlasts_two(law, signals, 0.0) / signals**2 if signals else moment_of(law, 2)
+    return _time_until(law, signals), square
 
 
 def _rate_at_which(law: Law, time: float) -> float:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 from typing import TypeVar
 
 import numpy as np
 
+from gqsim.model import Network
+from gqsim.solver.classes.lengths import OpenLengths, SharedCellsOnly
+from gqsim.solver.marginals import IndependentLengths
+from gqsim.solver.parts import parts_of
 from gqsim.solver.solution import LengthLaw, Solution
 
 Value = TypeVar("Value")
@@ -18,7 +22,7 @@ MEASURES = ("busy_servers", "mean_queued", "throughput", "kill_rate", "loss_rate
 
 @dataclass
 class Piece:
-    """The steady state of some queues. Each measure is as in `Solution`, for those queues."""
+    """The steady state of some queues. Each measure is as in `Solution`, for those queues, or their cells."""
 
     queues: np.ndarray | int
     lengths: LengthLaw
@@ -26,31 +30,44 @@ class Piece:
     mean_queued: np.ndarray | float
     throughput: np.ndarray | float
     kill_rate: np.ndarray | float
-    loss_rate: float = 0.0
-    growth_rate: float = 0.0
-    saturated: bool = False
+    loss_rate: np.ndarray | float = 0.0
+    growth_rate: np.ndarray | float = 0.0
+    saturated: np.ndarray | bool = False
 
 
-def with_pieces(rest: Solution, pieces: Sequence[Piece]) -> Solution:
-    """Fill in the pieces' queues, which are empty in `rest`."""
-    if not pieces:
-        return rest
-    model = rest.network.compiled
-    values = {name: getattr(rest, name).copy() for name in MEASURES}
-    owner = np.zeros(len(model), int)
+def with_pieces(
+    net: Network, method: str, rest: dict[str, np.ndarray], residual: float, pieces: Sequence[Piece]
+) -> Solution:
+    """`rest` has the open product form's values by place. The pieces take the place of some of its queues."""
+    model, parts = net.compiled, parts_of(net.compiled)
+    lengths: LengthLaw = IndependentLengths(rest["busy_servers"], net)
+    if model.classes:
+        lengths = OpenLengths(model.with_totals(rest["busy_servers"]), net, parts.places)
+    if pieces:
+        rest, owner = _filled_in(rest, pieces, model.servers)
+        if model.classes:
+            owner = parts.places.by_class(owner).max(1)[parts.places.queue_of]
+        lengths = IndependentPieces([lengths, *(piece.lengths for piece in pieces)], owner)
+    if model.classes:
+        lengths = SharedCellsOnly(lengths, parts.places, parts.lasting)
+    return Solution.from_places(net, method, rest, residual=residual, lengths=lengths)
+
+
+def _filled_in(
+    rest: dict[str, np.ndarray], pieces: Sequence[Piece], servers: np.ndarray
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The values by place; and for each place the number of its piece, from 1."""
+    values = {"loss_rate": np.zeros(len(servers))} | {name: each.copy() for name, each in rest.items()}
+    owner = np.zeros(len(servers), int)
     for k, piece in enumerate(pieces, start=1):
         owner[piece.queues] = k
         for name in MEASURES:
             values[name][piece.queues] = getattr(piece, name)
     arriving = values["throughput"] + values["kill_rate"] + values["loss_rate"] + values["growth_rate"]
-    return replace(
-        rest,
-        **values,
-        load=values["busy_servers"] / model.servers,
-        mean_length=np.where(owner > 0, values["busy_servers"] + values["mean_queued"], rest.mean_length),
-        positive_rate_in=np.where(owner > 0, arriving, rest.positive_rate_in),
-        lengths=IndependentPieces([rest.lengths, *(piece.lengths for piece in pieces)], owner),
-    )
+    values["load"] = values["busy_servers"] / servers
+    values["mean_length"] = np.where(owner > 0, values["busy_servers"] + values["mean_queued"], rest["mean_length"])
+    values["positive_rate_in"] = np.where(owner > 0, arriving, rest["positive_rate_in"])
+    return values, owner
 
 
 @dataclass(eq=False)

@@ -12,11 +12,9 @@ import numpy as np
 
 from gqsim.errors import NoProductFormError
 from gqsim.model import Backend, Compiled, Trace
-from gqsim.solver.parts import Parts, parts_of, possible_transitions
+from gqsim.solver.classes.conditions import Sharing
+from gqsim.solver.parts import Gap, Parts, parts_of, possible_transitions
 from gqsim.solver.service_laws import moment_of
-
-Gap = tuple[np.ndarray, str]
-"""The queues that break a condition, and what is then true of such a queue."""
 
 FEATURES = frozenset(
     {"arrival", "negative_arrival", "service", "p_plus", "p_minus", "population"}
@@ -27,9 +25,15 @@ FEATURES = frozenset(
     | {"capacity", "protect_service", "arrival=law", "negative_arrival=law", "service=law"}
 )
 
+CLASS_FEATURES = frozenset({"classes", "priority", "discipline=priority", "discipline=priority_preemptive"})
+
 
 def unpopulated_part(model: Compiled) -> str | None:
-    """The refusal, under every method, of a closed part whose population is not given."""
+    """The refusal, under every method, of a closed part whose population is not given.
+
+    With classes it is of whole queues: a class that nobody belongs to, beside others, is simply absent.
+    """
+    model = model.pooled
     closed = parts_of(model).unpopulated if "population" in model.options else possible_transitions(model).closed()
     if not np.count_nonzero(closed):
         return None
@@ -47,6 +51,10 @@ def gaps(parts: Parts, exempt_from_capacity: np.ndarray) -> Iterator[Gap]:
     yield from _common_gaps(parts, exempt_from_capacity)
     if "service" in model.laws:
         yield from _service_law_gaps(parts)
+    if "arrival_batch" in model.options:
+        yield (model.arrival > 0) & (model.arrival_batch != 1), "its customers arrive in batches"
+    if model.classes:
+        yield from Sharing(parts).gaps()
     if not model.features.isdisjoint(("reset_arrival", "p_reset")):  # a refill is defined by the traffic equations
         yield from ((queues, f"{reason}, in a network with resets") for queues, reason in _traffic_gaps(parts))
 
@@ -60,8 +68,9 @@ def _traffic_gaps(parts: Parts) -> Iterator[Gap]:
 
 def _common_gaps(parts: Parts, exempt_from_capacity: np.ndarray) -> Iterator[Gap]:
     model, present = parts.model, parts.present
+    is_queue = np.arange(len(model)) < model.queues.size
     for key in ("arrival", "negative_arrival"):
-        yield from _not_exponential(model, key, present, "not exponential")
+        yield from _not_exponential(model, key, present | (parts.anywhere(present) & is_queue), "not exponential")
     if "capacity" in model.options:
         yield present & (model.capacity < parts.most_present) & ~exempt_from_capacity, "its capacity is finite"
     if "protect_service" in model.options:
@@ -89,14 +98,11 @@ def _service_law_gaps(parts: Parts) -> Iterator[Gap]:
         if parts.lasting[i] and not is_trace[i]:
             has_no_mean[i] = law.mean == 0 or (not parts.hit[i] and moment_of(law, 1) == np.inf)
 
-    room = np.minimum(model.capacity, parts.most_present)
-    all_served = (model.discipline == "ps") | (model.servers >= room)
-    newest_served = (model.discipline == "lcfs_preemptive") & (model.servers == 1)
-    takes_evenly = (model.victim == "in_service") | (model.victim == "random")
-    choice_matters = parts.lasting & parts.hit & (room > 1)
+    all_served, newest_served = parts.all_served, parts.newest_served
+    choice_matters = parts.lasting & parts.hit & (parts.room > 1)
     in_step = np.zeros(len(model), bool)
     for queues in parts.closed_parts():
-        in_step[queues] = parts.most_present[queues[0]] > 1 and (has_no_density & ~parts.hit)[queues].all()
+        in_step[queues] = parts.most_present[queues].max() > 1 and (has_no_density & ~parts.hit)[queues].all()
 
     conditions = [
         (parts.present & is_trace, "not independent draws"),
@@ -104,7 +110,7 @@ def _service_law_gaps(parts: Parts) -> Iterator[Gap]:
             parts.lasting & ~all_served & ~newest_served,
             'not exponential, which needs "ps", "lcfs_preemptive" at one server, or a server for everyone',
         ),
-        (choice_matters & ~newest_served & ~takes_evenly, 'not exponential, and the victim is not "random"'),
+        (choice_matters & ~newest_served & ~parts.takes_evenly, 'not exponential, and the victim is not "random"'),
         (
             choice_matters & (model.batch != 1) & (model.capacity < np.inf) & ~parts.closed,
             "not exponential, its capacity is finite, and signals remove batches",
@@ -133,7 +139,8 @@ def first_gap(model: Compiled, found: Iterator[Gap]) -> str | None:
 
 
 def _is_unconditional(model: Compiled) -> bool:
-    return not model.laws and model.options.keys().isdisjoint(("servers", "capacity", "protect_service", "population"))
+    conditional = ("servers", "capacity", "protect_service", "population")
+    return not (model.laws or model.classes) and model.options.keys().isdisjoint(conditional)
 
 
 def _product_form_refusal(model: Compiled) -> str | None:
@@ -151,7 +158,7 @@ def _traffic_refusal(model: Compiled) -> str | None:
     return gap and f"{TRAFFIC.name} does not cover {gap}"
 
 
-PRODUCT_FORM = Backend("The product form", FEATURES, conditions=(_product_form_refusal,))
+PRODUCT_FORM = Backend("The product form", FEATURES | CLASS_FEATURES, conditions=(_product_form_refusal,))
 
 TRAFFIC = Backend(
     "The product form of open, exponential networks", FEATURES, conditions=(unpopulated_part, _traffic_refusal)
@@ -160,12 +167,16 @@ TRAFFIC = Backend(
 
 
 def has_product_form(model: Compiled) -> bool:
-    """Whether it is open and exponential, and the traffic equations give its steady state. They are not solved."""
+    """Whether it is open, exponential and without classes, and the traffic equations give its steady state."""
     return TRAFFIC.accepts(model)
 
 
 def require_product_form(model: Compiled, remedy: str = "") -> None:
     """Refuse what `has_product_form` does not accept."""
+    if model.classes:
+        raise NoProductFormError(
+            f"The network has {model.describe('classes')}, and so no traffic equations by queue. {remedy}".rstrip()
+        )
     if not has_product_form(model):
         raise NoProductFormError(f"{TRAFFIC.refusal(model)} {remedy}".rstrip())
 

@@ -26,8 +26,13 @@ def solve_traffic(net: Network) -> Solution:
 
 
 def open_solution(net: Network, equations: Equations, state: State) -> Solution:
-    """The measures that follow from solved traffic equations."""
-    model = net.compiled
+    values = open_values(net.compiled, equations, state)
+    lengths = marginals.IndependentLengths(values["busy_servers"], net)
+    return Solution.from_places(net, "product_form", values, residual=float(state.residual[0]), lengths=lengths)
+
+
+def open_values(model: Compiled, equations: Equations, state: State) -> dict[str, np.ndarray]:
+    """The measures that follow from solved traffic equations, with each place taken as a queue of its own."""
     busy, plus, minus = state.load[: len(model), 0], state.inflow[0, :, 0], state.inflow[1, :, 0]
     servers = model.options.get("servers")
     saturated = busy > (CRITICAL if servers is None else CRITICAL * servers)
@@ -41,7 +46,7 @@ def open_solution(net: Network, equations: Equations, state: State) -> Solution:
     if np.count_nonzero(saturated):
         growth_rate[saturated] = np.maximum(customers - kill_rate - throughput, 0)[saturated]
     mean_length, mean_queued = marginals.means(busy, servers)
-    values = {
+    return {
         "load": busy if servers is None else busy / servers,
         "mean_length": mean_length,
         "mean_queued": mean_queued,
@@ -53,8 +58,6 @@ def open_solution(net: Network, equations: Equations, state: State) -> Solution:
         "positive_rate_in": np.maximum(customers, 0),
         "signal_rate_in": minus,
     }
-    lengths = marginals.IndependentLengths(busy, net)
-    return Solution.from_places(net, "product_form", values, residual=float(state.residual[0]), lengths=lengths)
 
 
 def fixed_point(model: Compiled) -> tuple[Equations, State]:
