@@ -56,6 +56,12 @@ class Sharing:
     def _signal_gaps(self) -> Iterator[Gap]:
         parts, model = self.parts, self.model
         aimed, in_service = self.aimed & self.crowded, model.victim == "in_service"
+        # There the age of those in service tells of past departures, and so would the class of a victim by age.
+        hides_ages = np.isin(model.discipline, ("lcfs", "random")) & ~parts.all_served
+        yield (
+            self.crowded & self.unaimed & hides_ages & ~parts.takes_evenly,
+            'several classes wait under "lcfs" or "random", and signals take the newest or the oldest',
+        )
         misses_by_itself = in_service & (model.servers == 1) & (model.discipline != "ps")
         yield (
             aimed & (model.signal_hit == "always") & ~misses_by_itself,
