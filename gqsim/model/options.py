@@ -104,7 +104,7 @@ def batch(value: object) -> Size | BatchLaw:
 
 def arrival_batch(value: object) -> Size | BatchLaw:
     for given in value if is_dict(value) else [value]:
-        size = int(given) if is_dict(value) and str(given).isdecimal() else given
+        size = int(str(given)) if is_dict(value) and str(given).isdecimal() else given
         if not (is_number(size) and 1 <= size <= LARGEST_ARRIVAL and size == int(size)):
             raise ModelError(f"Give a whole number from 1 to {LARGEST_ARRIVAL:,}, or {{size: probability}}.")
     return batch(value)

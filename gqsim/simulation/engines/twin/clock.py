@@ -120,8 +120,8 @@ class Clock(simpy.Environment):
             for value, end in zip(values, [*ends, period], strict=True):
                 yield value, self.reading_at(periods * period + end)
 
-    def any_of(self, outcomes: Sequence[Outcome]) -> Outcome:
-        return outcomes[self.rng.integers(len(outcomes))]
+    def pick(self, outcomes: Sequence[Outcome]) -> Outcome:
+        return outcomes[int(self.rng.integers(len(outcomes)))]
 
     def draw(self, weights: Mapping[Outcome, float]) -> Outcome:
         left = self.rng.random() * sum(weights.values())

@@ -56,10 +56,10 @@ def _next_victim(queue: Station, target: int) -> Visit:
     if rule == "oldest":
         return exposed[0]
     if rule == "random":
-        return queue.env.any_of(exposed)
+        return queue.env.pick(exposed)
     if not queue.serving:  # a batch has taken all in service, and goes on with whoever is next
         queue.start(queue.next_to_serve())
-    return queue.env.any_of(queue.among(queue.serving, target))
+    return queue.env.pick(queue.among(queue.serving, target))
 
 
 def _take_the_rest_of_a_batch(queue: Station, target: int, source: int) -> None:

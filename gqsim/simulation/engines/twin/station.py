@@ -155,7 +155,7 @@ class Station:
         if self.discipline in ("lcfs", "lcfs_preemptive"):
             return self.waiting[-1]
         if self.discipline == "random":
-            return self.env.any_of(self.waiting)
+            return self.env.pick(self.waiting)
         return min(self.waiting, key=lambda visit: self.world.model.ranks[visit.place])
 
     def start(self, visit: Visit) -> None:
