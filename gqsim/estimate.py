@@ -66,6 +66,11 @@ class Estimate(Table):
     def stacked(cls, estimates: Sequence[Estimate]) -> Estimate:
         return cls(*(np.array([getattr(each, part) for each in estimates]) for part in PARTS))
 
+    @classmethod
+    def joined(cls, estimates: Sequence[Estimate]) -> Estimate:
+        """All their entries, in one row."""
+        return cls(*(np.concatenate([np.ravel(getattr(each, part)) for each in estimates]) for part in PARTS))
+
     @property
     def reach(self) -> np.ndarray:
         """How far each interval goes from its mean, on its longer side; zero where the mean is not finite."""

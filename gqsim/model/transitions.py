@@ -85,6 +85,15 @@ class Transitions:
         """A number for each ordinary transition, the same in every network of this size, that sorts by source."""
         return np.ravel_multi_index((self.source, self.kind, self.target), (self.size + 1, 3, self.size + 1))
 
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """A number from 0 for each link, shared by those that differ only in their classes."""
+        queue_of = np.append(np.arange(self.size) if self._queue_of is None else self._queue_of, self.size)
+        cause = np.where(self.source < self.size, self.cause, SERVICE)
+        parts = (queue_of[self.source], queue_of[self.target], self.kind + len(KINDS) * cause)
+        keys = np.ravel_multi_index(parts, (self.size + 1, self.size + 1, len(KINDS) * len(CAUSES)))
+        return np.unique(keys, return_inverse=True)[1]
+
     @property
     def fed(self) -> np.ndarray:
         """Which queues a customer can reach in a network that starts empty."""

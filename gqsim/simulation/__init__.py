@@ -2,7 +2,7 @@
 
 from gqsim.simulation.engines.choice import ENGINES
 from gqsim.simulation.parallel import blocks
-from gqsim.simulation.results.details import SamplePath
+from gqsim.simulation.results.logs import SamplePath
 from gqsim.simulation.results.run import Run
 from gqsim.simulation.results.sweep import Sweep
 from gqsim.simulation.results.transient import Transient

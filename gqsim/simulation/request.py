@@ -78,6 +78,11 @@ class Request:
     def model(self) -> Compiled:
         return self.net.compiled
 
+    @property
+    def whole(self) -> Request:
+        """The request that the kernel ran: this one, unless it is a `View` of that."""
+        return self
+
     @cached_property
     def outlook(self) -> Outlook:
         return Outlook(self.model, self.initial)
@@ -105,6 +110,10 @@ class Request:
         """The kinds of journey through the network that are told apart: all, and those that began in each class."""
         return 1 + len(self.model.classes)
 
+    @property
+    def flows_by_class(self) -> bool:
+        return self.flows and bool(self.model.classes)
+
     @cached_property
     def kernel_sums(self) -> tuple[str, ...]:
         return KERNEL_SUMS + EXTRA_SUMS if has_operations(self.model) else KERNEL_SUMS
@@ -117,6 +126,7 @@ class Request:
         return {
             "measures": (len(self.kernel_sums), n),
             "flows": (len(self.model.transitions.rate) * self.flows,),
+            "flows_between_queues": (self.model.transitions.groups.max(initial=-1) + 1 if self.flows_by_class else 0,),
             "histogram": (n, self.bins),
             "pattern": (2 ** len(self.pattern) if self.pattern else 0,),
             "failures": (len(FAILURE_SUMS), n * (self.sojourn or "capacity" in self.net.compiled.options)),
@@ -201,7 +211,15 @@ class Request:
         return found
 
     def with_totals(self, rows: np.ndarray) -> np.ndarray:
-        """Fill in how many visits ended at each queue, and how many journeys in the network, by any fate."""
+        """Fill in how many visits ended at each queue, and how many journeys in the network, by any fate.
+
+        With classes, also the flows between queues.
+        """
+        if self.flows_by_class:
+            for row in rows:
+                self.part("flows_between_queues", row)[:] = np.bincount(
+                    self.model.transitions.groups, self.part("flows", row)
+                )
         if self.sojourn:
             counts = rows[:, self.layout["sojourns"]].reshape(len(rows), *self.shapes["sojourns"])[..., 0]
             ended = rows[:, self.layout["ended"]]

@@ -16,7 +16,7 @@ from gqsim.simulation.engines.replication import Replication
 from gqsim.simulation.parallel import Pool, Share, blocks
 from gqsim.simulation.request import Request
 from gqsim.simulation.results.transient import Transient
-from gqsim.simulation.statistics.snapshots import Snapshots
+from gqsim.simulation.statistics.snapshots import Snapshots, loads_follow_from_lengths
 
 
 def transient(
@@ -57,8 +57,13 @@ def transient(
             snapshots = next(parts)
             for part in parts:
                 snapshots.merge(part)
-    found = snapshots.estimates()
-    return Transient(net, clock, found["load"][position], found["mean_length"][position], count, seed, choice.engine)
+    found, n = snapshots.estimates(), len(net)
+    load, length = found["load"][position], found["mean_length"][position]
+    by_class = None
+    if net.classes:
+        loads, lengths = (each[:, n:].reshape(len(clock), n, -1) for each in (load, length))
+        by_class = Transient(net, clock, loads, lengths, count, seed, choice.engine)
+    return Transient(net, clock, load[:, :n], length[:, :n], count, seed, choice.engine, by_class)
 
 
 def _check_times(request: Request, times: ArrayLike, replications: int) -> np.ndarray:
@@ -82,5 +87,6 @@ def _observe(request: Request, choice: Choice, seed: int, times: np.ndarray, whi
 
     for k in which:
         stream = np.random.SeedSequence(seed, spawn_key=(k,))
-        snapshots.add(Replication(choice, request, stream, within).lengths_at(times))
+        loads = None if loads_follow_from_lengths(request.model) else np.empty((len(times), len(request.model)))
+        snapshots.add(Replication(choice, request, stream, within).lengths_at(times, loads), loads)
     return snapshots

@@ -20,7 +20,7 @@ from gqsim.simulation.statistics.outlook import Outlook
 class View(Request):
     """`journey` says whose journeys through the network it has: 0 for all, and 1 + k for those begun in class k."""
 
-    whole: Request
+    _whole: Request
     of_cells: bool
     journey: int
     places: slice
@@ -29,11 +29,15 @@ class View(Request):
         n = len(whole.net)
         places = slice(n, len(whole.model)) if of_cells else slice(n)
         vars(self).update({field.name: getattr(whole, field.name) for field in fields(Request)})
-        vars(self).update(whole=whole, of_cells=of_cells, journey=journey, places=places)
+        vars(self).update(_whole=whole, of_cells=of_cells, journey=journey, places=places)
         vars(self).update(initial=whole.initial[places], flows=False, pattern=() if of_cells else whole.pattern)
 
     def __reduce__(self) -> tuple[object, ...]:
         return View, (self.whole, self.of_cells, self.journey)
+
+    @property
+    def whole(self) -> Request:
+        return self._whole
 
     @property
     def model(self) -> Compiled:

@@ -98,12 +98,16 @@ class Replication:
             self._observer_sums[self._observed] = 0
         return True
 
-    def lengths_at(self, times: np.ndarray) -> np.ndarray:
-        """The state at each of the sorted `times`, the events at that time included: (times, queues)."""
+    def lengths_at(self, times: np.ndarray, loads: np.ndarray | None = None) -> np.ndarray:
+        """The state at each of the sorted `times`, the events at that time included: (times, places).
+
+        `loads`, of the same shape, is filled too if it is given.
+        """
         times = np.ascontiguousarray(times, float)
         lengths, reached = np.empty((len(times), len(self.request.initial)), np.int64), 0
         while reached < len(times):
-            reached += self._call(self.kernel.advance_through, times[reached:], lengths[reached:])
+            rest = times[reached:], lengths[reached:], None if loads is None else loads[reached:]
+            reached += self._call(self.kernel.advance_through, *rest)
         return lengths
 
     def _call(self, advance: Callable[..., Result], *arguments: object) -> Result:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.estimate import PARTS, Estimate, PlusMinus
+from gqsim.estimate import Estimate
 from gqsim.model import CellKey, Network, QueueKey
-from gqsim.simulation.results.details import Flows, Records, SamplePath
-from gqsim.simulation.results.measured import Measured, estimate_in
+from gqsim.simulation.results.flows import Flows
+from gqsim.simulation.results.logs import Records, SamplePath
+from gqsim.simulation.results.measured import Measured, as_printed, estimate_in
 from gqsim.simulation.results.sojourns import Sojourns
 from gqsim.simulation.statistics import shares
 from gqsim.simulation.statistics.summary import Summary
@@ -27,19 +28,15 @@ def require_classes(net: Network) -> None:
         raise ModelError("This network has no classes, so it has no results by class. Give it classes=[...].")
 
 
-def printed_by_class(
-    net: Network, comes: np.ndarray, cells: Mapping[str, Estimate], totals: Mapping[str, Estimate] | None = None
+def rows_by_class(
+    net: Network, cells: Mapping[str, Estimate], comes: np.ndarray | None, totals: Mapping[str, Estimate] | None = None
 ) -> Columns:
-    """A row for each class that `comes` to a queue, after that of the queue's `totals` if they are given."""
-    labels, places = class_rows(net.names, net.classes, comes.reshape(len(net), -1), totals=totals is not None)
-    columns: dict[str, object] = dict(labels)
-    for name, by_cell in cells.items():
-        if totals is None:
-            columns[name] = PlusMinus(by_cell.reshape(-1)[places - len(net)])
-        else:
-            by_place = Estimate(*(np.append(getattr(totals[name], part), getattr(by_cell, part)) for part in PARTS))
-            columns[name] = PlusMinus(by_place[places])
-    return columns
+    """A row for each cell, or for each class that `comes` to a queue; after that of the queue's `totals` if given."""
+    shown = None if comes is None else comes.reshape(len(net), -1)
+    labels, places = class_rows(net.names, net.classes, shown, totals=totals is not None)
+    if totals is None:
+        return labels | {name: each.reshape(-1)[places - len(net)] for name, each in cells.items()}
+    return labels | {name: Estimate.joined([totals[name], each])[places] for name, each in cells.items()}
 
 
 class RunByClass(Measured, Table):
@@ -97,19 +94,19 @@ class RunByClass(Measured, Table):
     def title(self) -> str:
         return self._run.title().replace("Simulation", "Simulation by class", 1)
 
+    def rows(self, measures: list[str], *, printed: bool, totals: bool = False) -> Columns:
+        cells = {measure: self.estimate(measure) for measure in measures}
+        if not printed:
+            flags = {"growing": self.growing.ravel(), "settled": self.settled.ravel()}
+            return {**rows_by_class(self.network, cells, None), **flags}
+        by_queue = {measure: self._run.estimate(measure) for measure in measures} if totals else None
+        return rows_by_class(self.network, cells, self._summary.request.outlook.occupied, by_queue)
+
     def columns(self) -> Columns:
-        columns: dict[str, object] = dict(class_rows(self.network.names, self.network.classes)[0])
-        for measure in self._run.shown_measures():
-            columns |= self.estimate(measure).named_columns(measure)
-        return {**columns, "growing": self.growing.ravel(), "settled": self.settled.ravel()}
+        return self._run.columns()
 
     def shown_columns(self) -> Columns:
-        return self.printed(self._run.shown_measures(), totals=False)
-
-    def printed(self, measures: list[str], *, totals: bool) -> Columns:
-        cells = {measure: self.estimate(measure) for measure in measures}
-        by_queue = {measure: self._run.estimate(measure) for measure in measures} if totals else None
-        return printed_by_class(self.network, self._summary.request.outlook.occupied, cells, by_queue)
+        return as_printed(self.rows(self._run.shown_measures(), printed=True))
 
     @property
     def notes(self) -> list[str]:

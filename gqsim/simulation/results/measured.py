@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gqsim.errors import ModelError
-from gqsim.estimate import Estimate
+from gqsim.estimate import Estimate, PlusMinus
 from gqsim.measures import MEASURES, measure_named
 from gqsim.simulation.statistics import little
 from gqsim.simulation.statistics.summary import Summary
+from gqsim.tables import Columns
 
 
 class Measured:
@@ -39,3 +40,17 @@ def estimate_in(summary: Summary, measure: str, sojourns: Callable[[], object]) 
 def require_sojourns(summary: Summary) -> None:
     if not summary.request.sojourn:
         raise ModelError("This run did not follow its customers. Run it again with sojourn=True.")
+
+
+def as_columns(rows: Columns) -> Columns:
+    """For a data frame: each estimate becomes four columns."""
+    columns: dict[str, object] = {}
+    for name, column in rows.items():
+        columns |= column.named_columns(name) if isinstance(column, Estimate) else {name: column}
+    return columns
+
+
+def as_printed(rows: Columns) -> Columns:
+    """Each estimate with its ±. What the flags say is in the notes."""
+    shown = {name: column for name, column in rows.items() if name not in ("growing", "settled")}
+    return {name: PlusMinus(column) if isinstance(column, Estimate) else column for name, column in shown.items()}

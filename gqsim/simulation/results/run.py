@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.estimate import Estimate, PlusMinus
+from gqsim.estimate import Estimate
 from gqsim.measures import shown_measures
 from gqsim.model import CellKey, QueueKey
 from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.simulation.engines.replication import Ending
 from gqsim.simulation.results.by_class import RunByClass, require_classes
-from gqsim.simulation.results.details import Flows, Records, SamplePath
-from gqsim.simulation.results.measured import Measured, estimate_in, require_sojourns
+from gqsim.simulation.results.flows import Flows
+from gqsim.simulation.results.logs import Records, SamplePath
+from gqsim.simulation.results.measured import Measured, as_columns, as_printed, estimate_in, require_sojourns
 from gqsim.simulation.results.notes import findings, shortcomings
 from gqsim.simulation.results.sojourns import Sojourns
 from gqsim.simulation.statistics import shares
@@ -123,15 +124,17 @@ class Run(Measured, Table):
     @cached_property
     def flows(self) -> Flows | None:
         """Each link's traffic, if `flows=True` was given."""
-        if not self._summary.request.flows:
+        if not self._finest.request.whole.flows:
             return None
-        return Flows.of(self.network, shares.link_rates(self._summary), self.observed)
+        return Flows(self.network, *shares.link_rates(self._finest), self.observed)
 
     @cached_property
     def trace(self) -> SamplePath | None:
         """The sample path, if `trace=True` was given."""
         steps = self._logs.get("trace")
-        return None if steps is None else SamplePath(self.network, self.initial_state, self.horizon, steps)
+        return (
+            None if steps is None else SamplePath(self.network, self._finest.request.whole.initial, self.horizon, steps)
+        )
 
     @cached_property
     def records(self) -> Records | None:
@@ -174,19 +177,21 @@ class Run(Measured, Table):
         """Those in the table."""
         return shown_measures(self.network.compiled.features, sojourn=self.has_sojourns)
 
+    def rows(self, measures: list[str], *, printed: bool) -> Columns:
+        """The labels, these measures as estimates, and two flags.
+
+        With classes a data frame has a row for each cell, and print one for each queue and each class that comes.
+        """
+        if not self.network.classes:
+            estimates = {measure: self.estimate(measure) for measure in measures}
+            return {"queue": self.network.names, **estimates, "growing": self.growing, "settled": self.settled}
+        return self.by_class.rows(measures, printed=printed, totals=printed)
+
     def columns(self) -> Columns:
-        if self.network.classes:
-            return self.by_class.columns()
-        columns = {"queue": self.network.names}
-        for measure in self.shown_measures():
-            columns |= self.estimate(measure).named_columns(measure)
-        return {**columns, "growing": self.growing, "settled": self.settled}
+        return as_columns(self.rows(self.shown_measures(), printed=False))
 
     def shown_columns(self) -> Columns:
-        if self.network.classes:
-            return self.by_class.printed(self.shown_measures(), totals=True)
-        estimates = {measure: PlusMinus(self.estimate(measure)) for measure in self.shown_measures()}
-        return {"queue": self.network.names, **estimates}
+        return as_printed(self.rows(self.shown_measures(), printed=True))
 
     @property
     def notes(self) -> list[str]:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import overload
 
 import numpy as np
 
 from gqsim.errors import ModelError, suggest
-from gqsim.estimate import PARTS, Estimate, PlusMinus
+from gqsim.estimate import Estimate, PlusMinus
 from gqsim.measures import measure_named
+from gqsim.simulation.results.by_class import require_classes
 from gqsim.simulation.results.measured import Measured
 from gqsim.simulation.results.run import Run
 from gqsim.simulation.statistics.paired import Paired
-from gqsim.tables import Columns, Table
+from gqsim.tables import ALL_CLASSES, Columns, Table
 
 MOST_NOTES = 5
 
@@ -51,16 +53,30 @@ class Sweep(Measured, Table, Sequence[Run]):
         The runs are compared over the same stretches of time, so the noise that they share cancels. For the
         measures by fate, and wherever the runs differ only rarely, the two runs' errors add.
         """
+        return self._differences(measure, baseline, self.estimate(measure), self._paired_by_queue)
+
+    @cached_property
+    def _paired_by_queue(self) -> list[Paired]:
+        return [paired.by_queue() for paired in self._paired]
+
+    def _differences(self, measure: str, baseline: Hashable, every: Estimate, paired: list[Paired]) -> Estimate:
+        """`every` has a row for each variant."""
         if baseline is not None and baseline not in self.labels:
             raise ModelError(f"No variant is labelled {baseline!r}. {suggest(baseline, map(str, self.labels))}")
-        every, base = self.estimate(measure), 0 if baseline is None else self.labels.index(baseline)
-        differences = []
-        for k, paired in enumerate(self._paired):
+        base, differences = 0 if baseline is None else self.labels.index(baseline), []
+        for k, own in enumerate(paired):
             if k == base or self[k].network == self[base].network:
-                differences.append(Estimate.exact(np.zeros(len(self[k].network))))
+                differences.append(Estimate.exact(np.zeros(every.mean.shape[1])))
             else:
-                differences.append(paired.minus(self._paired[base], measure, every[k].minus(every[base])))
+                differences.append(own.minus(paired[base], measure, every[k].minus(every[base])))
         return Estimate.stacked(differences)
+
+    @cached_property
+    def by_class(self) -> SweepByClass:
+        """The same measures and differences, with the shape (variants, queues, classes)."""
+        for run in self:
+            require_classes(run.network)
+        return SweepByClass(self)
 
     def title(self) -> str:
         return (
@@ -68,27 +84,27 @@ class Sweep(Measured, Table, Sequence[Run]):
             f"horizon {self[0].horizon:.4g}, seed {self.seed}"
         )
 
-    def _keys(self) -> Columns:
-        variants = [label for label, run in zip(self.labels, self, strict=True) for _ in range(len(run.network))]
-        return {"variant": variants, "queue": np.concatenate([run.network.names for run in self])}
-
-    def _estimates(self) -> dict[str, Estimate]:
-        """Each measure that any variant shows, for every variant's queues in a row."""
-        found = {}
-        for measure in dict.fromkeys(measure for run in self for measure in run.shown_measures()):
-            estimates = [run.estimate(measure) for run in self]
-            found[measure] = Estimate(*(np.concatenate([getattr(each, part) for each in estimates]) for part in PARTS))
-        return found
+    def _rows(self, *, printed: bool) -> Columns:
+        """Every variant's rows, one after the other, for each measure that any of them shows."""
+        measures = list(dict.fromkeys(measure for run in self for measure in run.shown_measures()))
+        has_classes = any(run.network.classes for run in self)
+        parts = [run.rows(measures, printed=printed) for run in self]
+        variants = [label for label, part in zip(self.labels, parts, strict=True) for _ in part["queue"]]
+        columns: dict[str, object] = {"variant": variants, "queue": np.concatenate([part["queue"] for part in parts])}
+        if has_classes:
+            columns["class"] = np.concatenate([part.get("class", [ALL_CLASSES] * len(part["queue"])) for part in parts])
+        for measure in measures:
+            joined = Estimate.joined([part[measure] for part in parts])
+            columns |= {measure: PlusMinus(joined)} if printed else joined.named_columns(measure)
+        for flag in () if printed else ("growing", "settled"):
+            columns[flag] = np.concatenate([part[flag] for part in parts])
+        return columns
 
     def columns(self) -> Columns:
-        columns = dict(self._keys())
-        for measure, estimate in self._estimates().items():
-            columns |= estimate.named_columns(measure)
-        flags = {flag: np.concatenate([getattr(run, flag) for run in self]) for flag in ("growing", "settled")}
-        return columns | flags
+        return self._rows(printed=False)
 
     def shown_columns(self) -> Columns:
-        return {**self._keys(), **{measure: PlusMinus(estimate) for measure, estimate in self._estimates().items()}}
+        return self._rows(printed=True)
 
     @property
     def notes(self) -> list[str]:
@@ -98,3 +114,34 @@ class Sweep(Measured, Table, Sequence[Run]):
         if len(notes) <= MOST_NOTES:
             return notes
         return [*notes[: MOST_NOTES - 1], f"And {len(notes) - MOST_NOTES + 1:,} more: see each run's notes."]
+
+
+class SweepByClass(Measured, Table):
+    """`sweep.by_class`: each measure with the shape (variants, queues, classes)."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self._sweep = sweep
+
+    def estimate(self, measure: str) -> Estimate:
+        if len({(len(run.network), run.network.classes) for run in self._sweep}) > 1:
+            raise ModelError("The networks differ in their queues or their classes. Read each run, or use to_frame().")
+        return Estimate.stacked([run.by_class.estimate(measure) for run in self._sweep])
+
+    def difference(self, measure: str = "mean_length", baseline: Hashable = None) -> Estimate:
+        """As `Sweep.difference`."""
+        every, sweep = self.estimate(measure), self._sweep
+        found = sweep._differences(measure, baseline, every.reshape(len(sweep), -1), sweep._paired)
+        return found.reshape(*every.mean.shape)
+
+    def title(self) -> str:
+        return self._sweep.title()
+
+    def columns(self) -> Columns:
+        return self._sweep.columns()
+
+    def shown_columns(self) -> Columns:
+        return self._sweep.shown_columns()
+
+    @property
+    def notes(self) -> list[str]:
+        return self._sweep.notes

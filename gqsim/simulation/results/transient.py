@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.estimate import Estimate, PlusMinus
+from gqsim.estimate import Estimate
 from gqsim.model import Network
-from gqsim.tables import Columns, Table
+from gqsim.simulation.results.by_class import require_classes
+from gqsim.simulation.results.measured import as_columns, as_printed
+from gqsim.tables import Columns, Table, class_rows
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,21 +24,39 @@ class Transient(Table):
     replications: int
     seed: int
     engine: str
+    _by_class: Transient | None = None
+
+    @property
+    def by_class(self) -> Transient:
+        """The same with the shape (times, queues, classes)."""
+        require_classes(self.network)
+        return self._by_class or self
 
     def title(self) -> str:
         return (
             f"Transient, with 95% intervals: {self.replications:,} replications, {self.engine} engine, seed {self.seed}"
         )
 
-    def _keys(self) -> Columns:
-        names = np.array(self.network.names, object)
-        return {"time": self.times.repeat(len(names)), "queue": np.tile(names, len(self.times))}
+    def _rows(self, *, printed: bool) -> Columns:
+        net, estimates = self.network, {"load": self.load, "mean_length": self.mean_length}
+        labels = {"queue": np.array(net.names, object)}
+        if net.classes:
+            has_totals = printed and self._by_class is not None
+            comes = self.by_class.mean_length.high.max(0) > 0 if printed else None
+            labels, places = class_rows(net.names, net.classes, comes, totals=has_totals)
+            for name, totals in estimates.items():
+                cells = getattr(self.by_class, name).reshape(len(self.times), -1).transposed()
+                parts = [totals.transposed(), cells] if has_totals else [cells]
+                by_place = Estimate.joined(parts).reshape(-1, len(self.times)).transposed()
+                estimates[name] = by_place[:, places if has_totals else places - len(net)]
+        keys = {name: np.tile(column, len(self.times)) for name, column in labels.items()}
+        return {"time": self.times.repeat(len(labels["queue"])), **keys, **estimates}
 
     def columns(self) -> Columns:
-        return {**self._keys(), **self.load.named_columns("load"), **self.mean_length.named_columns("mean_length")}
+        return as_columns(self._rows(printed=False))
 
     def shown_columns(self) -> Columns:
-        return {**self._keys(), "load": PlusMinus(self.load), "mean_length": PlusMinus(self.mean_length)}
+        return as_printed(self._rows(printed=True))
 
     @property
     def notes(self) -> list[str]:

@@ -11,6 +11,7 @@ from gqsim.estimate import Estimate
 from gqsim.simulation.statistics.averages import batch_means
 from gqsim.simulation.statistics.little import RATIOS
 from gqsim.simulation.statistics.summary import Summary
+from gqsim.simulation.statistics.totals import Totals, by_queue
 
 PAIRED_SLICES = 32
 """Kept of each run."""
@@ -43,6 +44,13 @@ class Paired:
         return cls(
             summary, {name: rows.reshape(count, -1, rows.shape[1]).mean(1) for name, rows in series.items()}, start
         )
+
+    def by_queue(self) -> Paired:
+        """With classes, this one is of the cells."""
+        totals = by_queue(self.summary)
+        if not isinstance(totals, Totals):
+            return self
+        return Paired(totals, totals.added(self.series), self.start)
 
     def _terms(self, measure: str) -> _Terms | None:
         summary = self.summary

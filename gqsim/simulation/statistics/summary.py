@@ -171,9 +171,11 @@ class Summary:
         request, model, traffic, visits = self.request, self.request.model, self.traffic, self.return_visits
         outlook, lone_rate = request.outlook, model.service + model.negative_arrival
         stay = visits * np.where(lone_rate > 0, quotient(np.ones(len(model)), lone_rate), self._for_ever())
+        at_work = stay
         if outlook.rivals.exist:  # a rare class's customer waits as the others do, or longer if it is served last
-            behind = (stay + traffic.crowd_stay) * (1 + traffic.congestion)
-            is_rare = self.are_few(request.columns_of("mean_length")) & (stay > 0)
+            is_in_line = (model.discipline == "fcfs") | np.isinf(model.servers)
+            behind = (stay + traffic.crowd_stay) * np.where(is_in_line, 1.0, 1 + traffic.congestion)
+            is_rare = self.are_few(request.columns_of("mean_length")) & (stay > 0) & ~self.diagnosis.growing
             stay = np.where(is_rare, np.minimum(behind, np.maximum(stay, self.stretch.observed)), stay)
         # The largest batch may not have come yet.
         signalled = outlook.signalled if self.stretch.is_terminating else model.transitions.signalled
@@ -181,7 +183,7 @@ class Summary:
         if "protect_service" in model.options:  # kills then need a spell in which customers wait
             removed = removed * np.where(model.protect_service, self._burst("kill_rate"), 1.0)
         found = {
-            "load": stay / model.servers,
+            "load": at_work / model.servers,
             "mean_length": stay,
             "throughput": visits * (model.service > 0),
             "kill_rate": removed,

@@ -33,11 +33,14 @@ class Totals(Summary):
         return Totals, (self.cells,)
 
     def _by_queue(self, values: np.ndarray, combine: Callable[..., np.ndarray]) -> np.ndarray:
-        return combine(values.reshape(len(self.cells.request.net), -1), axis=1)
+        return combine(values.reshape(*values.shape[:-1], len(self.cells.request.net), -1), axis=-1)
 
-    def _added(self, by_measure: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def added(self, by_measure: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """From values whose last axis is the cells, the queues'."""
         return {
-            name: self._by_queue(values, np.sum if MEASURES[name].adds_over_classes else np.max)
+            name: self._by_queue(
+                values, np.max if name in MEASURES and not MEASURES[name].adds_over_classes else np.sum
+            )
             for name, values in by_measure.items()
         }
 
@@ -47,15 +50,15 @@ class Totals(Summary):
         arrays = {name: values for name, values in arrays.items() if isinstance(values, np.ndarray)}
         pooled = {name: self._by_queue(values, np.sum if name in ADDED else np.max) for name, values in arrays.items()}
         pooled["long_enough"] = self._by_queue(cells.long_enough, np.all)
-        return replace(cells, start_bias=self._added(cells.start_bias), **pooled)  # type: ignore[arg-type]
+        return replace(cells, start_bias=self.added(cells.start_bias), **pooled)  # type: ignore[arg-type]
 
     def _total(self, doubt: Doubt | None) -> Doubt | None:
         if doubt is None:
             return None
         return replace(
             doubt,
-            below=self._added(doubt.below),
-            above=self._added(doubt.above),
+            below=self.added(doubt.below),
+            above=self.added(doubt.above),
             time_share=self._by_queue(self.cells.traffic.share_of_queue * doubt.time_share, np.sum),
             infinite=None if doubt.infinite is None else self._by_queue(doubt.infinite, np.any),
         )

@@ -1,0 +1,129 @@
+"""The logs that a run can keep: the sample path, and the records of visits."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from gqsim._engine import FATES, HAPPENINGS
+from gqsim.model import CellKey, Network, QueueKey
+from gqsim.simulation.results.ends import classes_of, column, labels_of, queues_of
+from gqsim.tables import Columns, Table
+
+MISS = HAPPENINGS.index("miss")
+OF_THE_SERVERS = [HAPPENINGS.index(kind) for kind in ("failure", "repair", "shift")]
+
+
+class SamplePath(Table):
+    """Everything that happened from time 0, a step for each queue that an event touched.
+
+    `time`, `queue`, `kind`, `length` and `source` are arrays with an entry for each step. `length` is the queue's
+    after the step, and `source` is the queue that the customer or signal came from, with -1 for the outside.
+
+    `kind` is "arrival", "service", "kill", "miss" (a signal found nobody), "loss", "move" (by a trigger), "reset",
+    "abandon", "failure", "repair" or "shift". A customer who is blocked has a "service" and a "block" at once, and
+    leaves with an "unblock".
+
+    A signal's batch is one step. With classes each victim is one, `customer_class` names the class of each step
+    ("" if it has none), and `class_length` counts that class at the queue.
+    """
+
+    def __init__(self, network: Network, initial: np.ndarray, horizon: float, steps: np.ndarray) -> None:
+        """`initial` and `steps` go by place."""
+        self.network, self.initial, self.horizon = network, initial[: len(network)], horizon
+        self._initial_by_place = initial
+        steps = self._steps = _without_repeats(steps, len(network)) if network.classes else steps
+        self.time, self.length = steps["time"], steps["length"]
+        self.queue, self.source = queues_of(network, steps["queue"]), queues_of(network, steps["source"])
+        self.customer_class, self.class_length = classes_of(network, steps["queue"]), None
+        if network.classes:
+            is_of_a_class = steps["queue"] >= len(network)
+            self.class_length = np.where(is_of_a_class, steps["length"], 0)
+            changes = _changes(steps["queue"], steps["length"], initial) * is_of_a_class
+            self.length = _running_totals(self.queue, changes, self.initial)
+
+    @cached_property
+    def kind(self) -> np.ndarray:
+        return np.array(HAPPENINGS, object)[self._steps["kind"]]
+
+    def lengths(self, queue: QueueKey | CellKey) -> tuple[np.ndarray, np.ndarray]:
+        """The step function of a queue, or of a class at one, up to the horizon: times, and the length from each on."""
+        place = self.network.compiled.names.index(queue)
+        places, lengths = (self._steps["queue"], self._steps["length"])
+        if place < len(self.network):
+            places, lengths = self.queue, self.length
+        own = places == place
+        lengths = np.append(self._initial_by_place[place], lengths[own])
+        return np.concatenate([[0], self.time[own], [self.horizon]]), np.append(lengths, lengths[-1])
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def title(self) -> str:
+        return f"Sample path to time {self.horizon:g}"
+
+    def columns(self) -> Columns:
+        return {
+            "time": self.time,
+            "queue": labels_of(self.network, self.queue),
+            **column("class", self.customer_class),
+            "kind": self.kind,
+            "length": self.length,
+            **column("class_length", self.class_length),
+            "source": labels_of(self.network, self.source),
+        }
+
+
+def _without_repeats(steps: np.ndarray, queues: int) -> np.ndarray:
+    """A kernel logs what happens to a class at its cell, and then again at its queue."""
+    at_cell, is_miss = steps["queue"] >= queues, steps["kind"] == MISS
+    follows_aimed_miss = np.append(False, (at_cell & is_miss)[:-1])[: len(steps)]
+    return steps[at_cell | (is_miss & ~follows_aimed_miss) | np.isin(steps["kind"], OF_THE_SERVERS)]
+
+
+def _changes(places: np.ndarray, lengths: np.ndarray, initial: np.ndarray) -> np.ndarray:
+    """In the length of each step's place."""
+    order = np.argsort(places, kind="stable")
+    is_first = np.diff(places[order], prepend=-1) != 0
+    changes = np.empty_like(lengths)
+    changes[order] = lengths[order] - np.where(is_first, initial[places[order]], np.roll(lengths[order], 1))
+    return changes
+
+
+def _running_totals(queues: np.ndarray, changes: np.ndarray, initial: np.ndarray) -> np.ndarray:
+    """The length of each step's queue, after it."""
+    order = np.argsort(queues, kind="stable")
+    gained = np.bincount(queues, changes, len(initial)).astype(np.int64)
+    by_earlier_queues = np.cumsum(gained) - gained
+    lengths = np.empty_like(changes)
+    lengths[order] = np.cumsum(changes[order]) + (initial - by_earlier_queues)[queues[order]]
+    return lengths
+
+
+class Records(Table):
+    """Every visit from time 0, in order of arrival. Each column is also an array attribute.
+
+    `customer` numbers customers as they enter the network. `start` is when service first began, `end` when the
+    visit ended, and either is NaN if that never happened. `service` is the work received. `fate` is "served",
+    "killed", "moved" (by a trigger), "lost" (turned away), "abandoned" or "present" (at the end of the run).
+    With classes there is a column "class", whose attribute is `customer_class`.
+    """
+
+    def __init__(self, network: Network, visits: np.ndarray) -> None:
+        visits = visits[np.argsort(visits["arrival"], kind="stable")]
+        self.network, self.fate = network, np.array(FATES, object)[visits["fate"]]
+        self.customer, self.queue = visits["customer"], queues_of(network, visits["queue"])
+        self.customer_class = classes_of(network, visits["queue"])
+        self.arrival, self.start, self.end, self.service = (visits[f] for f in ("arrival", "start", "end", "service"))
+
+    def __len__(self) -> int:
+        return len(self.fate)
+
+    def title(self) -> str:
+        return "Visits"
+
+    def columns(self) -> Columns:
+        who = {"customer": self.customer, "queue": labels_of(self.network, self.queue)}
+        times = {name: getattr(self, name) for name in ("arrival", "start", "end", "service")}
+        return {**who, **column("class", self.customer_class), **times, "fate": self.fate}
