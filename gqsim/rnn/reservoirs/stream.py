@@ -70,7 +70,7 @@ class Stream:
         if self._model.n_series_ > 1 and self._predictor.lead is not None:
             self._refitter = Refitter(self._predictor, self._predictor.lead)
         # Taken now, since each output of a refitted model is for a step that it was not fitted to.
-        self._optimism = self._predictor.optimism(len(self._predictor.panels[0]) + self._model.corrected_.any())
+        self._optimism = self._predictor.optimism(len(self._predictor.panels[0]) + int(self._model.corrected_.any()))
         self._correction = Correction(**self._model.correction_)
         self._history = np.empty((self._model.n_features_in_, 0))
         self._seen = 0
