@@ -30,7 +30,7 @@ def several(given: object, channels: int | None = None) -> list | None:
     Flat items of one length are rows if that length is the number of `channels`. While that is not known, they are
     rows if the table would have at least as many steps as channels.
     """
-    if isinstance(given, dict):
+    if type(given) is dict:  # one of SciPy's sparse formats is a subclass
         raise ModelError("The series are in a dict. Give a list of several series, or a data frame of channels.")
     if not isinstance(given, list | tuple) or not given or np.ndim(given[0]) == 0:
         return None
