@@ -168,7 +168,10 @@ def example(name: str, output: str | None, force: bool) -> None:
 
 def facts(run: gqsim.Run) -> dict[str, object]:
     keys = ("seed", "engine", "horizon", "warmup", "replications", "events", "stable", "converged")
-    return {key: getattr(run, key) for key in keys}
+    found = {key: getattr(run, key) for key in keys}
+    if run.deadlock:
+        found["deadlock"] = {"time": run.deadlock.time, "queues": run.deadlock.queues, "count": run.deadlock.count}
+    return found
 
 
 def show(result: Table, as_json: bool, **headline: object) -> None:

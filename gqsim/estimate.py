@@ -63,6 +63,10 @@ class Estimate(Table):
         return cls(value, np.zeros_like(value), value, value)
 
     @classmethod
+    def unknown(cls, size: int) -> Estimate:
+        return cls(*np.full((len(PARTS), size), np.nan))
+
+    @classmethod
     def stacked(cls, estimates: Sequence[Estimate]) -> Estimate:
         return cls(*(np.array([getattr(each, part) for each in estimates]) for part in PARTS))
 

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from gqsim.simulation.engines.choice import Choice
+from gqsim.simulation.engines.deadlock import DeadlockError
 from gqsim.simulation.engines.replication import Replication, Report
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics.averages import quotient
@@ -42,6 +43,8 @@ REASON = (
 )
 UNTRIED = "Signals keep some queues far down, and the run is too short to look for another basin of {queues}."
 
+DEADLOCKED = "A run from a fuller start deadlocked, so this one shows no steady state of {queues}."
+
 
 def contested_queues(request: Request) -> np.ndarray:
     """Those that could be in more than one basin."""
@@ -66,7 +69,11 @@ def with_other_basins(summary: Summary, choice: Choice, seed: int, report: Repor
     time_share = 0.0
     for k, start in enumerate(probes.starts(np.random.default_rng(seed))):
         stream = np.random.SeedSequence(seed, spawn_key=(0, 2, k))
-        weight, elsewhere = probes.follow(start, choice, stream, report)
+        try:
+            weight, elsewhere = probes.follow(start, choice, stream, report)
+        except DeadlockError:
+            doubt = Doubt.total(DEADLOCKED, summary.request.outlook.downstream(contested))
+            return replace(summary, other_basin=replace(doubt, lasting=True))
         time_share = max(time_share, weight)
         for name in elsewhere:
             # A quarter more, as the probe's own average is rough.

@@ -10,6 +10,7 @@ import numpy as np
 
 from gqsim.simulation.basins import with_other_basins
 from gqsim.simulation.engines.choice import Choice
+from gqsim.simulation.engines.deadlock import DeadlockError
 from gqsim.simulation.engines.replication import Ending, Replication
 from gqsim.simulation.parallel import Pool, Share, blocks
 from gqsim.simulation.request import Request
@@ -29,6 +30,9 @@ WORTH_TRYING = 0.1
 FURTHEST_GUESS = 10
 """An interval more than this many times too wide says little about how long the run must be."""
 
+TOWARDS_DEADLOCK = 4
+"""Replications are made this many times longer, again and again, until all have deadlocked or the budget ends."""
+
 Outcome = tuple[Summary, list[Ending]]
 
 
@@ -45,14 +49,18 @@ def slice_count(request: Request, horizon: float = np.inf) -> int:
 def replicate(
     request: Request, choice: Choice, seed: int, which: range, start: float, end: float, count: int, report: Share
 ) -> list[tuple[np.ndarray, Ending]]:
-    """The slices and the ending of each of these replications."""
+    """The slices and the ending of each of these replications. One that deadlocks ends there, with empty slices."""
     results: list[tuple[np.ndarray, Ending]] = []
     for k in which:
         stream = np.random.SeedSequence(seed, spawn_key=(k,))
         replication = Replication(
             choice, request, stream, lambda time, _: report((len(results) + time / end) / len(which))
         )
-        results.append((request.with_totals(replication.slices(start, end, count)), replication.ending()))
+        try:
+            slices = request.with_totals(replication.slices(start, end, count))
+        except DeadlockError:
+            slices = np.zeros((count, request.width))
+        results.append((slices, replication.ending()))
     return results
 
 
@@ -84,6 +92,8 @@ class Experiment:
         ]
         if replications == 1:
             ((slices, ending),) = replicate(*tasks[0], self.pool.progress.update)
+            if ending.deadlock:
+                return Summary.of_deadlock(self.request, [ending]), [ending]
             return self._probed(Summary.of_one(self.request, slices, self.warmup, horizon)), [ending]
 
         ensemble, endings = Ensemble(self.request.ratios, self.request.little_sums), []
@@ -91,6 +101,8 @@ class Experiment:
             for slices, ending in chain.from_iterable(parts):
                 ensemble.add(slices)
                 endings.append(ending)
+        if any(ending.deadlock for ending in endings):
+            return Summary.of_deadlock(self.request, endings), endings
         return self._probed(Summary.of_many(self.request, ensemble, self.warmup, horizon)), endings
 
     def to_precision(self, precision: float, budget: int, replications: int) -> Outcome:
@@ -99,11 +111,18 @@ class Experiment:
         # A pilot on a stream of its own finds the horizon, so that none of the replications decides its own end.
         _, endings = self._extend(precision * replications**0.5, budget // (4 * replications), key=(0, 1))
         start, horizon, spent = self.warmup or 0.0, endings[0].time, endings[0].events
+        if endings[0].deadlock:
+            horizon = TOWARDS_DEADLOCK * max(start, horizon or 1 / (self.request.model.transitions.total_rate or 1))
         while True:
             summary, endings = self.to_horizon(horizon, replications)
             events = sum(ending.events for ending in endings)
             spent += events
             affordable = 0.9 * (budget - spent) / (events + 1)
+            if summary.deadlock:
+                if summary.deadlock.count == replications or affordable < TOWARDS_DEADLOCK or events == 0:
+                    return summary, endings
+                horizon *= TOWARDS_DEADLOCK
+                continue
             if is_precise(summary, precision).all() or affordable < 1.5 or events == 0:
                 return summary, endings
             if spent >= WORTH_TRYING * budget and is_futile(summary, precision, affordable):
@@ -119,6 +138,13 @@ class Experiment:
         replication = Replication(
             self.choice, self.request, stream, lambda _, events: self.pool.progress.update(events / budget)
         )
+        try:
+            return self._until_precise(replication, precision, budget)
+        except DeadlockError:
+            endings = [replication.ending()]
+            return Summary.of_deadlock(self.request, endings), endings
+
+    def _until_precise(self, replication: Replication, precision: float, budget: int) -> Outcome:
         run = _GrowingRun(replication, self.warmup, budget)
         was_growing, foreseen = np.zeros(1, bool), np.inf
         while run.go_to_next_check():

@@ -100,7 +100,9 @@ def _run_block(
     results = []
     for request, (slices, ending) in zip(requests, found, strict=True):
         summary = Summary.of_one(request, slices, warmup, horizon)
-        if isinstance(way, Choice):
+        if ending.deadlock:
+            summary = Summary.of_deadlock(request, [ending])
+        elif isinstance(way, Choice):
             summary = with_other_basins(summary, way, seed, lambda *_: report(1.0))
         results.append((Paired.of(summary, slices, warmup or 0.0), ending, engine))
     return results

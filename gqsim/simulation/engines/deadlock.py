@@ -1,40 +1,60 @@
-"""Tell a deadlock from a knot of blocked customers that a signal may yet undo."""
+"""Tell a deadlock from a knot of blocked customers that a signal may yet undo, and report it."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from gqsim import _engine
-from gqsim.errors import ModelError
 from gqsim.model import SIGNAL, Compiled, can_deadlock, can_leave_unserved
 
 
-class DeadlockError(ModelError):
+@dataclass(frozen=True, eq=False)
+class Deadlock:
     """Full queues wait for one another, and nobody can ever leave them."""
 
-    def __init__(self, message: str, time: float, queues: tuple[str, ...]) -> None:
-        super().__init__(message, time, queues)
-        self.time, self.queues = time, queues
+    times: np.ndarray
+    """When it happened in each replication; infinite in those that ended without one."""
+    queues: tuple[str, ...]
+    """The names of the full queues, in any replication."""
 
-    def __str__(self) -> str:
-        return str(self.args[0])
+    @property
+    def time(self) -> float:
+        """The earliest of the times."""
+        return float(self.times.min())
+
+    @property
+    def count(self) -> int:
+        """How many replications deadlocked."""
+        return int(np.isfinite(self.times).sum())
+
+    @classmethod
+    def among(cls, model: Compiled, replications: Sequence[Deadlock | None]) -> Deadlock:
+        names = {name for each in replications if each for name in each.queues}
+        times = np.array([each.time if each else np.inf for each in replications])
+        return cls(times, tuple(name for name in model.queues.all if name in names))
+
+
+class DeadlockError(Exception):
+    """Ends a replication, whose `Ending` then has the `Deadlock`. It never reaches a user."""
+
+    def __init__(self, time: float, queues: tuple[str, ...]) -> None:
+        super().__init__(time, queues)
+        self.time, self.queues = time, queues
 
 
 class BlockingKernel(Protocol):
+    """It stops at once when blocked customers come to wait for one another, and sets these two."""
+
+    has_knot: bool
+    knot_time: float
+
     def lengths(self) -> np.ndarray: ...
 
     def stuck_queues(self, can_leave: np.ndarray) -> np.ndarray: ...
-
-
-def deadlock_at(model: Compiled, time: float, queues: np.ndarray) -> DeadlockError:
-    """`queues` is true for those in the knot."""
-    message = (
-        f"Deadlock at time {time:g}: {model.queues.listing(queues)} are full, and their customers wait for one "
-        'another. There is no steady state. Give one of them more room, or when_full="lose".'
-    )
-    return DeadlockError(message, time, tuple(model.queues[i] for i in np.flatnonzero(queues)))
 
 
 def deadlocked_queues(model: Compiled, kernel: BlockingKernel) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -13,11 +13,14 @@ from gqsim.errors import ModelError
 from gqsim.model import can_leave_unserved
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines.choice import Choice, make_kernel
-from gqsim.simulation.engines.deadlock import deadlock_at, deadlocked_queues
+from gqsim.simulation.engines.deadlock import BlockingKernel, Deadlock, DeadlockError, deadlocked_queues
 from gqsim.simulation.request import Request
 
 MOST_AT_ONE_TIME = 50_000_000
 """Events with the clock standing still: more than the customers that can be followed, so no burst is mistaken."""
+
+ENDLESS_QUIET = 1e12
+"""A network with no outside streams has come to rest if no event came in this many times its time so far."""
 
 Result = TypeVar("Result")
 Report = Callable[[float, int], None]
@@ -38,6 +41,7 @@ class Ending:
     abandons: int
     logs: dict[str, np.ndarray]
     """The trace and the records, if they were asked for."""
+    deadlock: Deadlock | None = None
 
 
 def slice_ends(start: float, end: float, count: int) -> list[float]:
@@ -75,7 +79,8 @@ class Replication:
         self.observer: _engine.Observer | None = None
         self.logs: dict[str, _engine.Log] = {}
         self._observed = slice(request.layout["measures"].stop, request.width)
-        self._events_when_time_moved, self._is_knotted = 0, False
+        self._events_when_time_moved, self._is_knotted, self._last_active = 0, False, 0.0
+        self.deadlock: Deadlock | None = None
         if self._observed.start < request.width or request.trace or request.records:
             self._observer_sums = np.zeros(request.width)
             self.observer = observer = _observer_for(request, self._observer_sums)
@@ -86,12 +91,16 @@ class Replication:
         self.kernel = make_kernel(choice, request, stream, self.observer)
 
     def fill(self, row: np.ndarray, until: float, last_event: float = np.inf) -> bool:
-        """Run to `until` and put the sums in `row`, which must be zero; or give up after `last_event`."""
+        """Run to `until` and put the sums in `row`, which must be zero; or give up after `last_event`.
+
+        A deadlock raises `DeadlockError`.
+        """
         kernel, observer = self.kernel, self.observer
         while kernel.now < until:
             if kernel.events >= last_event:
                 return False
             self._call(kernel.advance, until, row)
+            self._check_knot()
         if observer is not None:
             observer.settle(until)
             row[self._observed] = self._observer_sums[self._observed]
@@ -101,7 +110,7 @@ class Replication:
     def lengths_at(self, times: np.ndarray, loads: np.ndarray | None = None) -> np.ndarray:
         """The state at each of the sorted `times`, the events at that time included: (times, places).
 
-        `loads`, of the same shape, is filled too if it is given.
+        `loads`, of the same shape, is filled too if it is given. It carries on through a deadlock.
         """
         times = np.ascontiguousarray(times, float)
         lengths, reached = np.empty((len(times), len(self.request.initial)), np.int64), 0
@@ -112,12 +121,14 @@ class Replication:
 
     def _call(self, advance: Callable[..., Result], *arguments: object) -> Result:
         """Have the kernel do one chunk of work; then report progress, and check the limits."""
-        kernel, before = self.kernel, self.kernel.now
+        kernel, before, events = self.kernel, self.kernel.now, self.kernel.events
         try:
             result = advance(*arguments)
         except _engine.TooManyCustomers:
             raise checks.too_many_customers(self.request.net, kernel.lengths()) from None
         self.report(kernel.now, kernel.events)
+        if kernel.events > events:
+            self._last_active = kernel.now
         if kernel.now > before:
             self._events_when_time_moved = kernel.events
         elif kernel.events > self._events_when_time_moved + MOST_AT_ONE_TIME:
@@ -126,15 +137,18 @@ class Replication:
                 "zero, or too short to add to it. Give that law longer times."
             )
         self._check_logs()
-        if isinstance(kernel, _engine.OperationsKernel) and (kernel.has_knot or self._is_knotted):
-            self._check_knot(kernel)
         return result
 
-    def _check_knot(self, kernel: _engine.OperationsKernel) -> None:
+    def _check_knot(self) -> None:
         """A knot that signals could undo is looked at again after each chunk, since those may stop coming."""
-        model, kernel.has_knot = self.request.model, False
+        kernel, model = cast(BlockingKernel, self.kernel), self.request.model
+        if not (getattr(kernel, "has_knot", False) or self._is_knotted):
+            return
+        kernel.has_knot = False
         if (queues := deadlocked_queues(model, kernel)).any():
-            raise deadlock_at(model, kernel.knot_time, queues)
+            names = tuple(model.queues[i] for i in np.flatnonzero(queues))
+            self.deadlock = Deadlock(np.array([kernel.knot_time]), names)
+            raise DeadlockError(kernel.knot_time, names)
         self._is_knotted = bool(kernel.stuck_queues(can_leave_unserved(model)).any())
 
     def _check_logs(self) -> None:
@@ -158,7 +172,11 @@ class Replication:
     def is_still(self) -> bool:
         """Whether nothing can ever happen again."""
         model = self.request.model
-        return model.transitions.outside_rate == 0 and not model.service[self.kernel.lengths() > 0].any()
+        if model.transitions.outside_rate > 0 or model.failure.any():
+            return False
+        rates = (model.service + model.patience * model.can_abandon)[self.kernel.lengths() > 0]
+        # Those who are left may all be blocked for good, or hold a server that never finishes.
+        return not rates.any() or self.kernel.now > ENDLESS_QUIET * (self._last_active + 1 / rates[rates > 0].min())
 
     def ending(self) -> Ending:
         kernel = self.kernel
@@ -167,4 +185,4 @@ class Replication:
             self._check_logs()
         logs = {option: log.to_array() for option, log in self.logs.items()}
         counts = kernel.events, kernel.arrivals, kernel.exits, kernel.kills, kernel.losses, kernel.abandons
-        return Ending(kernel.now, kernel.lengths(), *counts, logs)
+        return Ending(kernel.now, kernel.lengths(), *counts, logs, self.deadlock)

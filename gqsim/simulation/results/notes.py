@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
+from gqsim.model import Names
+from gqsim.simulation.engines.deadlock import Deadlock
 from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.simulation.statistics.precision import imprecision, is_precise
 from gqsim.simulation.statistics.summary import Summary
 
+AGAINST_DEADLOCK = 'Give one of them a way out, such as patience or when_full="lose".'
+
 
 def findings(summary: Summary) -> list[str]:
     request, listing, notes = summary.request, summary.request.model.names.listing, []
+    if summary.deadlock:
+        return [_deadlock_note(summary.request.net.compiled.queues, summary.deadlock)]
     if (growing := summary.diagnosis.growing).any():
         fastest = summary.diagnosis.growth_rate[growing].max()
         pace = f"up to {fastest:.3g}" if growing.sum() > 1 else f"{fastest:.3g}"
@@ -29,9 +35,32 @@ def findings(summary: Summary) -> list[str]:
     return notes
 
 
+def _deadlock_note(queues: Names, deadlock: Deadlock) -> str:
+    when, times = f"at time {deadlock.time:.6g}", deadlock.times[np.isfinite(deadlock.times)]
+    if len(times) > 1:
+        when = f"at times from {times.min():.4g} to {times.max():.4g}, with a mean of {times.mean():.4g}"
+    if len(deadlock.times) > 1:
+        when = f"in {deadlock.count:,} of {len(deadlock.times):,} replications, {when}"
+    return (
+        f"Deadlock {when}: {queues.listing(np.isin(queues.all, deadlock.queues))} are full, and their customers wait "
+        f"for one another. There is no steady state. {AGAINST_DEADLOCK}"
+    )
+
+
+def risk_of_deadlock(summary: Summary, at_risk: np.ndarray) -> list[str]:
+    if summary.deadlock or not at_risk.any():
+        return []
+    return [
+        f"Not converged. Sooner or later {summary.request.net.compiled.queues.listing(at_risk)} can fill up and "
+        f"deadlock, so the estimates hold only until then, and are no steady state. {AGAINST_DEADLOCK}"
+    ]
+
+
 def shortcomings(summary: Summary, precision: float | None, budget: int | None) -> list[str]:
     """Empty if the run has converged. `budget` is None if it had a horizon."""
     names = summary.request.model.names
+    if summary.deadlock:
+        return []
     if (last := end_of_first_trace(summary.request.model)) < summary.stretch.end:
         return [f"A trace of arrivals ran out at time {last:g}. The averages include the time after it."]
 

@@ -16,9 +16,10 @@ from gqsim.simulation.results.by_class import RunByClass, require_classes
 from gqsim.simulation.results.flows import Flows
 from gqsim.simulation.results.logs import Records, SamplePath
 from gqsim.simulation.results.measured import Measured, as_columns, as_printed, estimate_in, require_sojourns
-from gqsim.simulation.results.notes import findings, shortcomings
+from gqsim.simulation.results.notes import findings, risk_of_deadlock, shortcomings
 from gqsim.simulation.results.sojourns import Sojourns
 from gqsim.simulation.statistics import shares
+from gqsim.simulation.statistics.deadlock_risk import queues_at_risk
 from gqsim.simulation.statistics.precision import is_precise
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.simulation.statistics.totals import by_queue
@@ -48,6 +49,10 @@ class Run(Measured, Table):
         The queues of which the run saw enough. The intervals of the others allow for what it may have missed.
     converged : bool
         Whether all queues settled, and `precision` was reached if there was one. `notes` says what is amiss.
+    deadlock : Deadlock or None
+        If blocked customers came to wait for one another for good: its `time` and `queues`, and with replications
+        their `times` and the `count` of those that deadlocked. The run ends there, and its estimates are NaN.
+        A run of a network that can deadlock never converges, even if it met none.
     horizon, warmup : float
         Time simulated, and how much of its start the estimates leave out.
     observed, dof
@@ -77,7 +82,8 @@ class Run(Measured, Table):
         self._summary = summary = by_queue(summary)
         self.network, self.initial_state = summary.request.net, summary.request.initial
         self.seed, self.engine, self.precision, self.replications = seed, engine, precision, len(endings)
-        self.horizon, self.warmup = endings[0].time, summary.stretch.start
+        self.horizon, self.warmup = max(ending.time for ending in endings), summary.stretch.start
+        self.deadlock = summary.deadlock
         self.observed, self.dof = summary.stretch.observed, summary.averages.dof
         self.growing = summary.diagnosis.growing
         self.events, self.arrivals, self.exits, self.kills, self.losses, self.abandons = (
@@ -107,8 +113,13 @@ class Run(Measured, Table):
         return self._summary.settled
 
     @cached_property
+    def _at_risk(self) -> np.ndarray:
+        """The queues that can deadlock."""
+        return queues_at_risk(self.network.compiled, self._finest.request.whole.initial)
+
+    @cached_property
     def converged(self) -> bool:
-        is_steady = self.horizon <= end_of_first_trace(self.network.compiled)
+        is_steady = self.horizon <= end_of_first_trace(self.network.compiled) and not self._at_risk.any()
         return bool(is_steady and is_precise(self._finest, self.precision).all())
 
     @property
@@ -123,8 +134,8 @@ class Run(Measured, Table):
 
     @cached_property
     def flows(self) -> Flows | None:
-        """Each link's traffic, if `flows=True` was given."""
-        if not self._finest.request.whole.flows:
+        """Each link's traffic, if `flows=True` was given and there was no deadlock."""
+        if not self._finest.request.whole.flows or self.deadlock:
             return None
         return Flows(self.network, *shares.link_rates(self._finest), self.observed)
 
@@ -195,5 +206,5 @@ class Run(Measured, Table):
 
     @property
     def notes(self) -> list[str]:
-        amiss = shortcomings(self._finest, self.precision, self._budget)
+        amiss = risk_of_deadlock(self._finest, self._at_risk) + shortcomings(self._finest, self.precision, self._budget)
         return [*self.network.compiled.remarks, *findings(self._finest), *amiss]

@@ -81,7 +81,7 @@ class Sweep(Measured, Table, Sequence[Run]):
     def title(self) -> str:
         return (
             f"Sweep of {len(self):,} networks, with 95% intervals: {self.events:,} events, "
-            f"horizon {self[0].horizon:.4g}, seed {self.seed}"
+            f"horizon {max(run.horizon for run in self):.4g}, seed {self.seed}"
         )
 
     def _rows(self, *, printed: bool) -> Columns:

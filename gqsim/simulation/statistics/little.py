@@ -48,7 +48,7 @@ class Ratio:
 
 def estimate_of(summary: Summary, measure: str) -> Estimate:
     """Any measure that needs no customer to be followed."""
-    if MEASURES[measure].ratio_of is None:
+    if MEASURES[measure].ratio_of is None or summary.deadlock:
         return summary.measure(measure)
     ratio, outlook = RATIOS[measure](summary), summary.request.outlook
     is_time = MEASURES[measure].unit == "time"

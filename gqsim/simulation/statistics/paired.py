@@ -66,7 +66,7 @@ class Paired:
     def minus(self, other: Paired, measure: str, unpaired: Estimate) -> Estimate:
         """Slice by slice, at the queues where that can be trusted, and elsewhere `unpaired`."""
         own, base = self._terms(measure), other._terms(measure)
-        if own is None or base is None:
+        if own is None or base is None or self.summary.deadlock or other.summary.deadlock:
             return unpaired
         ours, theirs = self.summary, other.summary
         span = (ours.stretch.end - self.start) / len(own.series)

@@ -38,7 +38,7 @@ class Stays:
         self._sums = self.request.part("sojourns", summary.averages.mean)
         self._ended = self.request.part("ended", summary.averages.mean)
         self._residual = summary.averages.ratio_stderr
-        self.steady = ~_anywhere(summary.diagnosis.growing)
+        self.steady = ~_anywhere(summary.diagnosis.growing) & (summary.deadlock is None)
         self._missed_time = _anywhere(summary.missed_time)
 
     def share_served(self) -> Estimate:

@@ -9,6 +9,8 @@ import numpy as np
 
 from gqsim.estimate import Estimate, Values
 from gqsim.measures import MEASURES, magnitudes
+from gqsim.simulation.engines.deadlock import Deadlock
+from gqsim.simulation.engines.replication import Ending
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics import doubts
 from gqsim.simulation.statistics.averages import Averages, Ensemble, batch_means, quotient
@@ -29,6 +31,9 @@ SLIGHT_DOUBT = 0.01
 WANDERING = 0.7
 """A queue whose slices are this correlated when the budget ends cannot be told from a critical one."""
 
+EMPTY_SLICES = 8
+"""Enough for a diagnosis, in the summary of a run that has no averages."""
+
 
 @dataclass
 class Summary:
@@ -41,6 +46,8 @@ class Summary:
     budget_spent: bool = False
     whole_averages: Averages | None = None
     """With classes a summary is of the cells, and these are the averages of every place, for `Totals`."""
+    deadlock: Deadlock | None = None
+    """If there was one, the averages are empty and every estimate is NaN."""
     _estimates: dict[str, Estimate] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -65,6 +72,14 @@ class Summary:
         )
         return cls(judged, diagnosis, judged.own_averages(averages), stretch, whole_averages=averages)
 
+    @classmethod
+    def of_deadlock(cls, request: Request, endings: list[Ending]) -> Summary:
+        """Of replications, some or all of which ended in one."""
+        end = max(ending.time for ending in endings) or 1.0
+        empty = cls.of_one(request, np.zeros((EMPTY_SLICES, request.width)), 0.0, end)
+        empty.diagnosis.growing[:] = False
+        return replace(empty, deadlock=Deadlock.among(request.model, [ending.deadlock for ending in endings]))
+
     def __reduce__(self) -> tuple[type[Summary], tuple[object, ...]]:
         """Without what is cached, which holds on to compiled tables."""
         return Summary, tuple(getattr(self, each.name) for each in fields(self) if each.init)
@@ -81,6 +96,8 @@ class Summary:
         """
         averages, observed = self.averages, self.stretch.observed
         mean, stderr, jump = averages.mean[columns], averages.stderr[columns], averages.jump[columns]
+        if self.deadlock:
+            return Estimate.unknown(len(mean))
         return Estimate.of(
             mean, stderr, averages.dof, np.maximum(rise / observed, jump), np.maximum(fall / observed, -jump)
         )
@@ -92,6 +109,8 @@ class Summary:
         return self._estimates[name]
 
     def _measure(self, name: str) -> Estimate:
+        if self.deadlock:
+            return Estimate.unknown(len(self.request.model))
         if name not in self.request.summed_measures:
             return Estimate.exact(np.zeros(len(self.request.model)))
         found, outlook = self._by_chance[name], self.request.outlook
@@ -217,7 +236,7 @@ class Summary:
 
     @cached_property
     def short_run(self) -> Doubt | None:
-        return doubts.short_run(self.traffic, self.diagnosis, self.stretch)
+        return None if self.deadlock else doubts.short_run(self.traffic, self.diagnosis, self.stretch)
 
     @cached_property
     def start_left_in(self) -> Doubt | None:
@@ -225,13 +244,15 @@ class Summary:
 
     @cached_property
     def _long_durations(self) -> Doubt | None:
+        if self.deadlock:
+            return None
         return shared_delays(self.traffic, long_durations(self.traffic, self.diagnosis.growing, self.stretch))
 
     @cached_property
     def doubts(self) -> list[Doubt]:
         """All but that of a short run."""
         is_plain = not (self.request.model.laws or self.request.initial.any() or self.request.outlook.rivals.exist)
-        if is_plain and not (self.other_basin or self.start_left_in):
+        if self.deadlock or (is_plain and not (self.other_basin or self.start_left_in)):
             return []
         traffic, stretch = self.traffic, self.stretch
         if stretch.is_terminating:
@@ -292,7 +313,7 @@ class Summary:
         """The queues whose intervals rest on the run's own spread, and on little else."""
         length = self.measure("mean_length")
         open_ended = np.isinf(length.high) & ~self.infinite
-        return self.diagnosis.long_enough & ~self.doubted & ~open_ended
+        return self.diagnosis.long_enough & ~self.doubted & ~open_ended & (self.deadlock is None)
 
     def out_of_reach(self, precision: float, longer: float) -> np.ndarray:
         """The queues that a run so many times `longer` would still leave in doubt."""
@@ -308,6 +329,8 @@ class Summary:
     @cached_property
     def growth_rate(self) -> Estimate:
         diagnosis = self.diagnosis
+        if self.deadlock:
+            return Estimate.unknown(len(self.request.model))
         unseen_batch = self._one_more["kill_rate"] / self.stretch.observed
         found = Estimate.of(diagnosis.growth_rate, diagnosis.growth_stderr, self.averages.dof, fall=unseen_batch)
         doubt = self.doubt_about("throughput") + self.doubt_about("kill_rate")

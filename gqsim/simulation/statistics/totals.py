@@ -28,6 +28,7 @@ class Totals(Summary):
         self.cells, view = cells, View(cells.request.whole, of_cells=False)
         averages = view.own_averages(cells.whole_averages)
         super().__init__(view, self._diagnosis(), averages, cells.stretch, budget_spent=cells.budget_spent)
+        self.deadlock = cells.deadlock
 
     def __reduce__(self) -> tuple[type[Summary], tuple[object, ...]]:
         return Totals, (self.cells,)

@@ -8,7 +8,6 @@ from replays import replication
 import gqsim as gq
 from gqsim import Deterministic, Schedule, Trace
 from gqsim._engine import FATES, HAPPENINGS
-from gqsim.simulation.engines.deadlock import DeadlockError
 
 pytestmark = pytest.mark.parametrize("engine", ["event", "simpy"])
 
@@ -194,9 +193,8 @@ RING = {"service": [Deterministic(2), Deterministic(3)], "when_full": "block", "
 
 
 def test_a_deadlock_has_its_time_and_its_queues(engine):
-    with pytest.raises(DeadlockError, match="time 3: queues 'q0', 'q1'") as caught:
-        gq.simulate(gq.Network(capacity=1, population=1, **RING), 100, engine=engine)
-    assert (caught.value.time, caught.value.queues) == (3, ("q0", "q1"))
+    deadlock = gq.simulate(gq.Network(capacity=1, population=1, **RING), 100, engine=engine).deadlock
+    assert (deadlock.time, deadlock.queues) == (3, ("q0", "q1"))
 
 
 @pytest.mark.parametrize("rescue", [{"patience": {0: Deterministic(10)}}, {"negative_arrival": {0: at(10)}}])

@@ -9,7 +9,7 @@ import numpy as np
 from gqsim._engine import Observer
 from gqsim.errors import ModelError
 from gqsim.model import Compiled, can_deadlock, can_leave_unserved
-from gqsim.simulation.engines.deadlock import deadlock_at, deadlocked_queues
+from gqsim.simulation.engines.deadlock import deadlocked_queues
 from gqsim.simulation.engines.twin.books import Books
 from gqsim.simulation.engines.twin.clock import Clock
 from gqsim.simulation.engines.twin.world import World
@@ -36,6 +36,7 @@ class SimPyKernel:
         self.world = World(model, self.env, self.books, refill, initial)
         self.can_deadlock = bool(can_deadlock(model).any())
         self.can_leave = can_leave_unserved(model)
+        self.has_knot, self.knot_time = False, math.nan
 
     events = property(lambda self: self.books.events)
     arrivals = property(lambda self: self.books.arrivals)
@@ -75,14 +76,14 @@ class SimPyKernel:
                 self.now = until
                 return True
             self.env.step()
-            if self.can_deadlock:
-                self.check_for_deadlock()
+            if self.can_deadlock and not self.has_knot and self.is_deadlocked():
+                self.has_knot, self.knot_time = True, self.env.model_time(self.env.now)
+                break
         self.now = min(self.env.model_time(self.env.now), math.nextafter(until, 0))
         return False
 
-    def check_for_deadlock(self) -> None:
-        if self.stuck_queues(self.can_leave).any() and (queues := deadlocked_queues(self.model, self)).any():
-            raise deadlock_at(self.model, self.env.model_time(self.env.now), queues)
+    def is_deadlocked(self) -> bool:
+        return bool(self.stuck_queues(self.can_leave).any() and deadlocked_queues(self.model, self).any())
 
     def stuck_queues(self, can_leave: np.ndarray) -> np.ndarray:
         return self.world.stuck_queues(can_leave)
