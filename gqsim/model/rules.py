@@ -30,7 +30,7 @@ def kernel_rules(model: Compiled, refill: np.ndarray, **in_place: np.ndarray) ->
     return _engine.Rules(
         servers=model.servers,
         capacity=model.capacity,
-        refill=refill,
+        refill=refill[model.queue_of],
         per_server=per_server,
         protected=codes("protect_service", (False, True)),
         discipline=codes("discipline", _engine.DISCIPLINES),
