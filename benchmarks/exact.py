@@ -46,6 +46,34 @@ def closed(queues: int, customers: int) -> gq.Network:
     return gq.Network(service=service, servers=servers, p_plus=p_plus, population={0: customers})
 
 
+def many_classes(queues: int, classes: int) -> gq.Network:
+    """The basic model's links, with shared servers and a rate for each class. Some signals are aimed."""
+    basic, rng = random_sparse(queues), np.random.default_rng(0)
+    return gq.Network(
+        classes=[f"c{k}" for k in range(classes)],
+        arrival=basic.arrival[:, None] * rng.dirichlet(np.ones(classes), queues),
+        negative_arrival=np.column_stack([rng.uniform(0, 0.1, (queues, classes)), basic.negative_arrival]),
+        service=basic.service[:, None] * rng.uniform(1, 2, (queues, classes)),
+        p_plus=basic.p_plus,
+        p_minus=basic.p_minus,
+        discipline="ps",
+        victim="random",
+        signal_hit="per_server",
+    )
+
+
+def closed_classes(servers: int) -> gq.Network:
+    """Three classes of 50 customers on a ring of ten shared queues, with shortcuts."""
+    return gq.Network(
+        classes=["a", "b", "c"],
+        population={0: [50, 50, 50]},
+        service=np.random.default_rng(0).uniform(1, 3, (10, 3)),
+        servers=servers,
+        p_plus=closed(10, 1).p_plus,
+        discipline="ps",
+    )
+
+
 class Job(NamedTuple):
     name: str
     net: gq.Network
@@ -58,6 +86,9 @@ JOBS = [
     Job("chain of a million states, 3 queues with signals", loop_with_signals(3, 99)),
     Job("chain of a million states, 6 queues with signals", loop_with_signals(6, 9)),
     Job("closed network, 100 queues and 10,000 customers", closed(100, 10_000)),
+    Job("closed network, 10 queues and 3 classes of 50", closed_classes(servers=1)),
+    Job("closed network, 10 queues of 16 servers and 3 classes of 50", closed_classes(servers=16)),
+    Job("open network, 1,000 queues and 20 classes", many_classes(1000, 20)),
     Job("basic model, 100 queues", random_sparse(100)),
     Job("basic model, 10,000 queues", random_sparse(10_000)),
 ]
