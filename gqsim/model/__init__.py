@@ -7,7 +7,7 @@ packages read, and `choose` holds its features against what each `Backend` decla
 from gqsim.model.backends import Backend, choose
 from gqsim.model.batches import BatchTable, batch_table, largest_batch, removed_moment
 from gqsim.model.builders import EXAMPLES, example, example_text, tandem, write_example
-from gqsim.model.by_class import by_place
+from gqsim.model.by_class import by_place, entries_by_place
 from gqsim.model.compiled import Compiled
 from gqsim.model.digits import rounding_error
 from gqsim.model.empirical import Empirical
@@ -122,6 +122,7 @@ __all__ = [
     "counts",
     "customer_kernel",
     "ending_rates",
+    "entries_by_place",
     "example",
     "example_text",
     "goes_by_label",

@@ -83,6 +83,12 @@ def _class_values(field: Field, key: str, given: Given, places: Places) -> list[
     return values
 
 
+def entries_by_place(key: str, given: Given, places: Places) -> dict[int, Given]:
+    """What the argument `key` says of some queues or cells, in any form that a keyword takes. None says nothing."""
+    named = _named_values(replace(FIELDS["population"], default=None), key, given, places)
+    return {place: entry for place, entry in named.items() if entry is not None}
+
+
 def _named_values(field: Field, key: str, given: Given, places: Places) -> dict[int, Given]:
     """By place, whether that is a queue or a cell."""
     if field.is_one_value(given):

@@ -77,7 +77,7 @@ def comparison(result: Comparison, measure: str = "load", *, ax: Axes | None = N
     if not isinstance(result, Comparison):
         raise TypeError("Give the result of validate(net) or compare(run, solution).")
     label, net = _label(measure, result.measures, "This comparison"), result.run.network
-    rows = slice(result.measures.index(measure), None, len(result.measures))
+    rows = slice(result.measures.index(measure), len(net) * len(result.measures), len(result.measures))
     theory, simulated, gap = result.theory[rows], result.simulated[rows], result.gap[rows]
     if len(net) <= MOST_BY_NAME:
         ax, x = style.axes(ax, "queue", label), np.arange(len(net), dtype=float)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from gqsim.linear import LinearSolver
-from gqsim.model import SIGNAL, removed_moment
+from gqsim.model import ABANDON, OVERFLOW, SIGNAL, Compiled, Places, removed_moment
 from gqsim.solver.solution import Solution
 
 TINY = 1e-100
@@ -17,12 +18,12 @@ TINY = 1e-100
 class Fluctuations:
     """Each queue is taken as an M/M/1 queue with its own rates in and out, and each count as Poisson.
 
-    That gives standard errors only for the open product form with exponential times. A limit to a queue's length,
-    or more regular times, can make it scatter far less than an M/M/1 queue of the same load.
+    That gives standard errors only for the open product form with exponential times and no classes. A limit to a
+    queue's length, or more regular times, can make it scatter far less than an M/M/1 queue of the same load.
     """
 
     def __init__(self, solution: Solution) -> None:
-        self.solution, self.model = solution, solution.network.compiled
+        self.solution, self.model = solution, _as_one_class(solution)
         hits = solution.load * solution.signal_rate_in
         batch = np.divide(solution.kill_rate, hits, out=np.ones(len(hits)), where=hits > 0)
         removal = solution.signal_rate_in * batch
@@ -31,6 +32,7 @@ class Fluctuations:
         self._lone_drain = np.maximum(self.model.service + removal, TINY)
 
         is_open = not (self.model.transitions.closed().any() or "capacity" in self.model.options)
+        is_open &= not solution.network.classes
         self.like_lone_queues = solution.method == "product_form" and is_open and not self.model.laws
         self._slack = np.where(solution.saturated, 1.0, np.maximum(1 - solution.load, 1 / (1 + self._swing)))
 
@@ -95,7 +97,8 @@ class Fluctuations:
             to_move = np.abs(initial - np.where(np.isfinite(solution.mean_length), solution.mean_length, 0.0))
         draining = np.where(solution.saturated, 0.0, to_move / (self._full_drain * self._slack))
         last_service = np.where(solution.busy_servers > 0, (1 + np.log1p(initial)) / self._lone_drain, 0.0)
-        own = np.maximum(filling + draining, last_service)
+        repairs = np.divide(1, self.model.repair, out=np.zeros(n), where=solution.downtime > 0)
+        own = np.maximum(filling + draining, last_service) + repairs
 
         # Customers carry their age along, except through a saturated queue; signals carry it one step.
         source, target, is_signal, share = self._shares_of_traffic()
@@ -116,8 +119,24 @@ class Fluctuations:
         inner = (links.source < n) & (links.target < n)
         source, target, is_signal = links.source[inner], links.target[inner], links.kind[inner] == SIGNAL
         hits = solution.load * solution.signal_rate_in
-        traffic = np.where(links.triggered[inner], hits[source], solution.busy_servers[source]) * links.rate[inner]
+        senders = np.select(
+            [links.triggered[inner], links.cause[inner] == ABANDON, links.cause[inner] == OVERFLOW],
+            [hits[source], solution.abandon_rate[source], solution.loss_rate[source]],
+            solution.busy_servers[source],
+        )
+        traffic = senders * links.rate[inner]
         customers = np.bincount(target, np.where(is_signal, 0.0, traffic), n) + model.arrival + model.reset_arrival
         inflow = np.maximum(solution.positive_rate_in, customers)
         share = traffic / np.maximum(np.where(is_signal, self._full_drain[target], inflow[target]), TINY)
         return source, target, is_signal, share
+
+
+def _as_one_class(solution: Solution) -> Compiled:
+    """With classes, a queue remembers for as long as if all its customers were of its slowest class."""
+    model = solution.network.compiled
+    if not isinstance(model.names, Places):
+        return model
+    is_served = solution.by_class.throughput > 0
+    slowest = model.names.by_class(model.service).min(1, where=is_served, initial=np.inf)
+    service = np.where(is_served.any(1), slowest, model.pooled.service)
+    return replace(model.pooled, rates={**model.pooled.rates, "service": service})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,19 +11,16 @@ import numpy as np
 from gqsim.errors import ModelError, plural
 from gqsim.model import (
     CellKey,
-    Compiled,
     Given,
-    Names,
     Network,
     Places,
     QueueKey,
     by_position,
     counts,
+    entries_by_place,
     goes_by_label,
     is_dict,
-    is_list,
     named_flags,
-    show,
     whole,
 )
 from gqsim.solver.marginals import IndependentLengths
@@ -130,9 +127,14 @@ class Solution(Means):
 
         With classes a key may be a (queue, class) pair, and an array may have the shape (queues, classes).
         """
-        state, names = self._with_names(state)
+        names = self.network.compiled.names
+        chosen: Iterable[int] = range(names.size)
+        if isinstance(names, Places):
+            chosen = entries = entries_by_place("state", state, names)
+            state = [entries.get(place, 0) for place in range(names.size)]
+        elif is_dict(state) or goes_by_label(state):
+            chosen = by_position("state", state, names)
         lengths = counts("state", state, names).tolist()
-        chosen = by_position("state", state, names) if is_dict(state) or goes_by_label(state) else range(len(lengths))
         return float(self.lengths.probability({i: int(lengths[i]) for i in chosen}))
 
     def busy_probability(self, pattern: Given) -> float:
@@ -140,24 +142,17 @@ class Solution(Means):
 
         With classes it takes what `probability` does, and a class is busy at a queue if any of it is present.
         """
-        return float(self.lengths.busy_probability(named_flags("pattern", *self._with_names(pattern))))
+        names = self.network.compiled.names
+        if isinstance(names, Places):
+            entries = entries_by_place("pattern", pattern, names)
+            pattern = [entries.get(place) for place in range(names.size)]
+        return float(self.lengths.busy_probability(named_flags("pattern", pattern, names)))
 
     def length_distribution(self, queue: QueueKey | CellKey, up_to: int = 20) -> np.ndarray:
         """The probabilities that a queue, or a (queue, class) pair, holds 0, 1, ..., `up_to` customers."""
         up_to = whole("up_to", up_to, 0, 10**8)
         names = self.network.compiled.names if isinstance(queue, tuple) else self.network.compiled.queues
         return self.lengths.distribution(names.index(queue), up_to)
-
-    def _with_names(self, given: Given) -> tuple[Given, Names]:
-        """Values for some places as a dict by pair or by queue, or else as they are; and the names that they go by."""
-        model = self.network.compiled
-        if not model.classes:
-            return given, model.names
-        if getattr(given, "ndim", 1) == 2 or (is_list(given) and any(map(is_list, given))):
-            given = _by_pair(given, model)
-        if not (is_dict(given) and any(isinstance(key, tuple) for key in given)):
-            return given, model.queues
-        return given, model.names
 
     def title(self) -> str:
         label = METHOD_LABELS[self.method]
@@ -189,13 +184,3 @@ class Solution(Means):
             more = f" and {len(cuts) - MOST_CUTS_SHOWN:,} more" if len(cuts) > MOST_CUTS_SHOWN else ""
             notes.append(f"Cut where more room changes no measure: {', '.join(cuts[:MOST_CUTS_SHOWN])}{more}.")
         return [*notes, *model.remarks]
-
-
-def _by_pair(rows: Given, model: Compiled) -> dict[CellKey, Given]:
-    """An array or a data frame with a row for each queue and a column for each class."""
-    shape = model.queues.size, len(model.classes)
-    if hasattr(rows, "stack"):
-        return dict(rows.stack().items())
-    if len(rows) != shape[0] or any(not is_list(row) or len(row) != shape[1] for row in rows):
-        raise ModelError(f"{show(rows)} is not of shape {shape}. Give a row for each queue, a column for each class.")
-    return {(i, k): entry for i, row in enumerate(rows) for k, entry in enumerate(row)}

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from gqsim.errors import ModelError
-from gqsim.model import Given, Network, check_start, counts, is_dict, require_network
+from gqsim.model import FIELDS, Given, Network, Places, by_place, check_start, counts, is_dict, require_network
 from gqsim.simulation import Run, default_budget, simulate
 from gqsim.solver import Solution, solve
 from gqsim.validation.comparison import Comparison
@@ -61,9 +61,12 @@ def validate(
 def _started_from(net: Network, initial: object) -> Network:
     if initial is None:
         return net
-    lengths = counts("initial", initial, net.compiled.names)
+    names = net.compiled.names
+    if isinstance(names, Places):
+        initial = by_place(FIELDS["population"], initial, names, "initial")
+    lengths = counts("initial", initial, names)
     check_start(net.compiled, "initial", lengths)
-    return net.replace(population=lengths)
+    return net.replace(population=names.by_class(lengths) if isinstance(names, Places) else lengths)
 
 
 def compare(run: Run, expected: Solution | Run | Mapping[str, object]) -> Comparison:
@@ -74,6 +77,8 @@ def compare(run: Run, expected: Solution | Run | Mapping[str, object]) -> Compar
     expected
         A `Solution`, another `Run`, or {measure: values}. The values are a list, a dict by queue name, or one
         for all queues; None or NaN leaves a queue out. A figure that is typed with few digits is taken as rounded.
+        With classes those are totals, and a (queue, class) pair as a key, or an array of shape (queues, classes),
+        gives figures by class. A solution or a run is compared class by class, unless one side has no classes.
 
     Examples
     --------
@@ -95,9 +100,10 @@ def compare(run: Run, expected: Solution | Run | Mapping[str, object]) -> Compar
 
 
 def _require_same_queues(simulated: Network, expected: Network) -> None:
-    ours, theirs = simulated.names, expected.names
-    if len(ours) != len(theirs) or (ours != theirs and set(ours) == set(theirs)):
-        raise ModelError(
-            f"The run's {len(ours):,} queues are not the expected {len(theirs):,} in the same order. "
-            "Compare networks with the same queues."
-        )
+    lists = {"queues": (simulated.names, expected.names), "classes": (simulated.classes, expected.classes)}
+    for noun, (ours, theirs) in lists.items():
+        if ours and theirs and (len(ours) != len(theirs) or (ours != theirs and set(ours) == set(theirs))):
+            raise ModelError(
+                f"The run's {len(ours):,} {noun} are not the expected {len(theirs):,} in the same order. "
+                f"Compare networks with the same {noun}."
+            )

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.simulation import Run
 from gqsim.solver import Solution
-from gqsim.tables import MOST_ROWS, Columns, Table
+from gqsim.tables import MOST_ROWS, Columns, Table, class_rows
+from gqsim.validation.by_place import RunByPlace
 from gqsim.validation.judge import RESOLUTION
 from gqsim.verdict import FALSE_ALARMS, Evidence, Verdict
 
@@ -23,6 +25,7 @@ class Comparison(Verdict, Table):
     """A row for each queue and each of `measures`, in that order, and the `outcome` of them all.
 
     That is "agrees", "disagrees" or "inconclusive". `agrees`, and the comparison itself, are true for the first alone.
+    Where classes are compared, the arrays go on after the queues' rows with those of each class at each queue.
     """
 
     run: Run
@@ -37,25 +40,23 @@ class Comparison(Verdict, Table):
 
     @classmethod
     def of(
-        cls,
-        run: Run,
-        expected: Expected,
-        values: ByMeasure,
-        evidence: Mapping[str, Evidence],
-        given: ByMeasure | None = None,
+        cls, seen: RunByPlace, expected: Expected, values: ByMeasure, evidence: Mapping[str, Evidence], given: ByMeasure
     ) -> Comparison:
-        """From an entry for each queue, for each measure in `evidence`."""
+        """From an entry for each place, for each measure in `evidence`."""
 
-        def by_queue(arrays: ByMeasure) -> np.ndarray:
+        def by_place(arrays: ByMeasure) -> np.ndarray:
             return np.transpose([arrays[measure] for measure in evidence]).ravel()
 
-        theory = by_queue(values)
-        is_given = np.ones(len(theory), bool) if given is None else by_queue(given)
-        gap = by_queue({measure: each.gap for measure, each in evidence.items()})
-        shortfall = by_queue({measure: each.shortfall for measure, each in evidence.items()})
-        simulated = Estimate.stacked([run.estimate(measure) for measure in evidence]).transposed().reshape(-1)
+        theory, is_given = by_place(values), by_place(given)
+        gap = by_place({measure: each.gap for measure, each in evidence.items()})
+        shortfall = by_place({measure: each.shortfall for measure, each in evidence.items()})
         rows = Evidence(np.where(is_given, gap, 0.0), np.where(is_given, shortfall, 0.0))
-        return cls(run, expected, tuple(evidence), theory, simulated, rows, is_given)
+        return cls(seen.run, expected, tuple(evidence), theory, _by_row(seen, list(evidence)), rows, is_given)
+
+    @property
+    def with_classes(self) -> bool:
+        """Whether there are rows by class, and not just for each queue's totals."""
+        return len(self.theory) > len(self.run.network) * len(self.measures)
 
     @property
     def solution(self) -> Solution | None:
@@ -89,8 +90,8 @@ class Comparison(Verdict, Table):
         )
 
     def _row_name(self, row: np.intp) -> str:
-        queue, measure = divmod(int(row), len(self.measures))
-        return f"the {self.measures[measure]} of queue {self.run.network.compiled.names[queue]!r}"
+        place, measure = divmod(int(row), len(self.measures))
+        return f"the {self.measures[measure]} of queue {self.run.network.compiled.names[place]!r}"
 
     @property
     def notes(self) -> list[str]:
@@ -104,27 +105,37 @@ class Comparison(Verdict, Table):
     def title(self) -> str:
         return self.run.title()
 
-    def _keys(self) -> Columns:
-        names = np.array(self.run.network.names, object)
-        measures = np.tile(np.array(self.measures, object), len(names))
-        return {"queue": names.repeat(len(self.measures))[self.given], "measure": measures[self.given]}
+    @cached_property
+    def _table(self) -> tuple[Columns, np.ndarray]:
+        """The first columns, and the rows that they stand for. Each queue's totals come before its classes."""
+        net, count = self.run.network, len(self.measures)
+        labels, places = class_rows(net.names, net.classes if self.with_classes else (), totals=True)
+        if not self.with_classes:
+            del labels["class"]
+        rows = (places[:, None] * count + np.arange(count)).ravel()
+        keys = {name: column.repeat(count) for name, column in labels.items()}
+        keys["measure"] = np.tile(np.array(self.measures, object), len(places))
+        return {name: column[self.given[rows]] for name, column in keys.items()}, rows[self.given[rows]]
 
     def columns(self) -> Columns:
-        evidence, given = self.evidence, self.given
-        verdicts = {"gap": self.gap[given], "agrees": evidence.agrees[given], "outcome": evidence.outcomes[given]}
-        simulated = self.simulated[given].named_columns("simulated")
-        return {**self._keys(), "theory": self.theory[given], **simulated, **verdicts}
+        evidence, (keys, rows) = self.evidence, self._table
+        verdicts = {"gap": self.gap[rows], "agrees": evidence.agrees[rows], "outcome": evidence.outcomes[rows]}
+        return {**keys, "theory": self.theory[rows], **self.simulated[rows].named_columns("simulated"), **verdicts}
 
     def shown_columns(self) -> Columns:
+        keys, rows = self._table
         words = np.where(self.evidence.untested, "untested", np.where(self.evidence.agrees, "yes", "no"))
-        expected: Columns = {"expected" if self.solution is None else "theory": self.theory[self.given]}
+        expected: Columns = {"expected" if self.solution is None else "theory": self.theory[rows]}
         if isinstance(self.expected, Run):
-            other = Estimate.stacked([self.expected.estimate(measure) for measure in self.measures])
-            expected = {"other run": PlusMinus(other.transposed())}
-        simulated = PlusMinus(self.simulated[self.given])
-        return {**self._keys(), **expected, "simulated": simulated, "agrees": words[self.given].astype(object)}
+            other = _by_row(RunByPlace(self.expected, self.with_classes), self.measures)
+            expected = {"other run": PlusMinus(other[rows])}
+        return {**keys, **expected, "simulated": PlusMinus(self.simulated[rows]), "agrees": words[rows].astype(object)}
 
     def shown_rows(self, count: int) -> list[int]:
         """Those that disagree, then the untested, then those furthest from what is expected."""
-        order = np.array([self.gap, self.evidence.untested, self.evidence.disagrees])[:, self.given]
+        order = np.array([self.gap, self.evidence.untested, self.evidence.disagrees])[:, self._table[1]]
         return sorted(np.lexsort(order)[::-1][: MOST_ROWS // 2].tolist())
+
+
+def _by_row(seen: RunByPlace, measures: Sequence[str]) -> Estimate:
+    return Estimate.stacked([seen.estimate(measure) for measure in measures]).transposed().reshape(-1)

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.measures import magnitudes, measure_named
-from gqsim.model import Names, as_float, is_number, per_queue, rounding_error, show
+from gqsim.measures import measure_named
+from gqsim.model import Names, Places, as_float, entries_by_place, is_number, per_queue, rounding_error, show
 from gqsim.simulation import Run
+from gqsim.validation.by_place import RunByPlace, count_rows
 from gqsim.validation.comparison import Comparison
 from gqsim.validation.judge import BASE_MEASURES, RESOLUTION, Judge, distance
 from gqsim.verdict import Evidence, tail_probability
@@ -22,28 +23,33 @@ def against_figures(run: Run, figures: Mapping[str, object]) -> Comparison:
     names = run.network.compiled.names
     expected = {measure_named(measure).name: _read(measure, values, names) for measure, values in figures.items()}
     given = {measure: ~np.isnan(values) for measure, values in expected.items()}
-    rows = sum(int(np.count_nonzero(each)) for each in given.values())
+    rows = count_rows(given)
     if not rows:
         raise ModelError('There is no figure to compare with. Give some, as in {"load": [0.5, 0.25]}.')
 
-    judge, found = Judge(run, tail_probability(rows)), {}
-    negligible = magnitudes({measure: run.estimate(measure).mean for measure in (*BASE_MEASURES, *expected)})
+    seen = RunByPlace(run, with_classes=bool(run.network.classes))
+    judge, found = Judge(seen, tail_probability(rows)), {}
+    negligible = seen.magnitudes({name: seen.estimate(name).mean for name in (*BASE_MEASURES, *expected)})
     for measure, values in expected.items():
-        simulated = run.estimate(measure)
+        simulated = seen.estimate(measure)
         beyond_rounding = np.maximum(distance(simulated.mean, values) - _rounding(values), 0)
         # A figure that was asked for is tested at its own size, however small. Only zero has none.
         size = np.where(values > 0, values, negligible[measure])
         evidence = Evidence.of(beyond_rounding, judge.tolerance(simulated, values), RESOLUTION * size)
         found[measure] = judge.unless_too_early(judge.with_infinities(evidence, measure, values))
-    return Comparison.of(run, figures, expected, found, given)
+    return Comparison.of(seen, figures, expected, found, given)
 
 
 def _read(measure: str, given: object, names: Names) -> np.ndarray:
-    """A figure for each queue, and NaN where there is none."""
+    """A figure for each place, and NaN where there is none."""
     values = np.full(names.size, np.nan)
     if given is None:
         return values
-    for i, entry in enumerate(per_queue(measure, given, names, np.nan)):
+    if isinstance(names, Places):
+        entries = entries_by_place(measure, given, names)
+    else:
+        entries = dict(enumerate(per_queue(measure, given, names, np.nan)))
+    for i, entry in entries.items():
         if entry is None:
             continue
         if not is_number(entry) or entry < 0:

@@ -9,6 +9,7 @@ import numpy as np
 from gqsim.estimate import Estimate, t_quantile
 from gqsim.measures import MEASURES
 from gqsim.simulation import Run
+from gqsim.validation.by_place import RunByPlace
 from gqsim.verdict import ROUNDING, Evidence
 
 RESOLUTION = 0.1
@@ -35,8 +36,12 @@ BASE_MEASURES = ("load", "mean_length", "throughput", "kill_rate", "loss_rate", 
 class Judge:
     """Each row may exceed its tolerance on one side with probability `tail`."""
 
-    run: Run
+    seen: RunByPlace
     tail: float
+
+    @property
+    def run(self) -> Run:
+        return self.seen.run
 
     def stretched(self, found: Estimate) -> np.ndarray:
         """The interval's reach, stretched from 95% to this test's level."""
@@ -47,35 +52,34 @@ class Judge:
         with np.errstate(divide="ignore", invalid="ignore"):
             scaling = np.clip(np.nan_to_num(expected / found.mean, nan=1), 1, FURTHEST_SCALING) ** ERROR_POWER
         by_chance = np.maximum(self.stretched(found), t_quantile(self.run.dof, self.tail) * found.stderr * scaling)
-        return by_chance * np.where(self.run.settled, 1, UNSETTLED_MARGIN) + ROUNDING * np.abs(expected)
+        return by_chance * np.where(self.seen.settled, 1, UNSETTLED_MARGIN) + ROUNDING * np.abs(expected)
 
     def unless_too_early(self, evidence: Evidence) -> Evidence:
         """With no theory of how long the start lasts, a queue that has hardly begun cannot disagree."""
-        run = self.run
-        departures = self._departure_rate() * run.horizon
-        excused = evidence.disagrees & ~run.settled & ~run.growing & (departures < FEW_DEPARTURES)
+        departures = self._departure_rate() * self.run.horizon
+        excused = evidence.disagrees & ~self.seen.settled & ~self.seen.growing & (departures < FEW_DEPARTURES)
         return evidence.where(~excused, Evidence.decided(agrees=~excused, disagrees=~excused))
 
     def _departure_rate(self) -> np.ndarray:
-        return self.run.throughput.mean + self.run.kill_rate.mean + self.run.abandon_rate.mean
+        return np.sum([self.seen.estimate(rate).mean for rate in ("throughput", "kill_rate", "abandon_rate")], axis=0)
 
     def with_infinities(self, evidence: Evidence, measure: str, expected: np.ndarray) -> Evidence:
         """Judge afresh the rows in which either side is infinite."""
-        run, found = self.run, self.run.estimate(measure)
+        seen, found = self.seen, self.seen.estimate(measure)
         ours, theirs = np.isinf(found.mean), np.isinf(expected)
         if not (ours | theirs).any():
             return evidence
-        surely_finite = run.settled & np.isfinite(found.high)
-        surely_infinite = ours & (~run.growing | self._has_outgrown(measure, expected))
+        surely_finite = seen.settled & np.isfinite(found.high)
+        surely_infinite = ours & (~seen.growing | self._has_outgrown(measure, expected))
         disagrees = np.where(theirs, surely_finite, surely_infinite)
         return evidence.where(~(ours | theirs), Evidence.decided(agrees=ours & theirs, disagrees=disagrees))
 
     def _has_outgrown(self, measure: str, expected: np.ndarray) -> np.ndarray:
         """Whether a queue has gained far more than it would in filling up to what is expected."""
-        run, length = self.run, expected
+        growth, length = self.seen.growth_rate, expected
         if MEASURES[measure].unit == "time":
             length = np.where(np.isfinite(expected), expected, 0) * self._departure_rate()
-        gained = (run.growth_rate.mean - self.stretched(run.growth_rate)) * run.horizon
+        gained = (growth.mean - self.stretched(growth)) * self.run.horizon
         return gained > BEYOND_ANY_LENGTH * (1 + length)
 
 

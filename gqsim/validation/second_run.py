@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from gqsim.measures import magnitudes, shown_measures
+from gqsim.measures import shown_measures
 from gqsim.simulation import Run
+from gqsim.validation.by_place import RunByPlace, count_rows
 from gqsim.validation.comparison import Comparison
 from gqsim.validation.judge import BASE_MEASURES, RESOLUTION, Judge, by_their_sums, distance
 from gqsim.verdict import ROUNDING, Evidence, tail_probability
@@ -15,21 +16,24 @@ def against_a_run(run: Run, other: Run) -> Comparison:
     """The runs are taken as independent. Random numbers that they share bring them closer than that allows for."""
     features = run.network.compiled.features | other.network.compiled.features
     measures = shown_measures(features, sojourn=run.has_sojourns and other.has_sojourns)
-    tail = tail_probability(len(measures) * len(run.network))
-    ours, theirs = Judge(run, tail), Judge(other, tail)
-    expected = {measure: other.estimate(measure).mean for measure in (*BASE_MEASURES, *measures)}
-    sizes = magnitudes({measure: np.fmax(run.estimate(measure).mean, mean) for measure, mean in expected.items()})
+    with_classes = bool(run.network.classes and other.network.classes)
+    first, second = RunByPlace(run, with_classes), RunByPlace(other, with_classes)
+    rows = first.rows(measures, other.network)
+    tail = tail_probability(count_rows(rows))
+    ours, theirs = Judge(first, tail), Judge(second, tail)
+    expected = {measure: second.estimate(measure).mean for measure in (*BASE_MEASURES, *measures)}
+    sizes = first.magnitudes({name: np.fmax(first.estimate(name).mean, mean) for name, mean in expected.items()})
 
     found = {measure: _averages(ours, theirs, measure, sizes[measure]) for measure in measures}
-    both_grow = run.growing & other.growing
+    both_grow = first.growing & second.growing
     if both_grow.any():
         found["mean_length"] = found["mean_length"].where(~both_grow, _growth(ours, theirs, sizes["throughput"]))
-    undefined = {measure: ~np.isfinite(expected[measure] + run.estimate(measure).mean) for measure in measures}
-    return Comparison.of(run, other, expected, by_their_sums(found, undefined))
+    undefined = {measure: ~np.isfinite(expected[measure] + first.estimate(measure).mean) for measure in measures}
+    return Comparison.of(first, other, expected, by_their_sums(found, undefined), rows)
 
 
 def _averages(ours: Judge, theirs: Judge, measure: str, size: np.ndarray) -> Evidence:
-    first, second = ours.run.estimate(measure), theirs.run.estimate(measure)
+    first, second = ours.seen.estimate(measure), theirs.seen.estimate(measure)
     tolerance = np.hypot(ours.tolerance(first, second.mean), theirs.tolerance(second, first.mean))
     evidence = Evidence.of(distance(first.mean, second.mean), tolerance, RESOLUTION * size)
 
@@ -45,7 +49,7 @@ def _averages(ours: Judge, theirs: Judge, measure: str, size: np.ndarray) -> Evi
 
 
 def _growth(ours: Judge, theirs: Judge, rate_size: np.ndarray) -> Evidence:
-    first, second = ours.run.growth_rate, theirs.run.growth_rate
+    first, second = ours.seen.growth_rate, theirs.seen.growth_rate
     tolerance = np.hypot(ours.stretched(first), theirs.stretched(second)) + ROUNDING * rate_size
     resolution = RESOLUTION * np.maximum(second.mean, RESOLUTION * rate_size)
     return Evidence.of(np.abs(first.mean - second.mean), tolerance, resolution)

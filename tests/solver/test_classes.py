@@ -117,7 +117,7 @@ def test_lengths_by_class_at_one_server():
     assert found.busy_probability({X: True, Y: True}) == pytest.approx(1 - 2 / 3 - 4 / 7 + 4 / 9)
     with pytest.raises(gq.ModelError, match="no class named 'w'"):
         found.length_distribution(("a", "w"))
-    with pytest.raises(gq.ModelError, match=r"not of shape \(1, 3\)"):
+    with pytest.raises(gq.ModelError, match="the number of classes is 3"):
         found.probability([[1, 2]])
 
 
