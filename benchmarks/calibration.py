@@ -25,6 +25,40 @@ FINITE = gq.Network(arrival=0.9, service=1, capacity=10)
 IMMUNE = RECURRENT.replace(capacity=6, servers=2, protect_service=True, arrival=3 * RECURRENT.arrival)
 GAMMA = gq.Network(arrival=0.7, service=stats.gamma(2.5, scale=0.4))
 BURSTY = gq.Network(arrival=0.6, service=gq.Mixture([2, 0.02], [0.99, 0.01]))
+URGENT = gq.Network(classes=["x", "y"], arrival=[[0.3, 0.4]], service=1, discipline="priority")
+RARE = gq.Network(classes=["x", "y"], arrival=[[0.5, 1e-3]], service=[[1, 0.02]], discipline="ps")
+AIMED = gq.Network(
+    classes=["x", "y"],
+    arrival=[[0.5, 0.2], [0, 0]],
+    service=[[2, 1], [1, 3]],
+    p_plus={0: {1: 0.6}, (1, "x"): {(0, "y"): 0.3}},
+    p_minus={(1, "y"): {(0, "x"): 0.5}},
+    discipline="ps",
+    victim="random",
+    signal_hit="per_server",
+)
+USERS = gq.Network(
+    classes=["x", "y"],
+    service=[[0.1, 0.05], [2, 0.5]],
+    servers=[np.inf, 1],
+    discipline="ps",
+    p_plus=SWAP,
+    population=[[10, 4], [0, 0]],
+)
+BATCHES = gq.Network(arrival=0.2, arrival_batch={1: 0.8, 10: 0.2}, service=1)
+CALLS = gq.Network(arrival=5, service=1, servers=5, patience=0.5)
+RETRIES = gq.Network(
+    arrival=[0.8, 0],
+    service=[1, 0.5],
+    servers=[1, np.inf],
+    patience=[0.3, 0],
+    p_abandon={0: {1: 0.7}},
+    p_plus={1: {0: 1}},
+)
+LINE = gq.Network(
+    arrival=[0.8, 0], service=[1.2, 1], p_plus={0: {1: 1}}, capacity=[6, 2], when_full="block", failure=0.01, repair=0.2
+)
+WARDS = gq.Network(arrival=[3, 2], service=1, servers=[4, 5], capacity=[4, 5], p_overflow={0: {1: 1}})
 
 SHARE_OF_SEEDS = {"at load 0.99": 0.4}
 """Each of its runs spends the whole budget of events, so with every seed it would take as long as all other cases."""
@@ -58,6 +92,23 @@ VERDICTS = {
     "general: hyperexponential service, horizon 1e4": Check(BURSTY, 1e4),
     "general: lognormal service, σ = 2, horizon 1e5": Check(gq.Network(arrival=0.5, service=lognormal(2)), 1e5),
     "general: an infinite mean length, horizon 1e6": Check(gq.Network(arrival=0.3, service=pareto(1.8)), 1e6),
+    "classes: priorities, no horizon": Check(URGENT),
+    "classes: priorities, horizon 1,000": Check(URGENT, 1e3),
+    "classes: an overloaded class, and one that it starves, horizon 1e5": Check(
+        gq.Network(classes=["x", "y", "z"], arrival=[[0.3, 1, 0.1]], service=1, discipline="priority_preemptive"), 1e5
+    ),
+    "classes: one in 500 is of a class 50 times slower, horizon 2e4": Check(RARE, 2e4),
+    "classes: switching and aimed signals, horizon 2e5": Check(AIMED, 2e5),
+    "classes: two closed ones, horizon 2e5": Check(USERS, 2e5),
+    "operations: batches of arrivals, horizon 1e4": Check(BATCHES, 1e4),
+    "operations: impatient callers, horizon 5e4": Check(CALLS, 5e4),
+    "operations: retries, horizon 2e5": Check(RETRIES, 2e5),
+    "operations: blocking and breakdowns, horizon 5e5": Check(LINE, 5e5),
+    "operations: blocking and breakdowns, horizon 1,000": Check(LINE, 1e3),
+    "operations: one breakdown in a run, horizon 1e4": Check(FINITE.replace(failure=1e-4, repair=1e-3), 1e4),
+    "operations: overflow, horizon 5e4": Check(WARDS, 5e4),
+    "two runs: priorities, horizon 2e5": Check(URGENT, 2e5, by="run"),
+    "figures: blocking and breakdowns, horizon 5e5": Check(LINE, 5e5, by="figures"),
     "two runs: recurrent, horizon 1e5": Check(RECURRENT, 1e5, by="run"),
     "two runs: load 0.9, horizon 3,000": Check(gq.Network(arrival=0.9, service=1), 3e3, by="run"),
     "figures: machine repair, horizon 1e5": Check(REPAIR, 1e5, by="figures"),
@@ -72,6 +123,17 @@ VERDICTS = {
     "wrong: capacity 11 for 10, horizon 5e5": Check(FINITE.replace(capacity=11), 5e5, FINITE),
     "wrong: gamma service of shape 2 for 2.5, horizon 1e6": Check(
         GAMMA.replace(service=stats.gamma(2, scale=0.5)), 1e6, GAMMA
+    ),
+    "wrong: priorities in the other order, with the same totals, horizon 1e4": Check(
+        URGENT.replace(priority=["y", "x"]), 1e4, URGENT
+    ),
+    "wrong: no priorities, with the same totals, horizon 5e4": Check(URGENT.replace(discipline="fcfs"), 5e4, URGENT),
+    "wrong: patience 5% shorter, horizon 2e5": Check(CALLS.replace(patience=0.525), 2e5, CALLS),
+    "wrong: half as many breakdowns, twice as long, horizon 5e5": Check(
+        LINE.replace(failure=0.005, repair=0.1), 5e5, LINE
+    ),
+    "wrong: two runs, preemption, with the same totals, horizon 5e4": Check(
+        URGENT.replace(discipline="priority_preemptive"), 5e4, URGENT, "run"
     ),
     "wrong: two runs, repairs 2% faster, horizon 5e5": Check(REPAIR.replace(service=[0.1, 1.02]), 5e5, REPAIR, "run"),
     "wrong: figures, repairs 2% faster, horizon 5e5": Check(

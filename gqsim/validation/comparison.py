@@ -12,8 +12,8 @@ from gqsim.estimate import Estimate, PlusMinus
 from gqsim.simulation import Run
 from gqsim.solver import Solution
 from gqsim.tables import MOST_ROWS, Columns, Table, class_rows
-from gqsim.validation.by_place import RunByPlace
 from gqsim.validation.judge import RESOLUTION
+from gqsim.validation.places import RunByPlace
 from gqsim.verdict import FALSE_ALARMS, Evidence, Verdict
 
 Expected = Solution | Run | Mapping[str, object]
@@ -50,6 +50,9 @@ class Comparison(Verdict, Table):
         theory, is_given = by_place(values), by_place(given)
         gap = by_place({measure: each.gap for measure, each in evidence.items()})
         shortfall = by_place({measure: each.shortfall for measure, each in evidence.items()})
+        if seen.run.deadlock or (isinstance(expected, Run) and expected.deadlock):
+            # There is no steady state. That refutes one which was claimed, but says nothing of another run.
+            gap, shortfall = np.full(len(gap), 0.0 if isinstance(expected, Run) else np.inf), np.full(len(gap), np.inf)
         rows = Evidence(np.where(is_given, gap, 0.0), np.where(is_given, shortfall, 0.0))
         return cls(seen.run, expected, tuple(evidence), theory, _by_row(seen, list(evidence)), rows, is_given)
 
@@ -76,6 +79,10 @@ class Comparison(Verdict, Table):
             other = "the other run"
         elif self.solution is None:
             other, margin = "the figures", "chance and rounding"
+        if self.run.deadlock and self.conclusive:
+            return f"Simulation DISAGREES with {other}: the run ended in a deadlock, and so has no steady state."
+        if self.run.deadlock or (isinstance(self.expected, Run) and self.expected.deadlock):
+            return "Inconclusive: a run that ended in a deadlock has no steady state to compare."
         if self.agrees:
             return f"Simulation agrees with {other}: all {rows:,} rows are within {margin} {rate}."
         if self.conclusive:

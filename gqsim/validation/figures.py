@@ -10,9 +10,9 @@ from gqsim.errors import ModelError
 from gqsim.measures import measure_named
 from gqsim.model import Names, Places, as_float, entries_by_place, is_number, per_queue, rounding_error, show
 from gqsim.simulation import Run
-from gqsim.validation.by_place import RunByPlace, count_rows
 from gqsim.validation.comparison import Comparison
 from gqsim.validation.judge import BASE_MEASURES, RESOLUTION, Judge, distance
+from gqsim.validation.places import RunByPlace, count_rows
 from gqsim.verdict import Evidence, tail_probability
 
 USUAL_DIGITS = 3

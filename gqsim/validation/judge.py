@@ -9,7 +9,7 @@ import numpy as np
 from gqsim.estimate import Estimate, t_quantile
 from gqsim.measures import MEASURES
 from gqsim.simulation import Run
-from gqsim.validation.by_place import RunByPlace
+from gqsim.validation.places import RunByPlace
 from gqsim.verdict import ROUNDING, Evidence
 
 RESOLUTION = 0.1

@@ -6,9 +6,9 @@ import numpy as np
 
 from gqsim.measures import shown_measures
 from gqsim.simulation import Run
-from gqsim.validation.by_place import RunByPlace, count_rows
 from gqsim.validation.comparison import Comparison
 from gqsim.validation.judge import BASE_MEASURES, RESOLUTION, Judge, by_their_sums, distance
+from gqsim.validation.places import RunByPlace, count_rows
 from gqsim.verdict import ROUNDING, Evidence, tail_probability
 
 

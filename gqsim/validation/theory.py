@@ -8,9 +8,9 @@ from gqsim.estimate import Estimate, t_quantile
 from gqsim.measures import MEASURES, shown_measures
 from gqsim.simulation import Run
 from gqsim.solver import Fluctuations, Solution
-from gqsim.validation.by_place import RunByPlace, count_rows
 from gqsim.validation.comparison import Comparison
 from gqsim.validation.judge import BASE_MEASURES, RESOLUTION, Judge, by_their_sums, distance
+from gqsim.validation.places import RunByPlace, count_rows
 from gqsim.verdict import ROUNDING, Evidence, tail_probability
 
 FEW_EVENTS = 0.1
