@@ -110,6 +110,11 @@ class Request:
         """The kinds of journey through the network that are told apart: all, and those that began in each class."""
         return 1 + len(self.model.classes)
 
+    @cached_property
+    def on_journeys(self) -> np.ndarray:
+        """The places that those journeys can pass through: all, unless a `View` picks those of one class."""
+        return np.ones(len(self.model), bool)
+
     @property
     def flows_by_class(self) -> bool:
         return self.flows and bool(self.model.classes)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gqsim.model import Compiled
+from gqsim.model import CUSTOMER, Compiled
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics.averages import Averages
 from gqsim.simulation.statistics.outlook import Outlook
@@ -51,6 +51,14 @@ class View(Request):
     @property
     def journeys(self) -> int:
         return 1
+
+    @cached_property
+    def on_journeys(self) -> np.ndarray:
+        if not self.journey:
+            return np.ones(len(self.model), bool)
+        is_of_the_class = np.arange(len(self.model)) % len(self.net.classes) == self.journey - 1
+        starts = is_of_the_class & (self.model.arrival > 0 if self.model.arrival.any() else self.initial > 0)
+        return self.outlook.downstream(starts, self.model.transitions.kind == CUSTOMER)
 
     @cached_property
     def kernel_sums(self) -> tuple[str, ...]:

@@ -1,42 +1,25 @@
-"""Simulated results by class, and the tables that show them beside their queues' totals."""
+"""`RunByClass`: a run's results for each class at each queue."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gqsim.errors import ModelError
 from gqsim.estimate import Estimate
-from gqsim.model import CellKey, Network, QueueKey
+from gqsim.model import CellKey, QueueKey
+from gqsim.simulation.results.class_tables import rows_by_class
 from gqsim.simulation.results.flows import Flows
 from gqsim.simulation.results.logs import Records, SamplePath
 from gqsim.simulation.results.measured import Measured, as_printed, estimate_in
 from gqsim.simulation.results.sojourns import Sojourns
 from gqsim.simulation.statistics import shares
 from gqsim.simulation.statistics.summary import Summary
-from gqsim.tables import Columns, Table, class_rows
+from gqsim.tables import Columns, Table
 
 if TYPE_CHECKING:
     from gqsim.simulation.results.run import Run
-
-
-def require_classes(net: Network) -> None:
-    if not net.classes:
-        raise ModelError("This network has no classes, so it has no results by class. Give it classes=[...].")
-
-
-def rows_by_class(
-    net: Network, cells: Mapping[str, Estimate], comes: np.ndarray | None, totals: Mapping[str, Estimate] | None = None
-) -> Columns:
-    """A row for each cell, or for each class that `comes` to a queue; after that of the queue's `totals` if given."""
-    shown = None if comes is None else comes.reshape(len(net), -1)
-    labels, places = class_rows(net.names, net.classes, shown, totals=totals is not None)
-    if totals is None:
-        return labels | {name: each.reshape(-1)[places - len(net)] for name, each in cells.items()}
-    return labels | {name: Estimate.joined([totals[name], each])[places] for name, each in cells.items()}
 
 
 class RunByClass(Measured, Table):
@@ -79,12 +62,12 @@ class RunByClass(Measured, Table):
     @cached_property
     def sojourns(self) -> Sojourns:
         """By the class that a customer has at each queue."""
-        return Sojourns(self._summary, whole_network=False)
+        return self._run.sojourns.by_class
 
     @cached_property
     def end_to_end(self) -> Sojourns:
         """By the class in which a customer entered the network: an entry for each class."""
-        return Sojourns(self._summary, whole_network=True)
+        return self._run.end_to_end.by_class
 
     def length_distribution(self, queue: QueueKey | CellKey, customer_class: str | int | None = None) -> Estimate:
         """Of one class at one queue, given as a pair or as two arguments."""

@@ -12,7 +12,8 @@ from gqsim.measures import shown_measures
 from gqsim.model import CellKey, QueueKey
 from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.simulation.engines.replication import Ending
-from gqsim.simulation.results.by_class import RunByClass, require_classes
+from gqsim.simulation.results.by_class import RunByClass
+from gqsim.simulation.results.class_tables import require_classes
 from gqsim.simulation.results.flows import Flows
 from gqsim.simulation.results.logs import Records, SamplePath
 from gqsim.simulation.results.measured import Measured, as_columns, as_printed, estimate_in, require_sojourns
@@ -156,13 +157,13 @@ class Run(Measured, Table):
     def sojourns(self) -> Sojourns:
         """Fates and sojourn times at each queue, with quantiles. Needs `sojourn=True`."""
         require_sojourns(self._summary)
-        return Sojourns(self._summary, whole_network=False)
+        return Sojourns(self._finest)
 
     @cached_property
     def end_to_end(self) -> Sojourns:
         """The same from entering the network to leaving it."""
         require_sojourns(self._summary)
-        return Sojourns(self._summary, whole_network=True)
+        return Sojourns(self._finest, whole_network=True)
 
     def length_distribution(self, queue: QueueKey | CellKey) -> Estimate:
         """The shares of time that `queue` held 0, 1, 2, ... customers; the last entry is for that many or more."""

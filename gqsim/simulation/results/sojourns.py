@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from gqsim.errors import ModelError, suggest
-from gqsim.estimate import Estimate, PlusMinus
+from gqsim.estimate import Estimate
 from gqsim.measures import MEASURES
 from gqsim.model import is_number, show
+from gqsim.simulation.results.stay_table import StayTable
 from gqsim.simulation.statistics.stays import KILLED, QUANTILES, SERVED, Stays
-from gqsim.simulation.statistics.summary import Summary
-from gqsim.tables import Columns, Table
 
 FATES = {"served": SERVED, "killed": KILLED}
 
 
-class Sojourns(Table):
+class Sojourns(StayTable):
     """Of those who left after the warm-up: an entry for each queue, or one value for the whole network.
 
     At a queue, "killed" includes being moved on by a trigger. The whole network's figures are about the customers
@@ -28,16 +29,21 @@ class Sojourns(Table):
         The mean time from arrival to that fate.
     """
 
-    def __init__(self, summary: Summary, *, whole_network: bool) -> None:
-        self._stays, self._whole = Stays(summary), whole_network
-        self._places = -1 if whole_network else slice(-1)
-        self.prob_served = self._stays.share_served()[self._places]
-        self.sojourn_served = self._stays.moment(1, SERVED)[self._places]
-        self.sojourn_killed = self._stays.moment(1, KILLED)[self._places]
+    @cached_property
+    def prob_served(self) -> Estimate:
+        return self._read(Stays.share_served)
+
+    @cached_property
+    def sojourn_served(self) -> Estimate:
+        return self._read(lambda stays: stays.moment(1, SERVED))
+
+    @cached_property
+    def sojourn_killed(self) -> Estimate:
+        return self._read(lambda stays: stays.moment(1, KILLED))
 
     def second_moment(self, fate: str = "served") -> Estimate:
         """The mean square of the sojourn."""
-        return self._stays.moment(2, _position(fate))[self._places]
+        return self._read(lambda stays: stays.moment(2, _position(fate)))
 
     def quantile(self, q: float, fate: str = "served") -> Estimate:
         """The time within which a share `q` of those with this fate had met it.
@@ -46,7 +52,7 @@ class Sojourns(Table):
         """
         if not (is_number(q) and 0 < q < 1):
             raise ModelError(f"q is {show(q)}. Give a share between 0 and 1, such as 0.99.")
-        return self._stays.quantile(q, _position(fate))[self._places]
+        return self._read(lambda stays: stays.quantile(q, _position(fate)))
 
     def title(self) -> str:
         return f"Sojourns {'end to end' if self._whole else 'at each queue'}, with 95% intervals"
@@ -56,21 +62,9 @@ class Sojourns(Table):
         found = {name: getattr(self, name) for name in by_fate}
         return found | {f"served_p{100 * q:g}": self.quantile(q) for q in QUANTILES}
 
-    def _keys(self) -> Columns:
-        return {"queue": ["(all)"] if self._whole else self._stays.request.net.names}
-
-    def columns(self) -> Columns:
-        columns = dict(self._keys())
-        for name, estimate in self._estimates().items():
-            columns |= estimate.named_columns(name)
-        return columns
-
-    def shown_columns(self) -> Columns:
-        return {**self._keys(), **{name: PlusMinus(estimate) for name, estimate in self._estimates().items()}}
-
     @property
     def notes(self) -> list[str]:
-        summary = self._stays.summary
+        summary = self._summary
         listing, notes = summary.request.model.names.listing, []
         if (growing := summary.diagnosis.growing).any():
             notes.append(

@@ -11,7 +11,7 @@ import numpy as np
 from gqsim.errors import ModelError, suggest
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.measures import measure_named
-from gqsim.simulation.results.by_class import require_classes
+from gqsim.simulation.results.class_tables import require_classes
 from gqsim.simulation.results.measured import Measured
 from gqsim.simulation.results.run import Run
 from gqsim.simulation.statistics.paired import Paired

@@ -8,7 +8,7 @@ import numpy as np
 
 from gqsim.estimate import Estimate
 from gqsim.model import Network
-from gqsim.simulation.results.by_class import require_classes
+from gqsim.simulation.results.class_tables import require_classes
 from gqsim.simulation.results.measured import as_columns, as_printed
 from gqsim.tables import Columns, Table, class_rows
 

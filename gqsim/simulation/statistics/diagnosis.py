@@ -17,7 +17,7 @@ from gqsim.simulation.statistics.outlook import Outlook
 from gqsim.simulation.statistics.traffic import Traffic
 
 FEWEST_DEPARTURES = 100
-"""In a run with fewer, over all queues, the spread between slices means little."""
+"""In a run with fewer of some class, over all queues, the spread between slices means little."""
 
 GROWTH_ERRORS = 5.5
 """Standard errors by which a rise must exceed a random walk's: with the allowance below, 6 for one run, which
@@ -135,8 +135,9 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
     correlation = lag_correlation(centred, mean)
     by_chance = math.sqrt(2 * math.log(ODDS_AGAINST_CORRELATION * outlook.size) / len(kept))
     long_enough = growing | (outlasts_memory & (correlation < max(by_chance, TREND if replications > 1 else 0)))
-    if late.departures.sum() * span * len(kept) * replications < FEWEST_DEPARTURES:
-        long_enough &= growing | ~(outlook.links.fed | (late.departures > 0))
+    has_too_few = rivals.in_class(late.departures, np.add) * span * len(kept) * replications < FEWEST_DEPARTURES
+    if has_too_few.any():
+        long_enough &= growing | ~has_too_few | ~(outlook.links.fed | (late.departures > 0))
 
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(kept))
     drift = (kept[-1] - kept[0]) / ((len(kept) - 1) * span)

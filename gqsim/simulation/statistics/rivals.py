@@ -50,6 +50,8 @@ class Rivals:
             return values
         return combine.reduce(self._by_queue(values), axis=-1).repeat(self._ranks.shape[1])
 
-    def in_class(self, values: np.ndarray) -> np.ndarray:
-        """The largest of each cell's class, over all queues."""
-        return np.tile(self._by_queue(values).max(0), len(self._ranks))
+    def in_class(self, values: np.ndarray, combine: np.ufunc = np.maximum) -> np.ndarray:
+        """Over each cell's class, at all the queues; one value for all if there are no classes."""
+        if not self.exist:
+            return combine.reduce(values, keepdims=True)
+        return np.tile(combine.reduce(self._by_queue(values), axis=0), len(self._ranks))

@@ -38,15 +38,22 @@ class Stays:
         self._sums = self.request.part("sojourns", summary.averages.mean)
         self._ended = self.request.part("ended", summary.averages.mean)
         self._residual = summary.averages.ratio_stderr
-        self.steady = ~_anywhere(summary.diagnosis.growing) & (summary.deadlock is None)
-        self._missed_time = _anywhere(summary.missed_time)
+        self.steady = ~self._anywhere(summary.diagnosis.growing) & (summary.deadlock is None)
+        self._missed_time = self._anywhere(summary.missed_time)
+
+    def _anywhere(self, at_queues: np.ndarray) -> np.ndarray:
+        """For each place: its own value at a queue, and for the whole network the largest that a journey can meet."""
+        return np.append(at_queues, at_queues.max(where=self.request.on_journeys, initial=0))
+
+    def _in_all(self, at_queues: np.ndarray) -> np.ndarray:
+        return np.append(at_queues, at_queues.sum(where=self.request.on_journeys))
 
     def share_served(self) -> Estimate:
         """At a queue, of those served or killed. In the whole network, of those served, killed or turned away."""
         summary = self.summary
         served, stderr = self._sums[:, SERVED, 0], self._residual[:, SERVED, 0]
         failures = summary.one_more("kill_rate")
-        one_more = np.append(failures, (failures + summary.one_more("loss_rate")).max())
+        one_more = np.append(failures, self._anywhere(failures + summary.one_more("loss_rate"))[-1])
         fall = quotient(one_more / self.observed, self._ended)
         rise = quotient(np.minimum(one_more, 1) / self.observed, self._ended)
         share = Estimate.of(
@@ -54,7 +61,7 @@ class Stays:
         )
         failing = summary.doubt_about("kill_rate")
         losing = summary.doubt_about("loss_rate")
-        doubt = quotient(np.append(failing, failing.sum() + losing.sum()), self._ended)
+        doubt = quotient(np.append(failing, self._in_all(failing + losing)[-1]), self._ended)
         share = share.widened(doubt, doubt).within(0, 1)
         # Behind a growing queue, those who have left are not a fair sample of those who came.
         return share.where(np.append(np.ones(len(failures), bool), self.steady[-1]), np.nan)
@@ -76,7 +83,7 @@ class Stays:
         with np.errstate(invalid="ignore"):
             found = found.steepened(mean).widened(mean * below, np.where(np.isinf(above), np.inf, mean * above))
         # With no signals every customer is served, so by Little's law an infinite length is an infinite stay.
-        infinite = _anywhere(self.summary.infinite_by_law & ~self.request.outlook.signalled) & (fate == SERVED)
+        infinite = self._anywhere(self.summary.infinite_by_law & ~self.request.outlook.signalled) & (fate == SERVED)
         if self.request.outlook.signalled.any() or np.isfinite(self.request.model.capacity).any():
             infinite[-1] = False
         return self._open_if_unseen(found.within(0), fate).where(~infinite, np.inf).where(self.steady, np.nan)
@@ -84,11 +91,11 @@ class Stays:
     def _slowest_way(self) -> float:
         summary = self.summary
         is_rare = summary.are_few(self.request.columns_of("mean_length"))
-        return float(np.max(summary.one_more("mean_length"), where=is_rare, initial=0.0))
+        return float(np.max(summary.one_more("mean_length"), where=is_rare & self.request.on_journeys, initial=0.0))
 
     def _open_if_unseen(self, found: Estimate, fate: int) -> Estimate:
         """Where a customer can meet this fate and none has, its stay could be anything."""
-        possible = _anywhere(self.summary.one_more("throughput" if fate == SERVED else "kill_rate") > 0)
+        possible = self._anywhere(self.summary.one_more("throughput" if fate == SERVED else "kill_rate") > 0)
         unseen = possible & self.steady & (self._sums[:, fate, 0] == 0)
         return replace(found, low=np.where(unseen, 0.0, found.low), high=np.where(unseen, np.inf, found.high))
 
@@ -102,10 +109,10 @@ class Stays:
             doubted = np.where(summary.diagnosis.long_enough, doubted, summary.measure("mean_length").high - length)
         doubted = np.where(summary.infinite, np.inf, doubted)
         with np.errstate(over="ignore"):
-            above = (1 + quotient(_in_all(doubted), _in_all(length))) ** power - 1
-        below = np.minimum(above, np.where(_anywhere(~summary.diagnosis.long_enough), 1.0, self._missed_time))
+            above = (1 + quotient(self._in_all(doubted), self._in_all(length))) ** power - 1
+        below = np.minimum(above, np.where(self._anywhere(~summary.diagnosis.long_enough), 1.0, self._missed_time))
         if power > 1 and (tails := long_durations(summary.traffic, summary.diagnosis.growing, summary.stretch, power)):
-            above = above + quotient(_in_all(tails.above["mean_length"]), self._sums[:, :, power].sum(1))
+            above = above + quotient(self._in_all(tails.above["mean_length"]), self._sums[:, :, power].sum(1))
         return below, above
 
     def quantile(self, q: float, fate: int) -> Estimate:
@@ -121,7 +128,7 @@ class Stays:
         )
         if self.summary.short_run is not None:  # all stays may be longer, or shorter, than they have been
             below, above = self._relative_doubt(1)
-            short = _anywhere(~self.summary.diagnosis.long_enough)
+            short = self._anywhere(~self.summary.diagnosis.long_enough)
             low = np.where(short, low * (1 - below), low)
             high = np.where(short, np.maximum(high, self.request.shortest_sojourns) * (1 + above), high)
         high = np.where(np.isnan(high) & ~np.isnan(low), np.inf, high)
@@ -135,7 +142,7 @@ class Stays:
         # Stays are correlated, so take them to come in clusters as large as the error of their mean shows.
         shown = quotient(quotient(self._residual[:, fate, 1], count) ** 2, second - first**2 * (1 - 1e-9))
         # A long stay is also shared by all who come meanwhile and wait.
-        sharing = _anywhere(self._waits) * count * np.nan_to_num(np.maximum(time - first, 0))
+        sharing = self._anywhere(self._waits) * count * np.nan_to_num(np.maximum(time - first, 0))
         cluster = np.maximum(shown, (1 + sharing) / customers)
         stderr = np.sqrt(q * (1 - q) * cluster)
         # Few clusters may lie beyond the quantile, or short of it, and their number is then far from normal.
@@ -143,7 +150,7 @@ class Stays:
         share = Estimate.of(np.full(len(count), q), stderr, self.dof, rise=few_beyond, fall=few_within)
         below = self._missed_time * (1 - q)
         if (start := self.summary.start_left_in) is not None:  # the longest stays may all be from the start
-            below = np.maximum(below, _anywhere(start.time_share))
+            below = np.maximum(below, self._anywhere(start.time_share))
         return share.widened(below, self._missed_time)
 
     @cached_property
@@ -169,16 +176,7 @@ class Stays:
         q, served = QUANTILES[-1], self._sums[:-1, SERVED, 0]
         share = self._share_within(q, SERVED, self.quantile(q, SERVED).mean)[:-1]
         # As for other measures, a queue with next to no traffic need not be known as well.
-        most = self.request.outlook.rivals.in_class(served)
+        most = np.broadcast_to(self.request.outlook.rivals.in_class(served), len(served))
         weight = np.minimum(quotient(served, MEASURES["throughput"].negligible * most), 1)
         error = np.minimum(share.high - share.mean, 1) / (1 - q) / TAIL_SLACK
         return np.where(self.steady[:-1] & (served > 0), np.minimum(error, 1) * weight, 0.0)
-
-
-def _anywhere(at_queues: np.ndarray) -> np.ndarray:
-    """For each place: its own value at a queue, and the largest for the whole network."""
-    return np.append(at_queues, at_queues.max())
-
-
-def _in_all(at_queues: np.ndarray) -> np.ndarray:
-    return np.append(at_queues, at_queues.sum())

@@ -78,8 +78,9 @@ class Traffic:
         """Those that a cell's rivals do not need for the work that they get done."""
         if not self.outlook.rivals.exist:
             return self.model.servers
-        work = np.minimum(quotient(self.served, self.model.service), self.busy_servers)
-        return np.maximum(self.model.servers - (self.outlook.rivals.total(work) - work), 0)
+        total, work = self.outlook.rivals.total, quotient(self.served, self.model.service)
+        needed = np.minimum(total(work) - work, total(self.busy_servers) - self.busy_servers)
+        return np.maximum(self.model.servers - needed, 0)
 
     @cached_property
     def service_capacity(self) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Runs that cannot see everything: they must cover the truth, and say why they have not converged."""
 
+import class_cases
+import hard_cases
 import numpy as np
 import pytest
-from hard_cases import CASES, FORK, RIVALS, SWAP, lognormal, pareto, rare_huge_job
+from hard_cases import FORK, RIVALS, SWAP, lognormal, pareto, rare_huge_job
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -12,6 +14,7 @@ import gqsim as gq
 from gqsim import Network
 from gqsim.measures import MEASURES
 
+CASES = hard_cases.CASES | class_cases.CASES
 LONG_RUNS = ("at load 0.9", "at load 0.99", "capacity 110 at load 0.9")
 TWO_TEAMS = np.kron([[0, 1], [1, 0]], np.full((3, 3), 1 / 3))
 BRIEF = {"max_events": 3e6}
