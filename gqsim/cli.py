@@ -125,16 +125,23 @@ def solve(model: str, as_json: bool, method: str, max_states: Given) -> None:
 @main.command()
 @model_options
 @run_options
+@click.option("--window", type=float, help="Also each measure through time, in windows of this length.")
 def simulate(model: str, as_json: bool, **options: Given) -> None:
     """Estimate the steady state by simulation."""
     run = gqsim.simulate(load(model), **options)
-    if not options["sojourn"]:
-        show(run, as_json, **facts(run))
-    elif as_json:
-        show(run, True, **facts(run), sojourns=rows_of(run.sojourns), end_to_end=rows_of(run.end_to_end)[0])
-    else:
-        for table in (run, run.sojourns, run.end_to_end):
+    tables: dict[str, Table] = {"sojourns": run.sojourns, "end_to_end": run.end_to_end} if options["sojourn"] else {}
+    if options["window"] is not None:
+        tables |= {"windows": run.windows} | ({"window_waits": run.windows.waits} if options["sojourn"] else {})
+    if not as_json:
+        for table in (run, *tables.values()):
             show(table, False)
+        return
+    parts: dict[str, object] = {name: rows_of(table) for name, table in tables.items()}
+    if options["sojourn"]:
+        parts["end_to_end"] = rows_of(run.end_to_end)[0]
+    if options["window"] is not None:
+        parts["window_notes"] = run.windows.notes
+    show(run, True, **facts(run), **parts)
 
 
 @main.command()

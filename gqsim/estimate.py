@@ -98,6 +98,10 @@ class Estimate(Table):
             above = np.where(above > 0, above / np.maximum(1 - above / scale, 0), above)
         return Estimate(self.mean, self.stderr, self.low, np.where(np.isinf(self.high), np.inf, self.mean + above))
 
+    def without_interval(self) -> Estimate:
+        """For the figures of one path, whose error the path does not show."""
+        return Estimate(self.mean, *(np.full(np.shape(self.mean), np.nan) for _ in PARTS[1:]))
+
     def within(self, least: Values, most: Values = np.inf) -> Estimate:
         """Cut to the values that the quantity can take."""
         mean, low, high = (np.minimum(np.maximum(part, least), most) for part in (self.mean, self.low, self.high))
@@ -156,7 +160,7 @@ class PlusMinus:
         mean, low, high, reach = float(entry.mean), float(entry.low), float(entry.high), float(entry.reach)
         if np.isnan(mean):
             return f"{low:.4g} or more" if low > 0 else "-"
-        if np.isinf(mean) or reach <= 1e-12 * abs(mean):
+        if np.isinf(mean) or np.isnan(reach) or reach <= 1e-12 * abs(mean):
             return f"{mean:.5g}"
         shorter = min(high - mean, mean - low)
         if reach > max(LOPSIDED * shorter, 0.01 * abs(mean)) or np.isinf(reach):

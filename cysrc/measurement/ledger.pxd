@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from ..enums cimport FATE_ABANDONED, FATE_LOST, FATE_SERVED
 from ..structures.bits cimport log_bin
 from ..structures.log cimport Log
+from .windows cimport WindowBook
 
 
 # The sums for one place and one fate. The histogram's bins follow the moments.
@@ -24,6 +25,7 @@ cdef class Ledger:
     cdef int bits  # each doubling of time has 2**bits bins
     cdef readonly bint has_sums
     cdef readonly Log visits  # or None
+    cdef readonly WindowBook windows  # or None
 
     cpdef void record(self, int64_t customer, Py_ssize_t queue, int fate, double arrival, double start, double end,
                       double service) noexcept nogil

@@ -3,8 +3,10 @@ from libc.stdint cimport int8_t, int32_t, int64_t
 
 import numpy as np
 
+from ..enums cimport FATE_PRESENT
 from ..structures.bits cimport log_bin
 from ..structures.log cimport Log, new_entry
+from .windows cimport WindowBook
 
 
 cdef packed struct Visit:
@@ -26,7 +28,8 @@ cdef class Ledger:
     A row of `sums` has MOMENTS and then bins, of which bin 1 starts at `shortest`. One of `waits` has one more bin.
     """
 
-    def __init__(self, sums, waits, turned_away, const double[:] shortest, int bits, Py_ssize_t most_visits):
+    def __init__(self, sums, waits, turned_away, const double[:] shortest, int bits, Py_ssize_t most_visits,
+                 WindowBook windows):
         cdef Py_ssize_t place
         self.sums = sums
         self.waits = waits
@@ -37,6 +40,7 @@ cdef class Ledger:
         for place in range(shortest.shape[0]):
             self.lowest_bin[place] = log_bin(shortest[place], bits) - 1
         self.visits = Log(VISIT, most_visits) if most_visits else None
+        self.windows = windows
 
     def visit(self, Py_ssize_t queue, Py_ssize_t place, int fate, double stay, double wait):
         """`add_visit`, for Python."""
@@ -48,6 +52,8 @@ cdef class Ledger:
 
     cpdef void record(self, int64_t customer, Py_ssize_t queue, int fate, double arrival, double start, double end,
                       double service) noexcept nogil:
+        if fate == FATE_PRESENT and self.windows is not None:
+            self.windows.count(queue, fate, arrival)
         cdef Visit *visit = <Visit *>new_entry(self.visits)
         if visit:
             visit[0] = Visit(customer, arrival, start, end, service, queue, fate)

@@ -4,9 +4,10 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from ..enums cimport HAPPENING_LOSS, HAPPENING_MISS
+from ..enums cimport FATE_LOST, HAPPENING_LOSS, HAPPENING_MISS
 from ..structures.log cimport Log
 from .ledger cimport Ledger
+from .windows cimport WindowBook
 
 
 cdef enum:
@@ -22,6 +23,7 @@ cdef class Observer:
     cdef double[:, ::1] failures  # (2, queues)
     cdef readonly Log path  # or None
     cdef readonly Ledger ledger  # or None
+    cdef WindowBook windows  # the ledger's, or None
 
     cdef bint follows_lengths  # whether it must see every change, and so keeps the state below
     cdef int64_t[::1] length
@@ -48,5 +50,9 @@ cdef inline void observe(Observer observer, double time, Py_ssize_t queue, int64
     """Something from `source` (n or more for the outside) has left `queue` at `length`."""
     if is_failure(happening) and observer.failures.shape[1]:
         observer.failures[MISSES if happening == HAPPENING_MISS else LOSSES, queue] += 1
+    if happening == HAPPENING_LOSS and observer.windows is not None:
+        observer.windows.count(queue, FATE_LOST, time)
+    if happening == HAPPENING_MISS and observer.windows is not None:
+        observer.windows.miss(queue, time)
     if observer.follows_lengths:
         observer.follow(time, queue, length, happening, source)

@@ -31,6 +31,7 @@ cdef class Observer:
         self.failures = failures
         self.path = Log(PATH_ENTRY, most_steps) if most_steps else None
         self.ledger = ledger
+        self.windows = None if ledger is None else ledger.windows
         self.follows_lengths = length_times.size or pattern_times.size or most_steps
         self.length = np.array(initial)
         self.length_since = np.zeros(n)

@@ -23,6 +23,7 @@ from gqsim._engine.kernels.operations import OperationsKernel
 from gqsim._engine.kernels.uniformized import UniformizedKernel
 from gqsim._engine.measurement.ledger import MOMENTS, Ledger
 from gqsim._engine.measurement.observer import Observer
+from gqsim._engine.measurement.windows import VISIT_SUMS, WindowBook
 from gqsim._engine.reservoir.readout import expand, learn_lms, learn_rls, read_out
 from gqsim._engine.reservoir.recurrence import run_reservoir
 from gqsim._engine.solver.aggregation import (

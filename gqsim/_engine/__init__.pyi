@@ -61,11 +61,31 @@ class Log:
     overflowed: bool
     def to_array(self) -> Array: ...
 
+VISIT_SUMS: tuple[str, ...]
+
+class WindowBook:
+    windows_a_slice: int
+    end: float
+    work: int
+    unbooked: Array
+    def __init__(self, *sums_and_sizes: Array | float) -> None: ...
+    def next_stop(self, until: float, next_event: float) -> float: ...
+    def book(self, row: Array) -> None: ...
+    def visit(self, queue: int, place: int, fate: int, arrival: float, stay: float, wait: float) -> None: ...
+
 class Ledger:
+    windows: WindowBook | None
     visits: Log | None
     has_sums: bool
     def __init__(
-        self, sums: Array, waits: Array, turned_away: Array, shortest: Array, bits: int, most_visits: int
+        self,
+        sums: Array,
+        waits: Array,
+        turned_away: Array,
+        shortest: Array,
+        bits: int,
+        most_visits: int,
+        windows: WindowBook | None,
     ) -> None: ...
     def visit(self, queue: int, place: int, fate: int, stay: float, wait: float) -> None: ...
     def journey(self, entered_as: int, fate: int, duration: float) -> None: ...
@@ -144,6 +164,7 @@ class LaneKernel:
 class TooManyCustomers(Exception): ...
 
 class CustomerKernel(EventKernel):
+    def advance_by_windows(self, until: float, row: Array) -> None: ...
     def record_those_present(self) -> None: ...
 
 WIDE: np.dtype

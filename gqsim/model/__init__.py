@@ -22,6 +22,7 @@ from gqsim.model.names import Names, QueueKey
 from gqsim.model.network import Network, require_network
 from gqsim.model.operations import OPERATIONS, blocks, can_deadlock, can_leave_unserved, has_operations
 from gqsim.model.options import DISCIPLINES, PRIORITIES, SIGNAL_HITS, VICTIMS, BatchLaw
+from gqsim.model.periods import common_period, mean_servers, schedule_that_ends, shift_rate, whole_times
 from gqsim.model.phase_type import PhaseType
 from gqsim.model.phases import Phases, ending_rates
 from gqsim.model.places import CellKey, Cells, Places
@@ -118,6 +119,7 @@ __all__ = [
     "check_seed",
     "check_start",
     "choose",
+    "common_period",
     "components",
     "counts",
     "customer_kernel",
@@ -133,6 +135,7 @@ __all__ = [
     "kernel_rules",
     "largest_batch",
     "mean_of",
+    "mean_servers",
     "named_flags",
     "numbers",
     "per_queue",
@@ -142,9 +145,12 @@ __all__ = [
     "removed_moment",
     "require_network",
     "rounding_error",
+    "schedule_that_ends",
+    "shift_rate",
     "show",
     "tail_of",
     "tandem",
     "whole",
+    "whole_times",
     "write_example",
 ]

@@ -33,7 +33,9 @@ class Backend:
 
     def refusal(self, model: Compiled, outputs: Iterable[str] = ()) -> str:
         """Why it does not accept them."""
-        lacking = [f"{output}=True" for output in outputs if output not in self.outputs]
+        lacking = [
+            f"{output}={'...' if output == 'window' else True}" for output in outputs if output not in self.outputs
+        ]
         lacking += map(model.describe, sorted(model.features - self.features))
         if lacking:
             return f"{self.name} cannot run {lacking[0]}. {self.remedy}".rstrip()

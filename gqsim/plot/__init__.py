@@ -4,6 +4,7 @@ from gqsim.plot.estimates import comparison, convergence, length_distribution, s
 from gqsim.plot.learning import forecast, loss_curve, response_surface
 from gqsim.plot.networks import network, routing_matrix
 from gqsim.plot.paths import raster, sample_path
+from gqsim.plot.through_time import windows
 
 __all__ = [
     "comparison",
@@ -18,4 +19,5 @@ __all__ = [
     "sample_path",
     "sweep",
     "transient",
+    "windows",
 ]

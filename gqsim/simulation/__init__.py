@@ -6,6 +6,7 @@ from gqsim.simulation.results.logs import SamplePath
 from gqsim.simulation.results.run import Run
 from gqsim.simulation.results.sweep import Sweep
 from gqsim.simulation.results.transient import Transient
+from gqsim.simulation.results.windows import Windows
 from gqsim.simulation.simulate import default_budget, simulate
 from gqsim.simulation.sweep import sweep
 from gqsim.simulation.transient import transient
@@ -16,6 +17,7 @@ __all__ = [
     "SamplePath",
     "Sweep",
     "Transient",
+    "Windows",
     "blocks",
     "default_budget",
     "simulate",

@@ -134,7 +134,9 @@ class Probes:
         draining = self._time_to_drain()
         limit = min(draining + PATIENCE * stretch.duration, self.most_events / self.event_rate)
         replication = Replication(choice, request, stream, report)
-        now, span, alike = 0.0, min(draining / 16, limit / 8), 0
+        timetable = self.summary.request.timetable  # only whole periods can be held against the run
+        now, span, alike = 0.0, timetable.rounded_up(min(draining / 16, limit / 8)), 0
+        limit = max(limit, 8 * timetable.period)
         away_until, elsewhere = 0.0, {}
         while alike < 2 and now < limit:
             row = np.zeros(request.width)
@@ -145,7 +147,7 @@ class Probes:
                 alike += 1
             else:
                 alike, away_until, elsewhere = 0, now, averages
-                span = max(span, now / 4)
+                span = max(span, timetable.rounded_up(now / 4))
         if alike:
             # One more stay of that length is what the run may have missed.
             return min(UNSEEN * max(away_until - draining, 0.0) / stretch.observed, 1.0), elsewhere

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 import numpy as np
@@ -25,12 +25,14 @@ from gqsim.model import (
     is_list,
     is_number,
     kernel_rules,
+    shift_rate,
     show,
     whole,
 )
 from gqsim.simulation.engines.durations import STREAMS, end_of_first_trace
 from gqsim.simulation.statistics.averages import Averages
 from gqsim.simulation.statistics.outlook import Outlook
+from gqsim.simulation.timetable import Timetable
 from gqsim.solver import refill_ratios
 
 KERNEL_SUMS = _engine.SUMS
@@ -70,9 +72,10 @@ class Request:
     trace: bool = False
     sojourn: bool = False
     records: bool = False
+    timetable: Timetable = field(default_factory=Timetable)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Request, tuple(getattr(self, field.name) for field in fields(self))
+        return Request, tuple(getattr(self, each.name) for each in fields(self))
 
     @property
     def model(self) -> Compiled:
@@ -82,6 +85,11 @@ class Request:
     def whole(self) -> Request:
         """The request that the kernel ran: this one, unless it is a `View` of that."""
         return self
+
+    @property
+    def window(self) -> float:
+        """The length of one; 0 for no windows."""
+        return self.timetable.window
 
     @cached_property
     def outlook(self) -> Outlook:
@@ -296,6 +304,8 @@ def check_time(request: Request, key: str, value: Given, *, zero: bool = False, 
     links = request.model.transitions
     laws = [law for key in STREAMS for law in request.model.laws.get(key, {}).values()]
     rate = max(links.outside_rate - sum(1 / law.typical for law in laws if not law.repeat), 0)
+    schedules = [each for key in STREAMS for each in request.model.schedules.get(key, {}).values()]
+    rate += shift_rate(request.model) + sum(each.mean - each.peak for each in schedules if not each.period)
     if np.count_nonzero(request.initial) and (closed := links.closed())[request.initial > 0].any():
         rate += request.model.service[closed].min()
     if (events := time * rate * replications) > MOST_EVENTS:

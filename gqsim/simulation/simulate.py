@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model import Network, QueueKey, check_seed, is_number, require_network, show, whole
+from gqsim.model import Network, QueueKey, check_seed, is_number, require_network, schedule_that_ends, show, whole
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
 from gqsim.simulation.control import Experiment
 from gqsim.simulation.engines.choice import choose_engine
 from gqsim.simulation.parallel import Pool
 from gqsim.simulation.results.run import Run
+from gqsim.simulation.timetable import timetable_for
 
 PRECISION = 0.02
 BUDGET = 250_000_000
@@ -40,6 +42,7 @@ def simulate(
     trace: bool = False,
     sojourn: bool = False,
     records: bool = False,
+    window: float | None = None,
 ) -> Run:
     """Simulate a network, and estimate its steady state with 95% confidence intervals.
 
@@ -47,6 +50,7 @@ def simulate(
     ----------
     horizon
         Time to simulate, warm-up included. Without one, the run goes on until it reaches `precision`.
+        Schedules that repeat are measured in whole periods, and one that does not repeat needs a horizon.
     seed
         Fixes the result. Without one a seed is drawn, and kept in `Run.seed`.
     precision
@@ -78,6 +82,8 @@ def simulate(
         Estimate the chance of being served and the sojourn by fate, for `Run.sojourns` and `Run.end_to_end`.
     records
         Keep every visit, up to 10 million, in `Run.records`.
+    window
+        Also give each measure through time, in windows of this length, for `Run.windows`.
 
     Examples
     --------
@@ -100,6 +106,8 @@ def simulate(
         if max_events is not None:
             raise ModelError("max_events limits a run with no horizon. Give one or the other.")
     _check_single_path(request, horizon, replications)
+    timetable, warmup = timetable_for(request.model, horizon, warmup, window)
+    request = replace(request, timetable=timetable)
     choice = choose_engine(engine, request, horizon)
 
     with Progress("simulating", progress) as bar:
@@ -133,7 +141,7 @@ def _check_single_path(request: checks.Request, horizon: float | None, replicati
             continue
         if horizon is None or replications > 1:
             raise ModelError(f"{option}=True keeps one path over a set time. Give a horizon, and no replications.")
-        if not model.laws and horizon * rates.sum() > checks.MOST_LOGGED:
+        if not (model.laws or schedule_that_ends(model)) and horizon * rates.sum() > checks.MOST_LOGGED:
             raise checks.log_too_long(option)
     ending = [(key, i) for key, by_queue in model.laws.items() for i, law in by_queue.items() if not law.repeat]
     if ending and horizon is None:

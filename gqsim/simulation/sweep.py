@@ -13,16 +13,17 @@ from gqsim.model import Network, check_seed, require_network
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
 from gqsim.simulation.basins import with_other_basins
-from gqsim.simulation.control import replicate, slice_count
+from gqsim.simulation.control import replicate, summary_of_one
 from gqsim.simulation.engines import lanes
 from gqsim.simulation.engines.choice import Choice
 from gqsim.simulation.engines.replication import Ending
+from gqsim.simulation.growing_run import slice_count
 from gqsim.simulation.parallel import Pool, Share
 from gqsim.simulation.request import Request
 from gqsim.simulation.results.run import Run
 from gqsim.simulation.results.sweep import Sweep
 from gqsim.simulation.statistics.paired import Paired
-from gqsim.simulation.statistics.summary import Summary
+from gqsim.simulation.timetable import Slicing, timetable_for
 from gqsim.simulation.views import finest
 
 
@@ -39,6 +40,7 @@ def sweep(
     flows: bool = False,
     histogram: bool | int = False,
     sojourn: bool = False,
+    window: float | None = None,
 ) -> Sweep:
     """Simulate a list of networks, or a dict of them by label, such as the value of a parameter.
 
@@ -56,14 +58,17 @@ def sweep(
         variants = dict(networks.items() if isinstance(networks, Mapping) else enumerate(networks))
     if not variants:
         raise ModelError("There is nothing to sweep over. Give a list of networks, or a dict of them by label.")
-    requests = []
+    requests, warmups = [], []
     for label, net in variants.items():
         require_network(net)
         try:
-            requests.append(checks.parse_request(net, initial, histogram, flows=flows, sojourn=sojourn))
-            horizon, warmup = checks.check_span(requests[-1], horizon, warmup)
+            request = checks.parse_request(net, initial, histogram, flows=flows, sojourn=sojourn)
+            horizon, own_warmup = checks.check_span(request, horizon, warmup)
+            timetable, own_warmup = timetable_for(request.model, horizon, own_warmup, window)
         except ModelError as error:
             raise ModelError(f"Variant {label!r}: {error}") from None
+        requests.append(request if timetable == request.timetable else replace(request, timetable=timetable))
+        warmups.append(own_warmup)
     seed, count = check_seed(seed), min(slice_count(request, horizon) for request in requests)
 
     with Progress("sweeping", progress) as bar:
@@ -73,7 +78,8 @@ def sweep(
             for first in range(0, len(members), step):
                 order += members[first : first + step]
                 block = [requests[k] for k in members[first : first + step]]
-                tasks.append((block, way, seed, warmup, horizon, count))
+                slicing = Slicing.of(block[0].timetable, warmups[members[first]], horizon, count)
+                tasks.append((block, way, seed, slicing))
         results = [result for part in pool.map(_run_block, tasks) for result in part]
 
     runs, all_paired = [], []
@@ -88,21 +94,20 @@ def _run_block(
     requests: list[Request],
     way: lanes.Envelope | Choice,
     seed: int,
-    warmup: float | None,
-    horizon: float,
-    count: int,
+    slicing: Slicing,
     report: Share,
 ) -> list[tuple[Paired, Ending, str]]:
     if isinstance(way, Choice):
-        engine, found = way.engine, replicate(requests[0], way, seed, range(1), warmup or 0.0, horizon, count, report)
+        engine, found = way.engine, replicate(requests[0], way, seed, range(1), slicing, report)
     else:
-        engine, found = "markov", lanes.run_lanes(requests, way, seed, warmup or 0.0, horizon, count, report)
+        engine, found = (
+            "markov",
+            lanes.run_lanes(requests, way, seed, slicing.start, slicing.end, slicing.count, report),
+        )
     results = []
     for request, (slices, ending) in zip(requests, found, strict=True):
-        summary = Summary.of_one(request, slices, warmup, horizon)
-        if ending.deadlock:
-            summary = Summary.of_deadlock(request, [ending])
-        elif isinstance(way, Choice):
+        summary = summary_of_one(request, slicing, slices, ending)
+        if isinstance(way, Choice) and not ending.deadlock:
             summary = with_other_basins(summary, way, seed, lambda *_: report(1.0))
-        results.append((Paired.of(summary, slices, warmup or 0.0), ending, engine))
+        results.append((Paired.of(summary, slices, slicing.start), ending, engine))
     return results

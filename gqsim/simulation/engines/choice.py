@@ -26,7 +26,7 @@ CANDIDATES = {
 
 ENGINES = tuple(CANDIDATES)
 
-OUTPUTS = ("trace", "sojourn", "records")
+OUTPUTS = ("trace", "sojourn", "records", "window")
 """What a request can ask for that some kernels cannot give."""
 
 SMALL_CALENDAR, ALIKE = 1024, 1.25

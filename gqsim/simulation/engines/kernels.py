@@ -20,7 +20,7 @@ _CLASSES = {"classes", "priority", "discipline=priority", "discipline=priority_p
 _OPERATIONS = OPERATIONS | {"abandon_in_service", "p_abandon", "repair"}
 _EVERYTHING = _TIMED_SERVICE | _CLASSES | _OPERATIONS | {"patience=law", "failure=law", "repair=law"}
 
-_BY_CUSTOMER = frozenset({"trace", "sojourn", "records"})
+_BY_CUSTOMER = frozenset({"trace", "sojourn", "records", "window"})
 
 _USE_EVENT = 'Use engine="event" or "auto".'
 

@@ -35,7 +35,7 @@ MOST_STEPS_A_CALL = 500_000
 
 
 def can_share(request: Request) -> bool:
-    plain = request.width == request.layout["flows"].stop and not (request.trace or request.records)
+    plain = request.width == request.layout["flows"].stop and not (request.trace or request.records or request.window)
     return plain and kernels.LANES.accepts(request.model) and request.model.transitions.total_rate > 0
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
@@ -14,13 +15,22 @@ from gqsim.model import can_leave_unserved
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines.choice import Choice, make_kernel
 from gqsim.simulation.engines.deadlock import BlockingKernel, Deadlock, DeadlockError, deadlocked_queues
+from gqsim.simulation.engines.windows import WindowKeeper, WindowSums
 from gqsim.simulation.request import Request
+from gqsim.simulation.timetable import Slicing, check_last_window
 
 MOST_AT_ONE_TIME = 50_000_000
 """Events with the clock standing still: more than the customers that can be followed, so no burst is mistaken."""
 
 ENDLESS_QUIET = 1e12
 """A network with no outside streams has come to rest if no event came in this many times its time so far."""
+
+FOLLOWED_FOR, FOLLOWED_IF_STEADY, FEWEST_FOLLOWED = 8, 0.25, 10_000
+"""Those present at the end are followed for so many times the run's own events, or for this many if that is more. In
+a steady state they are a small part of all, and a queue that does not clear by then never will."""
+
+MOST_DOUBLINGS = 40
+"""Of the time for which they are followed, from one window. Whoever is left by then is stuck."""
 
 Result = TypeVar("Result")
 Report = Callable[[float, int], None]
@@ -42,6 +52,8 @@ class Ending:
     logs: dict[str, np.ndarray]
     """The trace and the records, if they were asked for."""
     deadlock: Deadlock | None = None
+    windows: WindowSums | None = None
+    """By slice, until they are gathered into a summary."""
 
 
 def slice_ends(start: float, end: float, count: int) -> list[float]:
@@ -50,14 +62,14 @@ def slice_ends(start: float, end: float, count: int) -> list[float]:
     return [*(start + k * span for k in range(1, count)), end]
 
 
-def _observer_for(request: Request, sums: np.ndarray) -> _engine.Observer:
+def _observer_for(request: Request, sums: np.ndarray, windows: _engine.WindowBook | None) -> _engine.Observer:
     """It adds to `sums`, which is laid out as a row."""
     ledger = None
-    if request.sojourn or request.records:
+    if request.sojourn or request.records or windows is not None:
         most_visits = checks.MOST_LOGGED if request.records else 0
         sojourns, waits, turned_away = (request.part(name, sums) for name in ("sojourns", "waits", "turned_away"))
         ledger = _engine.Ledger(
-            sojourns, waits, turned_away, request.shortest_sojourns, request.sojourn_bits, most_visits
+            sojourns, waits, turned_away, request.shortest_sojourns, request.sojourn_bits, most_visits, windows
         )
     return _engine.Observer(
         request.initial,
@@ -74,21 +86,33 @@ def _observer_for(request: Request, sums: np.ndarray) -> _engine.Observer:
 class Replication:
     """A row holds the kernel's own sums, and then the observer's."""
 
-    def __init__(self, choice: Choice, request: Request, stream: np.random.SeedSequence, report: Report) -> None:
-        self.request, self.report = request, report
+    def __init__(
+        self,
+        choice: Choice,
+        request: Request,
+        stream: np.random.SeedSequence,
+        report: Report,
+        windows: WindowKeeper | None = None,
+    ) -> None:
+        self.request, self.report, self.windows = request, report, windows
         self.observer: _engine.Observer | None = None
         self.logs: dict[str, _engine.Log] = {}
         self._observed = slice(request.layout["measures"].stop, request.width)
         self._events_when_time_moved, self._is_knotted, self._last_active = 0, False, 0.0
         self.deadlock: Deadlock | None = None
-        if self._observed.start < request.width or request.trace or request.records:
+        if self._observed.start < request.width or request.trace or request.records or windows is not None:
             self._observer_sums = np.zeros(request.width)
-            self.observer = observer = _observer_for(request, self._observer_sums)
+            self.observer = observer = _observer_for(request, self._observer_sums, windows.book if windows else None)
             if observer.path is not None:
                 self.logs["trace"] = observer.path
             if observer.ledger is not None and observer.ledger.visits is not None:
                 self.logs["records"] = observer.ledger.visits
         self.kernel = make_kernel(choice, request, stream, self.observer)
+
+    @property
+    def work(self) -> int:
+        """The events so far, and as many more as the windows have taken the time of."""
+        return self.kernel.events + (self.windows.book.work if self.windows else 0)
 
     def fill(self, row: np.ndarray, until: float, last_event: float = np.inf) -> bool:
         """Run to `until` and put the sums in `row`, which must be zero; or give up after `last_event`.
@@ -96,16 +120,48 @@ class Replication:
         A deadlock raises `DeadlockError`.
         """
         kernel, observer = self.kernel, self.observer
+        advance = kernel.advance
+        if self.windows is not None and self.windows.start < until <= self.windows.book.end:
+            check_last_window(until, self.request.window)
+            advance = getattr(kernel, "advance_by_windows", self._advance_by_one_window)
         while kernel.now < until:
-            if kernel.events >= last_event:
+            if self.work >= last_event:
                 return False
-            self._call(kernel.advance, until, row)
+            self._call(advance, until, row)
             self._check_knot()
         if observer is not None:
             observer.settle(until)
             row[self._observed] = self._observer_sums[self._observed]
             self._observer_sums[self._observed] = 0
         return True
+
+    def _advance_by_one_window(self, until: float, row: np.ndarray) -> None:
+        """What the compiled kernels do by themselves, for the twin."""
+        assert self.windows is not None
+        book = self.windows.book
+        stop = book.next_stop(until, self.kernel.now)
+        self.kernel.advance(stop, np.asarray(book.unbooked))
+        if self.kernel.now == stop:
+            book.book(row)
+
+    def follow_those_present(self, end: float) -> None:
+        """After the `ending`, run on until all who came before `end` have left, so that their windows count them.
+
+        Otherwise the last windows would hold only those who left soon. Whoever does not leave is booked as present.
+        """
+        assert self.windows is not None
+        timetable, record = self.request.timetable, self.kernel.record_those_present  # type: ignore[attr-defined]
+        share = FOLLOWED_IF_STEADY if timetable.is_folded_steady else FOLLOWED_FOR
+        last_event = self.work + max(share * self.kernel.events, FEWEST_FOLLOWED)
+        self.windows.book.end, self.logs, self.report = end, {}, lambda *_: None
+        unused_row = np.zeros(self.request.width)
+        with suppress(ModelError, DeadlockError):  # such as a trace that runs out: it is past the time asked about
+            for k in range(MOST_DOUBLINGS):
+                if not self.windows.count_present(record):
+                    return
+                if not self.fill(unused_row, self.kernel.now + timetable.window * 2**k, last_event):
+                    break
+        self.windows.count_present(record)
 
     def lengths_at(self, times: np.ndarray, loads: np.ndarray | None = None) -> np.ndarray:
         """The state at each of the sorted `times`, the events at that time included: (times, places).
@@ -160,14 +216,15 @@ class Replication:
         if time > 0:
             self.fill(np.zeros(self.request.width), time)
 
-    def slices(self, start: float, end: float, count: int) -> np.ndarray:
-        """Sums per unit of time, a row for each of `count` slices from `start` to `end`."""
-        self.skip_to(start)
-        rows = np.zeros((count, self.request.width))
-        for row, until in zip(rows, slice_ends(start, end, count), strict=True):
+    def slices(self, slicing: Slicing) -> np.ndarray:
+        """Run to the horizon, and give the sums per unit of time: a row for each slice."""
+        self.skip_to(slicing.start)
+        rows = np.zeros((slicing.count, self.request.width))
+        for row, until in zip(rows, slicing.ends(), strict=True):
             self.fill(row, until)
-        rows /= (end - start) / count
-        return rows
+        if slicing.horizon > slicing.end:
+            self.skip_to(slicing.horizon)
+        return slicing.per_unit_of_time(rows)
 
     def is_still(self) -> bool:
         """Whether nothing can ever happen again."""

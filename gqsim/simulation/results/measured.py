@@ -34,7 +34,7 @@ def estimate_in(summary: Summary, measure: str, sojourns: Callable[[], object]) 
         require_sojourns(summary)
         if declared.total is None:
             return getattr(sojourns(), measure)
-    return little.estimate_of(summary, measure)
+    return summary.reported(little.estimate_of(summary, measure))
 
 
 def require_sojourns(summary: Summary) -> None:

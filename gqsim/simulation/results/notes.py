@@ -56,10 +56,25 @@ def risk_of_deadlock(summary: Summary, at_risk: np.ndarray) -> list[str]:
     ]
 
 
+def time_covered(summary: Summary, horizon: float) -> list[str]:
+    """Where schedules make the averages something other than a steady state, or leave out the end of the run."""
+    timetable, stretch, notes = summary.request.timetable, summary.stretch, []
+    if summary.deadlock:
+        return []
+    if timetable.is_set_time:
+        averages = f"averages from time {stretch.start:g} to {stretch.end:g}"
+        if summary.is_one_path:
+            averages = f"one path's {averages}, with no intervals. Give replications for those"
+        notes.append(f"{timetable.no_steady_state}. These are {averages}.")
+    if timetable.period and horizon - stretch.end > 1e-9 * timetable.period:
+        notes.append(f"The averages are over whole periods, and leave out the time from {stretch.end:g} on.")
+    return notes
+
+
 def shortcomings(summary: Summary, precision: float | None, budget: int | None) -> list[str]:
     """Empty if the run has converged. `budget` is None if it had a horizon."""
     names = summary.request.model.names
-    if summary.deadlock:
+    if summary.deadlock or summary.is_one_path:
         return []
     if (last := end_of_first_trace(summary.request.model)) < summary.stretch.end:
         return [f"A trace of arrivals ran out at time {last:g}. The averages include the time after it."]
@@ -73,7 +88,11 @@ def shortcomings(summary: Summary, precision: float | None, budget: int | None) 
     remedy = "Give a longer horizon." if budget is None else "Raise max_events, or give a horizon."
     ended = "The run ended" if budget is None else f"The budget of {budget:,} events ended"
     short = ~summary.settled & ~explained
-    if short.any() and summary.stretch.is_terminating:
+    if summary.stretch.is_set_time:
+        remedy = "Give more replications."
+    if short.any() and summary.stretch.is_set_time:
+        notes.append(f"The replications are too few to bound the length of {names.listing(short)}. {remedy}")
+    elif short.any() and summary.stretch.is_terminating:
         notes.append("With no warm-up, these are averages from time 0 to the horizon, and not the steady state.")
     elif short.any():
         notes.append(f"{ended} too soon for {names.listing(short)} to settle, so the intervals are wide. {remedy}")

@@ -17,13 +17,15 @@ from gqsim.simulation.results.class_tables import require_classes
 from gqsim.simulation.results.flows import Flows
 from gqsim.simulation.results.logs import Records, SamplePath
 from gqsim.simulation.results.measured import Measured, as_columns, as_printed, estimate_in, require_sojourns
-from gqsim.simulation.results.notes import findings, risk_of_deadlock, shortcomings
+from gqsim.simulation.results.notes import findings, risk_of_deadlock, shortcomings, time_covered
 from gqsim.simulation.results.sojourns import Sojourns
+from gqsim.simulation.results.windows import Windows
 from gqsim.simulation.statistics import shares
 from gqsim.simulation.statistics.deadlock_risk import queues_at_risk
 from gqsim.simulation.statistics.precision import is_precise
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.simulation.statistics.totals import by_queue
+from gqsim.simulation.statistics.windows import WindowEstimates
 from gqsim.tables import Columns, Table
 
 
@@ -121,6 +123,7 @@ class Run(Measured, Table):
     @cached_property
     def converged(self) -> bool:
         is_steady = self.horizon <= end_of_first_trace(self.network.compiled) and not self._at_risk.any()
+        is_steady &= self._finest.request.timetable.could_settle
         return bool(is_steady and is_precise(self._finest, self.precision).all())
 
     @property
@@ -165,6 +168,13 @@ class Run(Measured, Table):
         require_sojourns(self._summary)
         return Sojourns(self._finest, whole_network=True)
 
+    @cached_property
+    def windows(self) -> Windows:
+        """Each measure through time. Needs `window=`."""
+        if self._finest.windows is None:
+            raise ModelError("This run kept no windows. Run it again with window=..., the length of one.")
+        return Windows(WindowEstimates(self._finest))
+
     def length_distribution(self, queue: QueueKey | CellKey) -> Estimate:
         """The shares of time that `queue` held 0, 1, 2, ... customers; the last entry is for that many or more."""
         if isinstance(queue, tuple):
@@ -180,8 +190,9 @@ class Run(Measured, Table):
 
     def title(self) -> str:
         times = f"{self.replications:,} x " * (self.replications > 1)
+        intervals = "of one path" if self._finest.is_one_path else "with 95% intervals"
         return (
-            f"Simulation, with 95% intervals: {self.events:,} events, {times}horizon {self.horizon:.4g}, "
+            f"Simulation, {intervals}: {self.events:,} events, {times}horizon {self.horizon:.4g}, "
             f"warm-up {self.warmup:.3g}, {self.engine} engine, seed {self.seed}"
         )
 
@@ -208,4 +219,9 @@ class Run(Measured, Table):
     @property
     def notes(self) -> list[str]:
         amiss = risk_of_deadlock(self._finest, self._at_risk) + shortcomings(self._finest, self.precision, self._budget)
-        return [*self.network.compiled.remarks, *findings(self._finest), *amiss]
+        return [
+            *self.network.compiled.remarks,
+            *findings(self._finest),
+            *time_covered(self._finest, self.horizon),
+            *amiss,
+        ]

@@ -55,7 +55,7 @@ class Sojourns(StayTable):
         return self._read(lambda stays: stays.quantile(q, _position(fate)))
 
     def title(self) -> str:
-        return f"Sojourns {'end to end' if self._whole else 'at each queue'}, with 95% intervals"
+        return self._titled(f"Sojourns {'end to end' if self._whole else 'at each queue'}")
 
     def _estimates(self) -> dict[str, Estimate]:
         by_fate = [name for name, measure in MEASURES.items() if measure.needs_sojourn and measure.total is None]

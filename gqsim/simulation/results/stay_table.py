@@ -34,9 +34,9 @@ class StayTable(Table):
     def _read(self, estimate_of: Callable[[Stays], Estimate]) -> Estimate:
         """`estimate_of` gives an entry for each queue or cell, and perhaps then one for the whole network."""
         if self._whole:
-            found = Estimate.stacked([estimate_of(stays)[-1] for stays in self._stays])
+            found = Estimate.stacked([self._summary.reported(estimate_of(stays)[-1]) for stays in self._stays])
             return found if self._is_by_class else found[0]
-        found = estimate_of(self._stays[0])[: len(self._stays[0].request.model)]
+        found = self._summary.reported(estimate_of(self._stays[0])[: len(self._stays[0].request.model)])
         return found.reshape(len(self.network), -1) if self._is_by_class else found
 
     @cached_property
@@ -44,6 +44,9 @@ class StayTable(Table):
         """At a queue, by the class that a customer has there. For the whole network, by the one that it entered in."""
         require_classes(self.network)
         return self if self._is_by_class else type(self)(self._summary, whole_network=self._whole, by_class=True)
+
+    def _titled(self, subject: str) -> str:
+        return f"{subject}, {'of one path' if self._summary.is_one_path else 'with 95% intervals'}"
 
     def _estimates(self) -> dict[str, Estimate]:
         """Those in the table."""

@@ -105,10 +105,12 @@ class Ensemble:
 
     The warm-up is found from the mean of them all. So for every cut that it might choose, the mean and the
     spread of the replications' averages are kept up to date, by Welford's method.
+    In a run about a set time the slices differ by design, so rare events are read from the replications' skewness.
     """
 
-    def __init__(self, pairs: Pairs = None, combine: Combine | None = None) -> None:
-        self.count, self.pairs, self.combine = 0, pairs, combine
+    def __init__(self, pairs: Pairs = None, combine: Combine | None = None, is_set_time: bool = False) -> None:
+        self.count, self.pairs, self.combine, self.is_set_time = 0, pairs, combine, is_set_time
+        self._cubes = np.zeros(())
         self._total = self._mean = self._squares = self._products = np.zeros(())
         self._groups, self._grouped, self._grouped_mean, self._between_groups = 0, 0, np.zeros(()), np.zeros(())
 
@@ -121,6 +123,9 @@ class Ensemble:
         gap = by_cut - self._mean
         self._mean = self._mean + gap / self.count
         remaining = by_cut - self._mean
+        if self.is_set_time and self.count > 1:
+            step = gap[0] / self.count
+            self._cubes = self._cubes + step * ((self.count - 2) * gap[0] * remaining[0] - 3 * self._squares[0])
         self._squares = self._squares + gap * remaining
         if self.pairs is not None:
             self._products = self._products + gap[:, self.pairs[0]] * remaining[:, self.pairs[1]]
@@ -148,6 +153,8 @@ class Ensemble:
         mean, squares, pairings = self._mean[cut].copy(), self._squares[cut], self.count * (self.count - 1)
         over_time = batch_means(self.mean_slices()[cut:], self.pairs, self.combine)
         found = Averages(mean, np.sqrt(squares / pairings), self.count - 1, over_time.jump)
+        if self.is_set_time:
+            found.jump = typical_jump(squares / self.count, self._cubes / self.count) / self.count
         if self.pairs is not None:
             top, bottom = self.pairs
             ratio = quotient(mean[top], mean[bottom])

@@ -57,10 +57,11 @@ class Window:
     replications: int = 1
     finds_warmup: bool = True
     """False if the user chose the start."""
+    is_set_time: bool = False
 
     @property
     def is_terminating(self) -> bool:
-        return self.replications > 1 and self.start == 0 and not self.finds_warmup
+        return self.is_set_time or (self.replications > 1 and self.start == 0 and not self.finds_warmup)
 
 
 @dataclass
@@ -100,7 +101,7 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
     if rivals.exist:  # many classes may each grow too slowly to tell
         together, stderr = _slope(rivals.total(length[half:]), rivals.total(late.departures) / replications, window)
         rising |= (together > errors * stderr) & (growth > 0) & late.is_captive
-    growing = _growing(late, rising & outlook.can_grow)
+    growing = np.zeros(outlook.size, bool) if window.is_set_time else _growing(late, rising & outlook.can_grow)
 
     passes_on = (outlook.sustained & ~growing) | _away_from_home(outlook, late.length)
     visits = outlook.links.visits_ahead(np.where(passes_on, late.share_served, 0.0))
@@ -138,6 +139,8 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
     has_too_few = rivals.in_class(late.departures, np.add) * span * len(kept) * replications < FEWEST_DEPARTURES
     if has_too_few.any():
         long_enough &= growing | ~has_too_few | ~(outlook.links.fed | (late.departures > 0))
+    if window.is_set_time:  # there is nothing to forget, and only replications show the error
+        long_enough = np.full(outlook.size, replications > 1)
 
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(kept))
     drift = (kept[-1] - kept[0]) / ((len(kept) - 1) * span)

@@ -42,11 +42,13 @@ class Stretch:
     start: float
     end: float
     replications: int = 1
+    is_set_time: bool = False
+    """Whether its schedules leave it no steady state to find."""
 
     @property
     def is_terminating(self) -> bool:
         """Replications with no warm-up estimate the average from the start to the horizon, and no steady state."""
-        return self.start == 0 and self.replications > 1
+        return self.is_set_time or (self.start == 0 and self.replications > 1)
 
     @property
     def duration(self) -> float:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.estimate import Estimate
+from gqsim.estimate import PARTS, Estimate
 from gqsim.measures import MEASURES
 from gqsim.simulation.request import ABANDONS, DEPARTURES, LENGTH, LOSSES, WAITING
 from gqsim.simulation.statistics.averages import quotient
@@ -18,6 +18,9 @@ from gqsim.simulation.statistics.summary import FEW_EVENTS, Summary
 
 SUMMING_ERROR = 1e-9
 """Those who wait are the length less the busy servers. Below this share of the length, that is only rounding."""
+
+OF_STAFF = ("load", "blocked")
+"""The engines keep these as shares of the most servers that a queue ever has. Results are of the servers present."""
 
 Weights = dict[int, np.ndarray]
 """Of some rows of `Request.little_sums`."""
@@ -49,7 +52,8 @@ class Ratio:
 def estimate_of(summary: Summary, measure: str) -> Estimate:
     """Any measure that needs no customer to be followed."""
     if MEASURES[measure].ratio_of is None or summary.deadlock:
-        return summary.measure(measure)
+        found = summary.measure(measure)
+        return _of_servers_present(summary, found) if measure in OF_STAFF else found
     ratio, outlook = RATIOS[measure](summary), summary.request.outlook
     is_time = MEASURES[measure].unit == "time"
     most = np.inf if is_time else 1.0
@@ -65,6 +69,25 @@ def estimate_of(summary: Summary, measure: str) -> Estimate:
         found = _as_unbounded_as_the_length(summary, found)
     visited = ratio.measured | (outlook.occupied & ~outlook.passed_through)
     return found.where(ratio.possible, Estimate.exact(zero)).where(visited, np.nan)
+
+
+def per_staff(summary: Summary) -> np.ndarray:
+    """The most servers that each queue has, over the mean number present; NaN if none ever was."""
+    model = summary.request.model
+    if "servers" not in model.schedules:
+        return np.ones(len(model))
+    staff = summary.averages.mean[summary.request.totals["staff_time"]]
+    return np.where(model.queues_using("servers=schedule"), quotient(np.ones(len(staff)), staff, np.nan), 1.0)
+
+
+def _of_servers_present(summary: Summary, share: Estimate) -> Estimate:
+    """Only overrun makes their time vary, and it grows with the busy time. So adding the two errors is safe."""
+    if "servers" not in summary.request.model.schedules:
+        return share
+    scale, staff = per_staff(summary), summary.estimate(summary.request.totals["staff_time"], 0.0)
+    found = Estimate(*(scale * getattr(share, part) for part in PARTS))
+    error = found.mean * scale * staff.reach
+    return found.widened(error, error).within(0, 1)
 
 
 def _as_unbounded_as_the_length(summary: Summary, time: Estimate) -> Estimate:

@@ -9,12 +9,12 @@ import numpy as np
 
 from gqsim.estimate import Estimate
 from gqsim.simulation.statistics.averages import batch_means
-from gqsim.simulation.statistics.little import RATIOS
+from gqsim.simulation.statistics.little import OF_STAFF, RATIOS, per_staff
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.simulation.statistics.totals import Totals, by_queue
 
 PAIRED_SLICES = 32
-"""Kept of each run."""
+"""Kept of each run, unless its own do not join evenly."""
 
 OFTEN = 0.75
 """Runs that differ in under this share of their slices differ only now and then, perhaps by much when they do."""
@@ -39,7 +39,7 @@ class Paired:
 
     @classmethod
     def of(cls, summary: Summary, slices: np.ndarray, start: float) -> Paired:
-        count = min(len(slices), PAIRED_SLICES)
+        count = len(slices) if len(slices) % PAIRED_SLICES else PAIRED_SLICES
         series = summary.request.series_in(slices)
         return cls(
             summary, {name: rows.reshape(count, -1, rows.shape[1]).mean(1) for name, rows in series.items()}, start
@@ -55,7 +55,9 @@ class Paired:
     def _terms(self, measure: str) -> _Terms | None:
         summary = self.summary
         if measure in self.series:
-            return _Terms(self.series[measure], summary.one_more(measure), summary.doubt_about(measure))
+            scale = np.nan_to_num(per_staff(summary)) if measure in OF_STAFF else 1.0
+            terms = self.series[measure], summary.one_more(measure), summary.doubt_about(measure)
+            return _Terms(*(scale * term for term in terms))
         if measure not in RATIOS:
             return None
         ratio = RATIOS[measure](summary)
@@ -69,6 +71,8 @@ class Paired:
         if own is None or base is None or self.summary.deadlock or other.summary.deadlock:
             return unpaired
         ours, theirs = self.summary, other.summary
+        if (self.start, ours.stretch.end, len(own.series)) != (other.start, theirs.stretch.end, len(base.series)):
+            return unpaired  # their schedules have different periods
         span = (ours.stretch.end - self.start) / len(own.series)
         cut = math.ceil((max(ours.stretch.start, theirs.stretch.start) - self.start) / span - 1e-9)
         gaps = (own.series - base.series)[cut:]

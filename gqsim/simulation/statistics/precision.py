@@ -6,13 +6,17 @@ import numpy as np
 
 from gqsim.simulation.statistics.stays import Stays
 from gqsim.simulation.statistics.summary import Summary
+from gqsim.simulation.statistics.windows import WindowEstimates
 
 
 def imprecision(summary: Summary) -> np.ndarray:
-    """For each queue, the precision that its least exact measure or quantile has reached."""
-    if not summary.request.sojourn:
-        return summary.imprecision
-    return np.maximum(summary.imprecision, Stays(summary).imprecision())
+    """For each queue, the precision that its least exact measure, quantile or window has reached."""
+    found = summary.imprecision
+    if summary.request.sojourn:
+        found = np.maximum(found, Stays(summary).imprecision())
+    if summary.windows is not None:
+        found = np.maximum(found, WindowEstimates(summary).imprecision())
+    return found
 
 
 def is_precise(summary: Summary, precision: float | None) -> np.ndarray:

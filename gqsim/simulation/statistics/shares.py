@@ -41,11 +41,11 @@ def link_rates(summary: Summary) -> tuple[Estimate, Estimate]:
     every = replace(summary, averages=summary.whole_averages or summary.averages)
     found = every.estimate(request.layout["flows"], one_more * possible).widened(doubt, doubt).within(0)
     if not request.flows_by_class:
-        return found, found
+        return summary.reported(found), summary.reported(found)
     doubt, one_more_of_any = np.bincount(links.groups, doubt), np.zeros(links.groups.max(initial=-1) + 1)
     np.maximum.at(one_more_of_any, links.groups, one_more * possible)
     totals = every.estimate(request.layout["flows_between_queues"], one_more_of_any)
-    return found, totals.widened(doubt, doubt).within(0)
+    return summary.reported(found), summary.reported(totals.widened(doubt, doubt).within(0))
 
 
 def time_at_each_length(summary: Summary, queue: int) -> Estimate:
@@ -60,11 +60,12 @@ def time_at_each_length(summary: Summary, queue: int) -> Estimate:
     stay = summary.one_more("mean_length")[queue]
     possible = np.arange(request.bins) <= max(request.outlook.longest[queue], request.initial[queue])
     missed = summary.missed_time[queue] * possible
-    return summary.estimate(columns, stay * passes * possible, stay).widened(missed, missed).within(0, 1)
+    found = summary.estimate(columns, stay * passes * possible, stay).widened(missed, missed)
+    return summary.reported(found.within(0, 1))
 
 
 def time_in_each_pattern(summary: Summary) -> Estimate:
     watched = list(summary.request.pattern)
     stay, missed = summary.one_more("mean_length")[watched].max(), summary.missed_time[watched].sum()
     found = summary.estimate(summary.request.layout["pattern"], stay, stay).widened(missed, missed)
-    return found.within(0, 1).reshape(*[2] * len(watched))
+    return summary.reported(found.within(0, 1)).reshape(*[2] * len(watched))

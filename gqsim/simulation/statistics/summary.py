@@ -11,6 +11,7 @@ from gqsim.estimate import Estimate, Values
 from gqsim.measures import MEASURES, magnitudes
 from gqsim.simulation.engines.deadlock import Deadlock
 from gqsim.simulation.engines.replication import Ending
+from gqsim.simulation.engines.windows import WindowSums
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics import doubts
 from gqsim.simulation.statistics.averages import Averages, Ensemble, batch_means, quotient
@@ -19,6 +20,7 @@ from gqsim.simulation.statistics.diagnosis import Diagnosis, Window, diagnose
 from gqsim.simulation.statistics.doubts import Doubt, Stretch
 from gqsim.simulation.statistics.long_durations import long_durations
 from gqsim.simulation.statistics.traffic import Traffic
+from gqsim.simulation.statistics.window_batches import WindowBatches
 from gqsim.simulation.views import finest
 
 FEW_EVENTS = 0.1
@@ -35,6 +37,15 @@ EMPTY_SLICES = 8
 """Enough for a diagnosis, in the summary of a run that has no averages."""
 
 
+def _diagnosed(
+    request: Request, slices: np.ndarray, warmup: float | None, start: float, end: float, replications: int
+) -> tuple[Diagnosis, Stretch]:
+    timetable = request.timetable
+    window = Window(start, (end - start) / len(slices), replications, warmup is None, timetable.is_set_time)
+    diagnosis = diagnose(request.series_in(slices), request.outlook, window)
+    return diagnosis, Stretch(start + diagnosis.cut * window.span, end, replications, timetable.is_set_time)
+
+
 @dataclass
 class Summary:
     request: Request
@@ -48,25 +59,25 @@ class Summary:
     """With classes a summary is of the cells, and these are the averages of every place, for `Totals`."""
     deadlock: Deadlock | None = None
     """If there was one, the averages are empty and every estimate is NaN."""
+    windows: WindowBatches | None = None
     _estimates: dict[str, Estimate] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of_one(cls, request: Request, slices: np.ndarray, warmup: float | None, end: float) -> Summary:
-        """From slices that cover the time from `warmup`, or from 0 if it is still to be found, to `end`."""
-        window = Window(warmup or 0.0, (end - (warmup or 0.0)) / len(slices), finds_warmup=warmup is None)
+    def of_one(
+        cls, request: Request, slices: np.ndarray, warmup: float | None, end: float, start: float = 0.0
+    ) -> Summary:
+        """From slices that cover the time from `warmup`, or from `start` if it is still to be found, to `end`."""
         judged = finest(request)
-        diagnosis = diagnose(judged.series_in(slices), judged.outlook, window)
-        stretch = Stretch(window.start + diagnosis.cut * window.span, end)
+        diagnosis, stretch = _diagnosed(judged, slices, warmup, warmup or start, end, 1)
         averages = batch_means(slices[diagnosis.cut :], request.ratios, request.little_sums)
         return cls(judged, diagnosis, judged.own_averages(averages), stretch, whole_averages=averages)
 
     @classmethod
-    def of_many(cls, request: Request, ensemble: Ensemble, warmup: float | None, end: float) -> Summary:
-        slices = ensemble.mean_slices()
-        window = Window(warmup or 0.0, (end - (warmup or 0.0)) / len(slices), ensemble.count, warmup is None)
+    def of_many(
+        cls, request: Request, ensemble: Ensemble, warmup: float | None, end: float, start: float = 0.0
+    ) -> Summary:
         judged = finest(request)
-        diagnosis = diagnose(judged.series_in(slices), judged.outlook, window)
-        stretch = Stretch(window.start + diagnosis.cut * window.span, end, ensemble.count)
+        diagnosis, stretch = _diagnosed(judged, ensemble.mean_slices(), warmup, warmup or start, end, ensemble.count)
         averages = ensemble.averages(
             diagnosis.cut, share_inputs=bool(request.model.laws) and not stretch.is_terminating
         )
@@ -78,6 +89,7 @@ class Summary:
         end = max(ending.time for ending in endings) or 1.0
         empty = cls.of_one(request, np.zeros((EMPTY_SLICES, request.width)), 0.0, end)
         empty.diagnosis.growing[:] = False
+        empty.windows = WindowBatches.of_slices(WindowSums.zeros(request, 1)) if request.window else None
         return replace(empty, deadlock=Deadlock.among(request.model, [ending.deadlock for ending in endings]))
 
     def __reduce__(self) -> tuple[type[Summary], tuple[object, ...]]:
@@ -101,6 +113,14 @@ class Summary:
         return Estimate.of(
             mean, stderr, averages.dof, np.maximum(rise / observed, jump), np.maximum(fall / observed, -jump)
         )
+
+    def reported(self, found: Estimate) -> Estimate:
+        """As a result gives it. One run about a set time is one path, which does not show its own error."""
+        return found.without_interval() if self.is_one_path else found
+
+    @property
+    def is_one_path(self) -> bool:
+        return self.stretch.is_set_time and self.stretch.replications == 1
 
     def measure(self, name: str) -> Estimate:
         """A measure that is one of the sums, with every doubt allowed for."""
@@ -335,7 +355,7 @@ class Summary:
         found = Estimate.of(diagnosis.growth_rate, diagnosis.growth_stderr, self.averages.dof, fall=unseen_batch)
         doubt = self.doubt_about("throughput") + self.doubt_about("kill_rate")
         doubt = doubt + self.missed_time * np.abs(diagnosis.growth_rate)
-        return found.widened(doubt, doubt)
+        return self.reported(found.widened(doubt, doubt))
 
     @cached_property
     def imprecision(self) -> np.ndarray:

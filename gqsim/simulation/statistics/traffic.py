@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gqsim.linear import LARGEST_DENSE, LinearSolver
-from gqsim.model import CUSTOMER, SIGNAL, removed_moment
+from gqsim.model import CUSTOMER, SIGNAL, mean_servers, removed_moment
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.outlook import Outlook
 
@@ -44,8 +44,15 @@ class Traffic:
         """About how many others a customer holds up: the length at one server, and none among idle servers."""
         total = self.outlook.rivals.total
         if "servers" not in self.model.options:
-            return total(self.length)
-        return total(self.waiting) / self.model.servers + np.minimum(self.crowd_load, 1) ** self.model.servers
+            found = total(self.length)
+        else:
+            found = total(self.waiting) / self.model.servers + np.minimum(self.crowd_load, 1) ** self.model.servers
+        if not self.model.schedules:
+            return found
+        # A backlog that comes and goes with the schedule is no memory. What carries over follows from the mean load.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            load = self.crowd_load * self.model.servers / mean_servers(self.model)
+            return np.where(load < 1, np.minimum(found, load / (1 - load)), found)
 
     @cached_property
     def crowd_load(self) -> np.ndarray:
@@ -75,12 +82,13 @@ class Traffic:
 
     @cached_property
     def servers_left(self) -> np.ndarray:
-        """Those that a cell's rivals do not need for the work that they get done."""
+        """Those that a cell's rivals do not need for the work that they get done. Shifts count by their mean."""
+        servers = mean_servers(self.model)
         if not self.outlook.rivals.exist:
-            return self.model.servers
+            return servers
         total, work = self.outlook.rivals.total, quotient(self.served, self.model.service)
         needed = np.minimum(total(work) - work, total(self.busy_servers) - self.busy_servers)
-        return np.maximum(self.model.servers - needed, 0)
+        return np.maximum(servers - needed, 0)
 
     @cached_property
     def service_capacity(self) -> np.ndarray:

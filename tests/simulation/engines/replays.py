@@ -8,6 +8,7 @@ from gqsim.simulation.engines.choice import choose_engine
 from gqsim.simulation.engines.deadlock import DeadlockError
 from gqsim.simulation.engines.replication import Replication
 from gqsim.simulation.request import parse_request
+from gqsim.simulation.timetable import Slicing
 
 
 def replication(net, engine, seed=0, initial=None, **wanted):
@@ -75,7 +76,7 @@ def output_of(net, engine, horizon):
     """By name, in an order that does not depend on which of two places was told first of one event."""
     run = replication(net, engine, trace=True, records=True, sojourn=True, flows=True, histogram=4)
     try:
-        rows = run.slices(0, horizon, 3)
+        rows = run.slices(Slicing.even(0, horizon, 3))
     except DeadlockError as error:
         return {"deadlock": np.array([error.time, *map(net.index, error.queues)])}
     ending = run.ending()

@@ -9,6 +9,7 @@ from support import OPERATIONS, SIGNALS, mix_and_chain, small_mix
 
 import gqsim as gq
 from gqsim.simulation.engines.deadlock import DeadlockError
+from gqsim.simulation.timetable import Slicing
 
 SLICES, ERRORS = 64, 8
 """A mean of 64 slices is 8 standard errors off once in 3e10 times, and a test has some 200 means."""
@@ -59,7 +60,7 @@ def pairs_to_compare(net, chain, request, rows):
 
 def check_against(chain, net, engine, horizon, seed, *, sojourn):
     run = replication(net, engine, seed, sojourn=sojourn)
-    rows = run.slices(50, 50 + horizon, SLICES)
+    rows = run.slices(Slicing.even(50, 50 + horizon, SLICES))
     for name, values, truth in pairs_to_compare(net, chain, run.request, rows):
         reach = ERRORS * values.std(0, ddof=1) / SLICES**0.5 + FEW_EVENTS / horizon
         assert (abs(values.mean(0) - truth) <= reach).all(), f"{engine}, {name}: {values.mean(0)}\n{truth}\n{net}"

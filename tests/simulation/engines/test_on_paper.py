@@ -8,6 +8,7 @@ from replays import replication
 import gqsim as gq
 from gqsim import Deterministic, Schedule, Trace
 from gqsim._engine import FATES, HAPPENINGS
+from gqsim.simulation.timetable import Slicing
 
 pytestmark = pytest.mark.parametrize("engine", ["event", "simpy"])
 
@@ -46,7 +47,7 @@ def outcomes(engine, **model):
 
 def means(engine, horizon, **model):
     run = replication(gq.Network(**model), engine)
-    (row,) = run.slices(0, horizon, 1)
+    (row,) = run.slices(Slicing.even(0, horizon, 1))
     return dict(zip(run.request.kernel_sums, run.request.part("measures", row), strict=True))
 
 

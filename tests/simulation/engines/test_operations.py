@@ -11,6 +11,7 @@ from support import slow_if_twin
 
 import gqsim as gq
 from gqsim import Deterministic, Schedule
+from gqsim.simulation.timetable import Slicing
 
 engines = pytest.mark.parametrize("engine", ["event", slow_if_twin("simpy")])
 
@@ -24,7 +25,7 @@ def assert_means(rows, truth, within):
 
 def sums(net, engine, seed, names, horizon, slices=64):
     run = replication(net, engine, seed)
-    rows = run.slices(horizon / slices, horizon * (1 + 1 / slices), slices)
+    rows = run.slices(Slicing.even(horizon / slices, horizon * (1 + 1 / slices), slices))
     return rows[:, [run.request.kernel_sums.index(name) for name in names]]
 
 

@@ -75,9 +75,14 @@ class Books:
         else:
             served = min(served, end - arrived)  # more by rounding alone
         self.ledger.record(visit.customer.number, visit.place, FATES.index(fate), arrived, started, end, served)
-        if self.ledger.has_sums and fate not in ("lost", "present"):
-            stay, wait = map(self.env.model_time, (self.env.now - visit.arrived, visit.waited))
-            self.ledger.visit(self.model.queue_of[visit.place], visit.place, FATES.index(fate), stay, wait)
+        if fate in ("lost", "present"):
+            return
+        queue = self.model.queue_of[visit.place]
+        stay, wait = map(self.env.model_time, (self.env.now - visit.arrived, visit.waited))
+        if self.ledger.has_sums:
+            self.ledger.visit(queue, visit.place, FATES.index(fate), stay, wait)
+        if self.ledger.windows is not None:
+            self.ledger.windows.visit(queue, visit.place, FATES.index(fate), arrived, stay, wait)
 
     def note_departure(self, customer: Customer, fate: str) -> None:
         self.departures[fate] += 1

@@ -1,0 +1,173 @@
+"""`Windows`: each measure through time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from gqsim.errors import ModelError
+from gqsim.estimate import Estimate, PlusMinus
+from gqsim.measures import MEASURES, measure_named, shown_measures
+from gqsim.model import is_number, show
+from gqsim.simulation.results.class_tables import require_classes
+from gqsim.simulation.results.measured import Measured, require_sojourns
+from gqsim.simulation.statistics.stays import QUANTILES
+from gqsim.simulation.statistics.window_waits import WindowWaitEstimates
+from gqsim.simulation.statistics.windows import WindowEstimates
+from gqsim.tables import Columns, Table, class_rows
+
+MOST_WHOLE = 200
+"""Rows that are printed in full: a day by the half hour, for a few queues or classes."""
+
+
+class _ByWindow(Table):
+    """A table with a row for each window and each queue, or each class at each queue."""
+
+    def __init__(self, estimates: WindowEstimates, *, of_cells: bool = False) -> None:
+        self._estimates, self._of_cells = estimates, of_cells
+        self.network, timetable = estimates.request.net, estimates.request.timetable
+        self.length, self.period = timetable.window, timetable.period or None
+        self.start = np.arange(timetable.windows) * timetable.window
+        self.end = np.append(self.start[1:], self.period or estimates.summary.stretch.end)
+
+    def _own(self, by_place: Estimate) -> Estimate:
+        n = len(self.network)
+        return by_place[:, n:].reshape(len(self.start), n, -1) if self._of_cells else by_place[:, :n]
+
+    def _tabulated(self) -> Mapping[str, Estimate]:
+        """By place."""
+        raise NotImplementedError
+
+    def _rows(self, *, printed: bool) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The first columns, and the places in each window's rows."""
+        net = self.network
+        labels, places = {"queue": np.array(net.names, object)}, np.arange(len(net))
+        if net.classes:
+            comes = self._estimates.summary.request.outlook.occupied.reshape(len(net), -1) if printed else None
+            labels, places = class_rows(net.names, net.classes, comes, totals=printed and not self._of_cells)
+        start = np.array([f"{time:.10g}" for time in self.start], object) if printed else self.start
+        repeated = {key: np.tile(names, len(start)) for key, names in labels.items()}
+        return {"start": start.repeat(len(places)), **repeated}, places
+
+    def columns(self) -> Columns:
+        labels, places = self._rows(printed=False)
+        columns: dict[str, object] = dict(labels)
+        for name, estimate in self._tabulated().items():
+            columns |= estimate[:, places].named_columns(name)
+        return columns
+
+    def shown_columns(self) -> Columns:
+        labels, places = self._rows(printed=True)
+        return {**labels, **{name: PlusMinus(estimate[:, places]) for name, estimate in self._tabulated().items()}}
+
+    def shown_rows(self, count: int) -> list[int]:
+        return list(range(count) if count <= MOST_WHOLE else super().shown_rows(count))
+
+    def _titled(self, subject: str) -> str:
+        estimates = self._estimates
+        title = f"{subject} by {'class and ' * self._of_cells}window of {self.length:g}"
+        if self.period:
+            periods = round(estimates.sums.total.time.sum() / self.period)
+            title += f", over {periods:,} period{'s' * (periods != 1)} of {self.period:g}"
+        return title + ", with 95% intervals" * (estimates.dof > 0)
+
+    @property
+    def notes(self) -> list[str]:
+        estimates, notes = self._estimates, []
+        if estimates.summary.deadlock:
+            return ["The network deadlocked, so the run has no estimates."]
+        if not estimates.dof:
+            notes.append("These are the figures of one path, with no intervals. Give replications for those.")
+        elif estimates.is_steady and not estimates.summary.settled.all():
+            notes.append("The run has not settled, so the intervals are wide. Its own notes say why.")
+        names = estimates.model.names
+        if estimates.growing[: len(self.network)].any():
+            growing = estimates.model.queues.listing(estimates.growing[: len(self.network)])
+            notes.append(f"Lengths and waits have no steady value at {growing}, where ever more are held up.")
+        elif (unfinished := estimates.unfinished).any():
+            notes.append(
+                f"Some customers at {names.listing(unfinished.any(0))} had still not left long after the run's end, "
+                f"first in the window from {self.start[unfinished.any(1).argmax()]:g}. Their windows have no mean "
+                "stay or wait, and in shares they count as neither served nor given up."
+            )
+        return notes
+
+
+class Windows(Measured, _ByWindow):
+    """`run.windows`: each measure of a `Run`, with the shape (windows, queues).
+
+    Averages over time, and rates, belong to the window in which they happen. A customer's wait, stay and fate count
+    in the window in which it came. An estimate is NaN where there was nobody, or no server, to measure it by.
+
+    Attributes
+    ----------
+    start, end : ndarray
+        Of each window: within the period if the schedules repeat, and otherwise from time 0.
+    length, period : float
+        Of a window; and what the windows are folded onto, or None.
+    """
+
+    @cached_property
+    def by_class(self) -> Windows:
+        """The same with the shape (windows, queues, classes)."""
+        require_classes(self.network)
+        return Windows(self._estimates, of_cells=True)
+
+    @cached_property
+    def waits(self) -> WindowWaits:
+        """The service level and the quantiles of the wait. Needs `sojourn=True`."""
+        require_sojourns(self._estimates.summary)
+        return WindowWaits(self._estimates, of_cells=self._of_cells)
+
+    def estimate(self, measure: str) -> Estimate:
+        """Any measure, by name."""
+        measure_named(measure)
+        return self._own(self._estimates.measure(measure))
+
+    def shown_measures(self) -> list[str]:
+        """Those in the table: the run's, and the mean wait."""
+        shown = shown_measures(self.network.compiled.features, sojourn=self._estimates.request.sojourn)
+        return [measure for measure in MEASURES if measure in shown or measure == "mean_wait"]
+
+    def _tabulated(self) -> Mapping[str, Estimate]:
+        return {measure: self._estimates.measure(measure) for measure in self.shown_measures()}
+
+    def title(self) -> str:
+        return self._titled("Measures")
+
+
+class WindowWaits(_ByWindow):
+    """`run.windows.waits`: the time without a server, of those who were let in during each window."""
+
+    @cached_property
+    def by_class(self) -> WindowWaits:
+        """The same with a last axis for classes."""
+        require_classes(self.network)
+        return WindowWaits(self._estimates, of_cells=True)
+
+    @cached_property
+    def _waits(self) -> WindowWaitEstimates:
+        return WindowWaitEstimates(self._estimates)
+
+    def within(self, t: float, fate: str | None = None) -> Estimate:
+        """The share who waited at most `t`; with `fate="served"`, who also were served."""
+        if not (is_number(t) and 0 <= t < np.inf):
+            raise ModelError(f"t is {show(t)}. Give a finite time of 0 or more.")
+        if fate not in (None, "served"):
+            raise ModelError(f'fate is {show(fate)}. Give "served", or leave it out to count every fate.')
+        return self._own(self._waits.within(float(t), served_only=fate is not None))
+
+    def quantile(self, q: float) -> Estimate:
+        """The wait that a share `q` did not exceed, whatever their fate."""
+        if not (is_number(q) and 0 < q < 1):
+            raise ModelError(f"q is {show(q)}. Give a share between 0 and 1, such as 0.99.")
+        return self._own(self._waits.quantile(float(q)))
+
+    def _tabulated(self) -> Mapping[str, Estimate]:
+        found = {"mean_wait": self._estimates.measure("mean_wait"), "no_wait": self._waits.within(0, False)}
+        return found | {f"wait_p{100 * q:g}": self._waits.quantile(q) for q in QUANTILES}
+
+    def title(self) -> str:
+        return self._titled("Waits")
