@@ -97,8 +97,8 @@ VERDICTS = {
     "general: an infinite mean length, horizon 1e6": Check(gq.Network(arrival=0.3, service=pareto(1.8)), 1e6),
     "classes: priorities, no horizon": Check(URGENT),
     "classes: priorities, horizon 1,000": Check(URGENT, 1e3),
-    "classes: an overloaded class, and one that it starves, horizon 1e5": Check(
-        gq.Network(classes=["x", "y", "z"], arrival=[[0.3, 1, 0.1]], service=1, discipline="priority_preemptive"), 1e5
+    "classes: an overloaded class, and one that it starves, horizon 5e5": Check(
+        gq.Network(classes=["x", "y", "z"], arrival=[[0.3, 1, 0.1]], service=1, discipline="priority_preemptive"), 5e5
     ),
     "classes: one in 500 is of a class 50 times slower, horizon 2e4": Check(RARE, 2e4),
     "classes: switching and aimed signals, horizon 2e5": Check(AIMED, 2e5),
@@ -110,7 +110,7 @@ VERDICTS = {
     "operations: blocking and breakdowns, horizon 1,000": Check(LINE, 1e3),
     "operations: one breakdown in a run, horizon 1e4": Check(FINITE.replace(failure=1e-4, repair=1e-3), 1e4),
     "operations: overflow, horizon 5e4": Check(WARDS, 5e4),
-    "two runs: priorities, horizon 2e5": Check(URGENT, 2e5, by="run"),
+    "two runs: priorities, horizon 1e6": Check(URGENT, 1e6, by="run"),
     "figures: blocking and breakdowns, horizon 5e5": Check(LINE, 5e5, by="figures"),
     "two runs: recurrent, horizon 1e5": Check(RECURRENT, 1e5, by="run"),
     "two runs: load 0.9, horizon 3,000": Check(gq.Network(arrival=0.9, service=1), 3e3, by="run"),

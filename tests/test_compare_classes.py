@@ -45,6 +45,12 @@ def test_a_rare_class_is_not_passed_untested(seed):
     assert not frame.query("`class` == 'y' and measure == 'throughput'").agrees.any()
 
 
+def test_a_class_that_is_never_served_can_agree(seed):
+    net = gq.Network(classes=["x", "y"], arrival=[[2, 0.1]], service=1, discipline="priority")
+    rows = gq.validate(net, 1e5, seed=seed).to_frame().query("`class` == 'y' and measure == 'throughput'")
+    assert rows.agrees.tolist() == [True]
+
+
 def test_figures_are_totals_unless_they_name_a_class(seed):
     run = gq.simulate(URGENT, 1e4, seed=seed)
     figures = {"load": 0.6, "throughput": {("s", "y"): 0.3}, "mean_wait": np.array([[6 / 7, np.nan]])}

@@ -35,13 +35,20 @@ class RunByPlace:
         return np.append(totals, getattr(solution.by_class, name)) if self.with_classes else totals
 
     def magnitudes(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """What to judge each error against. A class is held against itself, so a rare one is never negligible."""
+        """What to judge each error against. A class is held against itself, so a rare one is never negligible.
+
+        One that piles up may never be served at all, and is held against its queue.
+        """
         net = self.run.network
         sizes = magnitudes({name: each[: len(net)] for name, each in values.items()})
         if not self.with_classes:
             return sizes
         of_cells = magnitudes({name: each[len(net) :] for name, each in values.items()}, len(net.classes))
-        return {name: np.append(sizes[name], of_cells[name]) for name in values}
+        piles_up = np.isinf(values["mean_length"])
+        for name, of_queues in sizes.items():
+            least = np.where(piles_up, MEASURES[name].negligible * of_queues[self.queue_of], 0.0)
+            sizes[name] = np.maximum(np.append(of_queues, of_cells[name]), least)
+        return sizes
 
     def rows(self, measures: list[str], other: Network) -> dict[str, np.ndarray]:
         """The places that get a row: each queue, and each class that can come there in this network or the other."""

@@ -48,16 +48,20 @@ class _TheoryJudge:
         self.judge, self.run, self.seen, self.solution = judge, judge.run, judge.seen, solution
         self.fluctuations, self.queue_of = Fluctuations(solution), self.seen.queue_of
         self.saturated = self.seen.exact(solution, "saturated")
-        self.coming = self.seen.exact(solution, "positive_rate_in")
-        whole = self.coming[self.queue_of]
-        share = np.divide(self.coming, whole, out=np.ones(len(whole)), where=whole > 0)
         # The replications all start alike, so a saturated queue's early idling does not average out.
-        scale = np.sqrt(share * np.where(self.saturated, self.run.replications, 1))
-        errors = self.fluctuations.standard_errors(self.run.observed)
-        self.expected_stderr = {name: stderr[self.queue_of] * scale for name, stderr in errors.items()}
+        sharing = np.where(self.saturated, self.run.replications, 1)
+        self.expected_stderr = {
+            name: stderr[self.queue_of] * np.sqrt(sharing * self._share_of_queue(name))
+            for name, stderr in self.fluctuations.standard_errors(self.run.observed).items()
+        }
         self.start_up = None
         if not self.seen.settled.all():
             self.start_up = self.fluctuations.start_up_times(self.run.initial_state)[self.queue_of]
+
+    def _share_of_queue(self, measure: str) -> np.ndarray:
+        own = self.seen.exact(self.solution, "positive_rate_in" if measure == "growth_rate" else measure)
+        whole = own[self.queue_of]
+        return np.divide(own, whole, out=np.ones(len(own)), where=(whole > 0) & (whole < np.inf))
 
     def average(self, measure: str, size: np.ndarray) -> Evidence:
         found, exact = self.seen.estimate(measure), self.seen.exact(self.solution, measure)
@@ -72,7 +76,7 @@ class _TheoryJudge:
     def growth(self, rate_size: np.ndarray) -> Evidence:
         found, theory = self.seen.growth_rate, self.seen.exact(self.solution, "growth_rate")
         tolerance = self._by_chance(found, self.expected_stderr["growth_rate"])
-        tolerance += self._start_up_bias("growth_rate", self.coming)
+        tolerance += self._start_up_bias("growth_rate", self.seen.exact(self.solution, "positive_rate_in"))
         # Rates that are alike do not show that both sides grow, or that neither does.
         both_grow = self.saturated & self.seen.growing
         resolution = np.where(both_grow, RESOLUTION * np.maximum(theory, RESOLUTION * rate_size), 0.0)
