@@ -1,8 +1,10 @@
 # Finding a knot: blocked customers who wait for room at queues from which, in the end, nobody can leave.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from ..enums cimport DISCIPLINE_PS
+from ..structures.tournament cimport due_at
 from .classes cimport cell_of
 from .operations cimport OperationsKernel
 from .pool cimport HELD, PRESENT, Customer
@@ -18,7 +20,8 @@ cdef inline bint is_frozen(OperationsKernel kernel, Py_ssize_t i) noexcept nogil
         return False
     if room.heap.count + room.waiting == 0:
         return True
-    if blocked < kernel.rules[i].servers:
+    cdef bint is_last_shift = due_at(kernel.calendar, i) == INFINITY
+    if blocked < (kernel.stations[i].on_duty if is_last_shift else kernel.rules[i].servers):
         return False
     if kernel.options.classes == 0:
         return not kernel.can_leave[i]

@@ -17,7 +17,7 @@ def replication(net, engine, seed=0, initial=None, **wanted):
     return Replication(choice, request, np.random.SeedSequence(seed), lambda time, events: None)
 
 
-def fixed_mix(rng, n, classes):
+def fixed_mix(rng, n, classes, *, sharing=True):
     """Whole-number traces, so that ties abound; routes that are certain; and rules that draw nothing."""
     names, kinds = [f"q{i}" for i in range(n)], [f"c{k}" for k in range(classes)]
     cells = [(queue, kind) for queue in names for kind in kinds] or names
@@ -47,7 +47,9 @@ def fixed_mix(rng, n, classes):
         return gq.Schedule(times[:-1], [*rng.integers(0, 4, 3), one_of(1, 2)], one_of(times[-1], times[-1], None))
 
     servers = {queue: one_of(1, 1, 2, 3, np.inf, shifts(), shifts()) for queue in names}
-    discipline = each("fcfs", "lcfs", "lcfs_preemptive", "ps", *(PRIORITIES * 2 if kinds else ()))
+    discipline = each(
+        "fcfs", "lcfs", "lcfs_preemptive", "ps" if sharing else "fcfs", *(PRIORITIES * 2 if kinds else ())
+    )
     lone = [queue for queue in names if servers[queue] == 1 and discipline[queue] != "ps"]
     victim = each("newest", "oldest") | each("newest", "in_service", among=lone)
     model = {"servers": servers, "discipline": discipline, "victim": victim, "capacity": each(2, 3, 5, np.inf)}

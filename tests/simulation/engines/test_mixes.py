@@ -58,6 +58,13 @@ def pairs_to_compare(net, chain, request, rows):
         yield f"stays {group}", parts["sojourns"][:, : len(net.compiled), k, 1], by_place(net, stays)
 
 
+def assert_engine_and_twin_agree(net, horizon):
+    compiled, twin = (output_of(net, engine, horizon) for engine in ("event", "simpy"))
+    assert compiled.keys() == twin.keys(), net
+    for name, values in twin.items():
+        assert_allclose(compiled[name], values, rtol=1e-9, atol=1e-9, err_msg=f"{name}\n{net}")
+
+
 def check_against(chain, net, engine, horizon, seed, *, sojourn):
     run = replication(net, engine, seed, sojourn=sojourn)
     rows = run.slices(Slicing.even(50, 50 + horizon, SLICES))
@@ -92,10 +99,16 @@ def test_the_twin_gives_them_too(shape, rng, seed):
 def test_engine_and_twin_give_the_same_steps_visits_and_sums_when_nothing_is_random(classes, rng):
     for case in range(30):
         net = fixed_mix(rng, 1 + case % 3, classes)
-        compiled, twin = (output_of(net, engine, 60) for engine in ("event", "simpy"))
-        assert compiled.keys() == twin.keys(), net
-        for name, values in twin.items():
-            assert_allclose(compiled[name], values, rtol=1e-9, atol=1e-9, err_msg=f"{name}\n{net}")
+        assert_engine_and_twin_agree(net, 60)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_they_still_agree_while_the_clocks_origin_moves(classes, rng):
+    """An idle but very fast queue makes it move every 64 units of time, and not once in 4e9 events."""
+    for _ in range(5):
+        model = fixed_mix(rng, 2, classes, sharing=False).to_dict()
+        model["queue"]["fast"] = {"service": 2.0**26}
+        assert_engine_and_twin_agree(gq.Network.from_dict(model), 300)
 
 
 def check_deadlock(net, chain, seed, horizon=3e4):

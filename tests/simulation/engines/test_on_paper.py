@@ -198,6 +198,13 @@ def test_a_deadlock_has_its_time_and_its_queues(engine):
     assert (deadlock.time, deadlock.queues) == (3, ("q0", "q1"))
 
 
+def test_a_knot_is_a_deadlock_once_no_shift_can_bring_another_server(engine):
+    """One customer at the first queue is blocked from 2, and the other waits for a server that has gone home."""
+    model = {"capacity": [2, 1], "population": [1, 1], "arrival": [at(1.5), 0], **RING}
+    net = gq.Network(servers=[Schedule([0, 1, 20], [2, 1, 1]), 1], **model)
+    assert gq.simulate(net, 50, engine=engine).deadlock.time == 20
+
+
 @pytest.mark.parametrize("rescue", [{"patience": {0: Deterministic(10)}}, {"negative_arrival": {0: at(10)}}])
 def test_a_knot_that_a_waiting_customer_can_leave_is_no_deadlock(engine, rescue):
     found = visits(engine, capacity=[2, 1], population=[2, 1], **RING, **rescue)

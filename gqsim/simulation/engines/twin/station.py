@@ -35,6 +35,7 @@ class Station:
         self.blocked: list[Visit] = []  # served here, and keeping a server until there is room elsewhere
         self.at_the_door: list[Visit] = []  # blocked elsewhere until there is room here, the first blocked first
         self.is_down = False
+        self.shift_ends: Time = math.inf
         self.since: Time = 0
 
         self.completion = Timer(env, (Turn.COMPLETION, index), self.complete)
@@ -195,11 +196,11 @@ class Station:
 
     def work_in_shifts(self, schedule: Schedule) -> ProcessGenerator:
         shifts = self.env.steps(schedule)
-        _, end = next(shifts)
-        for servers, next_end in shifts:
-            yield self.env.wait(end - self.env.now, (Turn.SHIFT, self.index))
+        _, self.shift_ends = next(shifts)
+        for servers, end in shifts:
+            yield self.env.wait(self.shift_ends - self.env.now, (Turn.SHIFT, self.index))
             self.books.events += 1
             self.catch_up(self.env.now)
-            self.on_duty, end = servers, next_end
+            self.on_duty, self.shift_ends = servers, end
             self.books.see(self, self.index, "shift", self.index)
             self.assign_servers()

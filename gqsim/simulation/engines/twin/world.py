@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 
 import numpy as np
 from simpy.events import ProcessGenerator
@@ -173,9 +174,11 @@ class World:
         """Those whose customers all wait for such queues. `can_leave` tells, by place, who needs no server to leave."""
 
         def is_at_a_standstill(queue: Station) -> bool:
-            if len(queue.blocked) < min(queue.most_servers, queue.capacity):
+            servers = queue.on_duty if queue.shift_ends == math.inf else queue.most_servers
+            if not queue.blocked or (queue.present and len(queue.blocked) < servers):
                 return False
-            return not any(can_leave[visit.place] for visit in queue.present)
+            finishing = queue.serving if queue.discipline != "ps" else []
+            return not finishing and not any(can_leave[visit.place] for visit in queue.present)
 
         stuck = set(filter(is_at_a_standstill, self.queues))
         while freed := {q for q in stuck if any(self.queue_at[visit.bound_for] not in stuck for visit in q.blocked)}:
