@@ -20,7 +20,7 @@ from gqsim.model.mixes import check_start
 from gqsim.model.mixture import Mixture
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.network import Network, require_network
-from gqsim.model.operations import OPERATIONS, blocks, can_deadlock, can_leave_unserved, has_operations
+from gqsim.model.operations import OPERATIONS, blocks, can_deadlock, can_leave_unserved, can_turn_away, has_operations
 from gqsim.model.options import DISCIPLINES, PRIORITIES, SIGNAL_HITS, VICTIMS, BatchLaw
 from gqsim.model.periods import common_period, mean_servers, schedule_that_ends, shift_rate, whole_times
 from gqsim.model.phase_type import PhaseType
@@ -116,6 +116,7 @@ __all__ = [
     "by_position",
     "can_deadlock",
     "can_leave_unserved",
+    "can_turn_away",
     "check_seed",
     "check_start",
     "choose",

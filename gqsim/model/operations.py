@@ -25,6 +25,14 @@ def blocks(model: Compiled) -> np.ndarray:
     return (model.when_full == "block") & np.isfinite(model.capacity)
 
 
+def can_turn_away(model: Compiled) -> np.ndarray:
+    """The places of limited room, but for those that block and to which only served customers come."""
+    links = model.transitions
+    unserved = (links.kind != SIGNAL) & (links.special | (links.source == len(model)))
+    gets_unserved = np.bincount(links.target[unserved], minlength=len(model) + 1)[:-1] > 0
+    return np.isfinite(model.capacity) & (~blocks(model) | gets_unserved)
+
+
 def can_deadlock(model: Compiled) -> np.ndarray:
     """The places whose queues lie on a cycle of blocking routes."""
     if not blocks(model).any():

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gqsim.estimate import Estimate
+from gqsim.model import can_turn_away
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.diagnosis import Diagnosis
 from gqsim.simulation.statistics.traffic import Traffic
@@ -123,7 +124,8 @@ def customers_yet_to_leave(traffic: Traffic) -> Doubt | None:
     if "capacity" in outlook.model.options and closed.any():
         part = outlook.closed_part[closed]
         population = np.bincount(part, traffic.length[closed])[part] * (1 - 1e-9)
-        unfinished[closed] = population > outlook.model.capacity[closed]
+        loses = can_turn_away(outlook.model) & (outlook.model.leftovers.get("p_overflow_exit", 1.0) > 0)
+        unfinished[closed] = loses[closed] & (population > outlook.model.capacity[closed])
     if not unfinished.any():
         return None
     reason = "Initial customers have yet to leave for good, so there is no steady state yet at {queues}."

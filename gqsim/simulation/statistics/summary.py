@@ -9,6 +9,7 @@ import numpy as np
 
 from gqsim.estimate import Estimate, Values
 from gqsim.measures import MEASURES, magnitudes
+from gqsim.model import can_turn_away
 from gqsim.simulation.engines.deadlock import Deadlock
 from gqsim.simulation.engines.replication import Ending
 from gqsim.simulation.engines.windows import WindowSums
@@ -231,7 +232,8 @@ class Summary:
             most_that_come = np.where(
                 outlook.rivals.largest(model.transitions.fed), np.inf, outlook.initial.sum(dtype=float)
             )
-            found["loss_rate"] = np.where(most_that_come > model.capacity, visits * self._burst("loss_rate"), 0.0)
+            can_lose = can_turn_away(model) & (most_that_come > model.capacity)
+            found["loss_rate"] = np.where(can_lose, visits * self._burst("loss_rate"), 0.0)
             found["miss_rate"] = np.where(signalled, self._burst("miss_rate"), 0.0)
         if "abandon_rate" in request.summed_measures:
             found["abandon_rate"] = visits * model.can_abandon * self._burst("abandon_rate")
