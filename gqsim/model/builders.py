@@ -9,7 +9,7 @@ from gqsim.model.files import format_json, is_json, parse_toml
 from gqsim.model.network import Network
 from gqsim.model.values import Given, is_list, is_number, show
 
-EXAMPLES = ("queue", "tandem", "recurrent")
+EXAMPLES = ("queue", "tandem", "recurrent", "priority", "call_centre", "retry_storm", "production_line", "hospital")
 
 
 def example_text(name: str) -> str:
@@ -20,7 +20,11 @@ def example_text(name: str) -> str:
 
 
 def example(name: str) -> Network:
-    """A built-in example: "queue", "tandem" or "recurrent"."""
+    """A built-in example, with made-up numbers.
+
+    "queue", "tandem" and "recurrent" are small G-networks, and "priority" has classes. "call_centre", "retry_storm",
+    "production_line" and "hospital" are the models of docs/examples.md.
+    """
     return Network.from_dict(parse_toml(example_text(name)))
 
 
