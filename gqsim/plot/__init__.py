@@ -1,6 +1,7 @@
 """Plots on matplotlib. Each takes `ax=`, returns the axes, and never calls `show`."""
 
-from gqsim.plot.estimates import comparison, convergence, length_distribution, sweep, transient
+from gqsim.plot.accuracy import convergence
+from gqsim.plot.estimates import comparison, length_distribution, sweep, transient
 from gqsim.plot.learning import forecast, loss_curve, response_surface
 from gqsim.plot.networks import network, routing_matrix
 from gqsim.plot.paths import raster, sample_path

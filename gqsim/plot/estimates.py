@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import suppress
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,10 +14,12 @@ from numpy.typing import ArrayLike
 from gqsim.errors import ModelError, NoProductFormError, quote
 from gqsim.estimate import Estimate
 from gqsim.measures import MEASURES, measure_named
-from gqsim.model import Given, Network, QueueKey, check_seed, is_number, plain_array
+from gqsim.model import CellKey, Given, Network, QueueKey, is_number
 from gqsim.plot import style
-from gqsim.simulation import Run, Sweep, Transient, simulate
+from gqsim.plot.places import Place, chosen_places, classes_that_come, with_classes
+from gqsim.simulation import Run, Sweep, Transient
 from gqsim.solver import METHOD_LABELS, Solution, has_product_form, solve
+from gqsim.tables import class_rows
 from gqsim.validation import Comparison
 
 SIMULATED = "simulation, 95% interval"
@@ -46,23 +47,29 @@ def intervals(ax: Axes, x: ArrayLike, estimate: Estimate, **options: object) -> 
     return marks
 
 
-def _label(measure: str, available: Collection[str], owner: str) -> str:
+def label_of(measure: str, available: Collection[str], owner: str) -> str:
     label = measure_named(measure).label
     if measure not in available:
         raise ModelError(f"measure is {measure!r}. {owner} has {quote(list(available))}.")
     return label
 
 
-def _measures_of(result: object) -> list[str]:
+def measures_of(result: object) -> list[str]:
     return [measure for measure in MEASURES if hasattr(result, measure)]
 
 
 def _theory(run: Run, max_states: int = QUICK_STATES) -> Solution | None:
     """The steady state that the run should reach from its own start, if that is quick to find."""
     net = run.network
-    if (run.initial_state != net.compiled.population).any() and not has_product_form(net.compiled):
-        net = net.replace(population=run.initial_state)
+    start = run.by_class.initial_state if net.classes else run.initial_state
+    if (start != net.population).any() and not has_product_form(net.compiled):
+        net = net.replace(population=start)
     return quick_solution(net, max_states)
+
+
+def classes_in(run: Run) -> np.ndarray | None:
+    """Which classes can come to each queue; None if there are no classes."""
+    return classes_that_come(run.network, run.by_class.initial_state) if run.network.classes else None
 
 
 def quick_solution(net: Network, max_states: int = QUICK_STATES) -> Solution | None:
@@ -73,72 +80,118 @@ def quick_solution(net: Network, max_states: int = QUICK_STATES) -> Solution | N
 
 
 def comparison(result: Comparison, measure: str = "load", *, ax: Axes | None = None) -> Axes:
-    """One measure from `validate` or `compare`: queue by queue, or for over 30 against the diagonal."""
+    """One measure from `validate` or `compare`: for each queue and class, or for over 30 against the diagonal."""
     if not isinstance(result, Comparison):
         raise TypeError("Give the result of validate(net) or compare(run, solution).")
-    label, net = _label(measure, result.measures, "This comparison"), result.run.network
-    rows = slice(result.measures.index(measure), len(net) * len(result.measures), len(result.measures))
-    theory, simulated, gap = result.theory[rows], result.simulated[rows], result.gap[rows]
-    if len(net) <= MOST_BY_NAME:
-        ax, x = style.axes(ax, "queue", label), np.arange(len(net), dtype=float)
-        _compare_by_queue(ax, net, theory, simulated)
+    label, net = label_of(measure, result.measures, "This comparison"), result.run.network
+    require_estimates(result.run)
+    rows = np.arange(result.measures.index(measure), len(result.theory), len(result.measures))
+    places = _compared_places(result, rows)
+    theory, simulated, gap = result.theory[rows[places]], result.simulated[rows[places]], result.gap[rows[places]]
+    if len(places) <= MOST_BY_NAME:
+        ax, x = style.axes(ax, "queue/class" if result.with_classes else "queue", label), np.arange(float(len(places)))
+        _compare_by_name(ax, [Place.at(net, i).label for i in places.tolist()], theory, simulated)
     else:
         ax, x = style.axes(ax, f"{label} in theory", f"simulated {label}", (4.6, 4.4)), theory
-        _compare_on_diagonal(ax, theory, simulated, gap)
+        _compare_on_diagonal(ax, theory, simulated, gap, "queues and classes" if result.with_classes else "queues")
     if (fails := gap > 1).any():
         ax.plot(x[fails], simulated.mean[fails], "X", color=style.VERMILION, markersize=8, label="disagrees", zorder=4)
     style.legend(ax, above=True)
     return ax
 
 
-def _compare_by_queue(ax: Axes, net: Network, theory: np.ndarray, simulated: Estimate) -> None:
-    x, finite = np.arange(len(net), dtype=float), np.isfinite(theory)
+def _compared_places(result: Comparison, rows: np.ndarray) -> np.ndarray:
+    """Each queue, and after it the classes that come there or disagree. A lone class stands for its queue."""
+    net = result.run.network
+    if not result.with_classes:
+        return np.arange(len(net))
+    given, fails = (each[rows[len(net) :]].reshape(len(net), -1) for each in (result.given, result.gap > 1))
+    comes = classes_that_come(net, result.run.by_class.initial_state)
+    shown = (given & comes) | fails
+    places = class_rows(net.names, net.classes, shown, totals=True)[1]
+    is_alone = (shown.sum(1) == 1) & (comes.sum(1) == 1)
+    return places[~np.isin(places, np.flatnonzero(is_alone))]
+
+
+def _compare_by_name(ax: Axes, names: list[str], theory: np.ndarray, simulated: Estimate) -> None:
+    x, finite = np.arange(len(names), dtype=float), np.isfinite(theory)
     ax.hlines(theory, x - 0.3, x + 0.3, color=style.INK, label="theory")
     intervals(ax, x[finite], simulated[finite], label=SIMULATED)
-    rotation = 90 if len(net) > 5 else 0
+    rotation = 90 if len(names) > 5 else 0
     for i in np.flatnonzero(np.isinf(theory) | np.isinf(simulated.mean)).tolist():
         ax.text(i, 0.98, "↑ unbounded", ha="center", va="top", rotation=rotation, transform=ax.get_xaxis_transform())
-    style.name_ticks(ax.xaxis, net, range(len(net)), rotation=90 if sum(map(len, net.names)) > 50 else 0)
-    ax.set_xlim(-0.6, len(net) - 0.4)
+    style.name_ticks(ax.xaxis, names, rotation=90 if sum(map(len, names)) > 50 else 0)
+    ax.set_xlim(-0.6, len(names) - 0.4)
+    if np.isnan(theory).any():
+        style.remark(ax, "Where there is no value to compare with, nothing is drawn.")
 
 
-def _compare_on_diagonal(ax: Axes, theory: np.ndarray, simulated: Estimate, gap: np.ndarray) -> None:
+def _compare_on_diagonal(ax: Axes, theory: np.ndarray, simulated: Estimate, gap: np.ndarray, points: str) -> None:
     finite = np.flatnonzero(np.isfinite(theory + simulated.mean))
     ends = [theory[finite].min(), theory[finite].max()] if len(finite) else []
     ax.plot(ends, ends, color=style.INK, linewidth=1, label="theory", zorder=3)
     shown = finite[np.argsort(-gap[finite])][:: max(len(finite) - 1, 0) // MOST_POINTS + 1]
     intervals(ax, theory[shown], simulated[shown], markersize=2, capsize=0, alpha=0.6, label=SIMULATED)
     if len(finite) < len(theory):
-        style.remark(ax, f"{len(theory) - len(finite):,} queues with no finite value are left out.")
+        style.remark(ax, f"{len(theory) - len(finite):,} {points} with no finite value are left out.")
     if len(shown) < len(finite):
-        style.remark(ax, f"A sample of {len(shown):,} of {len(theory):,} queues, and all that disagree.")
+        style.remark(ax, f"A sample of {len(shown):,} of {len(theory):,} {points}, and all that disagree.")
 
 
-def length_distribution(run: Run, queue: QueueKey = 0, *, log: bool = False, ax: Axes | None = None) -> Axes:
-    """The histogram from a run with `histogram=True`, under the exact law if that is quick to find."""
+def length_distribution(run: Run, queue: QueueKey | CellKey = 0, *, log: bool = False, ax: Axes | None = None) -> Axes:
+    """The histogram from a run with `histogram=True`, under the exact law if that is quick to find.
+
+    A queue that several classes come to has each one's own beside it. A (queue, class) pair gives one alone.
+    """
     run = getattr(run, "run", run)
-    shares, i = run.length_distribution(queue), run.network.index(queue)
+    require_estimates(run)
+    place = Place.named(run.network, queue)
+    shares = run.length_distribution(place.key)
     tail = np.cumsum(shares.mean[::-1])[::-1]
     count = max(int(np.sum(tail > (1e-5 if log else 2e-3))), 2)
-    shares, lengths = shares[:count], np.arange(count)
-    ax = style.axes(ax, f"customers at {style.plain(run.network.compiled.names[i])}", "share of time")
-    few, has_last_bin = count < MOST_SEPARATE_BARS, count == len(tail)
-    ax.bar(lengths, shares.mean, 0.8 if few else 1, color=style.SKY, label=SIMULATED)
-    intervals(ax, lengths, shares, fmt="none", capsize=2 if few else 0)
-    if has_last_bin:
-        ax.set_xlabel(f"{ax.get_xlabel()} (the last bar is {count - 1} or more)")
-    law, label = np.zeros(count), ""
-    if solution := _theory(run):
-        with suppress(NoProductFormError):  # a formula may give the means alone
-            law, label = solution.length_distribution(i, count - 1), METHOD_LABELS[solution.method]
-    if law.any():
-        if has_last_bin:
-            law[-1] = 1 - law[:-1].sum()
-        ax.plot(lengths, law, "o-" if few else "-", color=style.INK, markersize=3, linewidth=1, label=label)
+    ax = style.axes(ax, "", "share of time")
+    place, *classes = with_classes(ax, run.network, place, classes_in(run), MOST_LINES)
+    few, has_last_bin, lengths = count < MOST_SEPARATE_BARS, count == len(tail), np.arange(count)
+    ax.set_xlabel(f"customers at {place.label}" + f" (the last bar is {count - 1} or more)" * has_last_bin)
+    bars = ax.bar(lengths, shares.mean[:count], 0.8 if few else 1, color=style.SKY, label=SIMULATED)
+    intervals(ax, lengths, shares[:count], fmt="none", capsize=2 if few else 0)
+    entries: list[style.Entry] = [(bars, SIMULATED)]
+    solution = _theory(run)
+    if solution and (law := _law(solution, place, count, has_last_bin)).any():
+        label = METHOD_LABELS[solution.method]
+        (line,) = ax.plot(lengths, law, "o-" if few else "-", color=style.INK, markersize=3, linewidth=1, label=label)
+        entries.insert(0, (line, label))
+    for k, each in enumerate(classes, 1):  # the first colour is the bars'
+        look, own = style.look(k), run.length_distribution(each.key)[:count]
+        marks = intervals(ax, lengths, own, fmt=style.MARKERS[k], color=look["color"], capsize=0)
+        entries.append((marks, each.label))
+        if solution and (law := _law(solution, each, count, has_last_bin)).any():
+            ax.plot(lengths, law, linewidth=1, **look)
     ax.set_yscale("log" if log else "linear")
+    if log and classes:  # a class's exact tail may fall far below all that was seen
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], shares.mean[shares.mean > 0][:count].min() / 10), top=1.5)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    style.legend(ax)
+    style.legend(ax, entries)
     return ax
+
+
+def require_estimates(run: Run) -> None:
+    if run.deadlock:
+        raise ModelError(
+            f"The run deadlocked at time {run.deadlock.time:g}, so it has no estimates to draw. "
+            "Run it with trace=True, and draw its sample_path or raster."
+        )
+
+
+def _law(solution: Solution, place: Place, count: int, has_last_bin: bool) -> np.ndarray:
+    """Zeros where a formula gives the means alone."""
+    try:
+        law = np.array(solution.length_distribution(place.key, count - 1))
+    except NoProductFormError:
+        return np.zeros(count)
+    if has_last_bin and law.any():
+        law[-1] = 1 - law[:-1].sum()
+    return law
 
 
 def sweep(
@@ -157,69 +210,48 @@ def sweep(
     if not all(map(is_number, x)):
         ax.set_xticks(range(len(x)), [style.plain(label) for label in x])
         x = list(range(len(x)))
-    found, order = result.estimate(measure), np.argsort(x)
-    entries: list[style.Entry] = []
-    theory = np.full(found.mean.shape, np.nan)
+    result.estimate(measure)  # which refuses networks that cannot stand side by side
+    order, entries, has_theory, has_gaps = np.argsort(x), list[style.Entry](), False, False
     max_states = min(QUICK_STATES, QUICK_STATES_IN_ALL // len(result) + 1)
-    for row, run in zip(theory, result, strict=True):
-        row[:] = getattr(_theory(run, max_states), measure, np.nan)
-    for k, i in enumerate(style.chosen_queues(ax, result[0].network, queues, MOST_LINES)):
-        ax.plot(np.array(x)[order], theory[order, i], linewidth=1, **style.look(k))
-        marks = intervals(ax, x, found[:, i], fmt=style.MARKERS[k % 6], color=style.look(k)["color"], capsize=2)
-        entries.append((marks, style.plain(result[0].network.compiled.names[i])))
-    if np.isfinite(theory).any():
+    solutions = [_theory(run, max_states) for run in result]
+    for k, place in enumerate(chosen_places(ax, result[0].network, queues, MOST_LINES, _classes_in_all(ax, result))):
+        found = place.measure_in(result, measure)
+        theory = np.array([place.measure_in(each, measure) if hasattr(each, measure) else np.nan for each in solutions])
+        ax.plot(np.array(x)[order], theory[order], linewidth=1, **style.look(k))
+        marks = intervals(ax, x, found, fmt=style.MARKERS[k % 6], color=style.look(k)["color"], capsize=2)
+        entries.append((marks, place.label))
+        has_theory |= np.isfinite(theory).any()
+        has_gaps |= not np.isfinite(found.mean).all()
+    if has_theory:
         entries.append((Line2D([], [], color=style.GREY, linewidth=1), "theory"))
+    if deadlocks := sum(bool(run.deadlock) for run in result):
+        style.remark(ax, f"{deadlocks:,} of {len(result):,} variants deadlocked, and are left out.")
+    elif has_gaps:
+        style.remark(ax, "Points with no finite value are left out.")
     style.legend(ax, entries)
     return ax
+
+
+def _classes_in_all(ax: Axes, result: Sweep) -> np.ndarray | None:
+    """Those that come to each queue in any variant."""
+    if len({run.network.classes for run in result}) > 1:
+        style.remark(ax, "The variants differ in their classes, so these are totals by queue.")
+        return None
+    return np.any([classes_in(run) for run in result], axis=0) if result[0].network.classes else None
 
 
 def transient(result: Transient, measure: str = "mean_length", queues: Given = None, *, ax: Axes | None = None) -> Axes:
-    """The load or mean length over time, with its 95% band, for `queues` or the first six."""
-    ax = style.axes(ax, "time", _label(measure, _measures_of(result), "A transient"))
+    """The load or mean length over time, with its 95% band, for `queues` or the first six, and for their classes."""
+    ax, net = style.axes(ax, "time", label_of(measure, measures_of(result), "A transient")), result.network
     order, entries, has_open_ends = np.argsort(result.times), [], False
-    for k, i in enumerate(style.chosen_queues(ax, result.network, queues, MOST_LINES)):
-        times, found = result.times[order], getattr(result, measure)[order, i]
+    comes = classes_that_come(net, result.by_class.mean_length.mean.max(0)) if net.classes else None
+    for k, place in enumerate(chosen_places(ax, net, queues, MOST_LINES, comes)):
+        times, found = result.times[order], place.measure_in(result, measure)[order]
         (line,) = ax.plot(times, found.mean, **style.look(k))
         ax.fill_between(times, found.low, found.high, color=line.get_color(), alpha=0.25, linewidth=0)
         has_open_ends |= not np.isfinite(found.high).all()
-        entries.append((line, style.plain(result.network.compiled.names[i])))
+        entries.append((line, place.label))
     if has_open_ends:
         style.remark(ax, "Where a line has no band, its interval has no upper end.")
     style.legend(ax, entries)
-    return ax
-
-
-def convergence(
-    net: Network,
-    horizons: Given = None,
-    measure: str = "load",
-    *,
-    repeats: int = 10,
-    seed: int | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Simulate `repeats` times to each horizon, and plot the error against theory beside the 1/√horizon law."""
-    try:
-        solution = solve(net, max_states=QUICK_STATES, progress=False)
-    except NoProductFormError as error:
-        raise NoProductFormError(f"This plot needs an exact answer that is quick to find. {error}") from None
-    label, theory = _label(measure, _measures_of(solution), "The solution"), getattr(solution, measure)
-    finite = np.isfinite(theory)
-    if not (finite & (theory > 0)).any():
-        raise ModelError(f"No queue has a finite {label} above zero to converge to. Choose another measure.")
-    if horizons is None:
-        horizons = np.geomspace(1e2, 1e6 / len(net) ** 0.5, 9) * len(net) / net.compiled.transitions.total_rate
-    horizons, seeds = plain_array("horizons", horizons).astype(float), np.random.default_rng(check_seed(seed))
-    if horizons.ndim != 1 or not len(horizons):
-        raise ModelError("horizons must be a list of at least one time.")
-    errors, claimed = [], []
-    for horizon in horizons:
-        found = [getattr(simulate(net, horizon, seed=seeds), measure)[finite] for _ in range(repeats)]
-        errors.append(np.sqrt(np.mean([(each.mean - theory[finite]) ** 2 for each in found])))
-        claimed.append(np.sqrt(np.mean([each.stderr**2 for each in found])))
-    ax = style.axes(ax, "horizon", f"root mean square error in {label}")
-    ax.loglog(horizons, errors, "o", color=style.BLUE, label="error against theory")
-    ax.loglog(horizons, claimed, "+", color=style.VERMILION, markersize=8, label="standard error that the runs report")
-    ax.loglog(horizons, claimed[-1] * np.sqrt(horizons[-1] / horizons), "--", color=style.GREY, label="1 / √horizon")
-    style.legend(ax)
     return ax

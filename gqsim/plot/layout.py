@@ -21,10 +21,11 @@ class Layout:
     column: np.ndarray | None = None
 
     @classmethod
-    def of(cls, net: Network) -> Layout:
+    def of(cls, net: Network, links: np.ndarray) -> Layout:
+        """`links` has a row for each arrow: its source and its target, with `len(net)` for the outside."""
         column = _layers(net.names)
         if column is None:
-            column = _depths(net)
+            column = _depths(len(net), *links.T)
         if column is None:
             angle = 180 - 360 * np.arange(len(net)) / len(net)
             return cls(0.5 + 0.5 * np.column_stack([np.cos(np.radians(angle)), np.sin(np.radians(angle))]), angle)
@@ -44,10 +45,9 @@ def _layers(names: tuple[str, ...]) -> np.ndarray | None:
     return np.unique(layers, return_inverse=True)[1]
 
 
-def _depths(net: Network) -> np.ndarray | None:
+def _depths(size: int, source: np.ndarray, target: np.ndarray) -> np.ndarray | None:
     """The longest path to each queue, unless there is a cycle or that makes too many columns."""
-    links, depth = net.compiled.transitions, np.zeros(len(net), int)
-    inner = (links.source < len(net)) & (links.target < len(net)) & (links.source != links.target)
+    depth, inner = np.zeros(size, int), (source < size) & (target < size) & (source != target)
     for _ in range(MOST_COLUMNS + 1):
-        np.maximum.at(depth, links.target[inner], depth[links.source[inner]] + 1)
+        np.maximum.at(depth, target[inner], depth[source[inner]] + 1)
     return depth if depth.max() < MOST_COLUMNS else None

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 
 from gqsim.errors import ModelError
-from gqsim.model import Given, QueueKey
+from gqsim.model import CellKey, Given, QueueKey, has_operations
 from gqsim.plot import style
+from gqsim.plot.places import Place, chosen_places, with_classes
 from gqsim.simulation import Run, SamplePath
 
 MOST_MARKS = 2000
@@ -20,6 +23,7 @@ BINS = 1000
 
 MOST_NEURONS = 100
 HALF_ROW = 0.35
+MOST_LAYERS = len(style.PALETTE)
 
 MARKS = {
     "arrival": ("arrival", "^", style.BLUE),
@@ -29,6 +33,9 @@ MARKS = {
     "loss": ("lost", "s", style.PURPLE),
     "move": ("moved by a trigger", "D", style.ORANGE),
     "reset": ("reset", "P", style.SKY),
+    "abandon": ("gave up", "*", style.ORANGE),
+    "block": ("served, and blocked", "8", style.INK),
+    "unblock": ("left after blocking", ">", style.GREEN),
 }
 
 
@@ -43,28 +50,122 @@ def _bins(times: np.ndarray, horizon: float) -> np.ndarray:
     return np.minimum((times * (BINS / horizon)).astype(np.int64), BINS - 1)
 
 
-def sample_path(run: Run | SamplePath, queue: QueueKey = 0, *, ax: Axes | None = None) -> Axes:
+def _classes_seen(path: SamplePath) -> np.ndarray | None:
+    """Which classes were at each queue, or tried to join it; None if there are no classes."""
+    net = path.network
+    if not net.classes:
+        return None
+    seen = path.initial_by_class > 0
+    has_class = path.class_position >= 0
+    seen[path.queue[has_class], path.class_position[has_class]] = True
+    return seen
+
+
+def _steps_at(path: SamplePath, place: Place) -> np.ndarray:
+    """The positions of its steps, which are those that `path.lengths` has."""
+    own = path.queue == place.queue
+    return np.flatnonzero(own if place.customer_class is None else own & (path.class_position == place.customer_class))
+
+
+def sample_path(run: Run | SamplePath, queue: QueueKey | CellKey = 0, *, ax: Axes | None = None) -> Axes:
     """One queue's length over time, with its arrivals, services and kills marked if there are under 2,000.
 
+    Its classes are layers under the line, and a (queue, class) pair gives one alone. Times down are grey.
     Above 50,000 steps it shows the least and the most in each of 1,000 bins of time.
     """
     path = _path(run)
-    i = path.network.index(queue)
-    ax = style.axes(ax, "time", f"customers at {style.plain(path.network.compiled.names[i])}", (7.5, 2.8))
-    own = np.flatnonzero(path.queue == i)
+    place = Place.named(path.network, queue)
+    ax = style.axes(ax, "time", f"customers at {place.label}", (7.5, 2.8))
+    own, entries = _steps_at(path, place), list[style.Entry]()
     if len(own) > MOST_STEPS:
-        _draw_range(ax, *path.lengths(i))
+        _draw_range(ax, *path.lengths(place.key))
         style.remark(ax, f"{len(own):,} steps, as the range in each of {BINS:,} bins of time.")
+        if path.network.classes and place.customer_class is None:
+            style.remark(ax, "The classes are left out. Choose one as (queue, class).")
     else:
-        ax.step(*path.lengths(i), where="post", color=style.INK, linewidth=1)
-    if 0 < len(own) < MOST_MARKS:
-        for kind, (label, marker, colour) in MARKS.items():
-            if len(steps := own[path.kind[own] == kind]):
-                ax.plot(path.time[steps], path.length[steps], marker, color=colour, markersize=5, label=label)
-        style.legend(ax, above=True)
-    ax.set_xlim(0, path.horizon)
+        ax.step(*path.lengths(place.key), where="post", color=style.INK, linewidth=1)
+        if path.network.classes and place.customer_class is None:
+            entries += _draw_layers(ax, path, place, own)
+    if len(own) < MOST_MARKS:
+        entries += _mark_steps(ax, path, place, own)
+    elif len(own) <= MOST_STEPS:
+        style.remark(ax, f"{len(own):,} steps, which are too many to mark.")
+    entries += _mark_servers(ax, path, place.queue)
+    entries += _mark_deadlock(ax, run)
+    if entries:
+        style.legend(ax, entries, above=True)
+    ax.set_xlim(0, _right_edge(run))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
+
+
+def _draw_layers(ax: Axes, path: SamplePath, queue: Place, own: np.ndarray) -> list[style.Entry]:
+    """Each class's length on top of the one before."""
+    times, _ = path.lengths(queue.key)
+    below, entries = np.zeros(len(times)), list[style.Entry]()
+    places = with_classes(ax, path.network, queue, _classes_seen(path), MOST_LAYERS + 1)
+    classes = [place for place in places if place.customer_class is not None]
+    for place, colour in zip(classes, style.PALETTE, strict=False):
+        steps_so_far = np.cumsum(path.class_position[own] == place.customer_class)
+        above = below + path.lengths(place.key)[1][np.concatenate([[0], steps_so_far, [-1]])]
+        layer = ax.fill_between(times, below, above, step="post", color=colour, alpha=0.35, linewidth=0)
+        entries.append((layer, place.label))
+        below = above
+    return entries
+
+
+def _mark_steps(ax: Axes, path: SamplePath, place: Place, own: np.ndarray) -> list[style.Entry]:
+    kinds, lengths = path.kind[own], path.lengths(place.key)[1][1:-1]
+    kinds[:-1][kinds[1:] == "block"] = ""  # the service that ends in a block has that mark alone, as nobody leaves
+    entries: list[style.Entry] = []
+    for kind, (label, marker, colour) in MARKS.items():
+        if (steps := kinds == kind).any():
+            (marks,) = ax.plot(path.time[own[steps]], lengths[steps], marker, color=colour, markersize=5, label=label)
+            entries.append((marks, label))
+    return entries
+
+
+def _times_of(path: SamplePath, queue: int, kind: str) -> np.ndarray:
+    own = np.flatnonzero(path.queue == queue)
+    return path.time[own[path.kind[own] == kind]]
+
+
+def _mark_servers(ax: Axes, path: SamplePath, queue: int) -> list[style.Entry]:
+    """The times down and the changes of shift, over the whole height."""
+    entries: list[style.Entry] = []
+    failures, shifts = _times_of(path, queue, "failure"), _times_of(path, queue, "shift")
+    if max(len(failures), len(shifts)) >= MOST_MARKS:
+        style.remark(ax, "Breakdowns and shifts are too many to mark.")
+        return entries
+    whole_height = ax.get_xaxis_transform()
+    if len(failures):
+        entries.append((_shade_times_down(ax, path, queue, 0, 1, transform=whole_height), "down"))
+    if len(shifts):
+        lines = ax.vlines(shifts, 0, 1, colors=style.GREY, linestyles=":", linewidth=0.8, transform=whole_height)
+        entries.append((lines, "change of shift"))
+    return entries
+
+
+def _shade_times_down(
+    ax: Axes, path: SamplePath, queue: int, bottom: float, top: float, **options: Given
+) -> PolyCollection:
+    ends = np.append(_times_of(path, queue, "repair"), path.horizon)
+    spells = zip(_times_of(path, queue, "failure"), ends, strict=False)
+    boxes = [[(start, bottom), (start, top), (end, top), (end, bottom)] for start, end in spells]
+    shading = PolyCollection(boxes, facecolor=style.GREY, alpha=0.35, linewidth=0, **options)
+    ax.add_collection(shading, autolim=False)
+    return shading
+
+
+def _mark_deadlock(ax: Axes, run: Run | SamplePath) -> list[style.Entry]:
+    if deadlock := getattr(run, "deadlock", None):
+        return [(ax.axvline(deadlock.time, color=style.VERMILION, linestyle="--"), "deadlock")]
+    return []
+
+
+def _right_edge(run: Run | SamplePath) -> float:
+    """A deadlock ends the path, and its line needs a little room."""
+    return _path(run).horizon * (1.03 if getattr(run, "deadlock", None) else 1)
 
 
 def _draw_range(ax: Axes, times: np.ndarray, lengths: np.ndarray) -> None:
@@ -79,45 +180,61 @@ def _draw_range(ax: Axes, times: np.ndarray, lengths: np.ndarray) -> None:
 def raster(run: Run | SamplePath, queues: Given = None, *, ax: Axes | None = None) -> Axes:
     """The queues as neurons: a tick for each spike, over a band while the neuron is excited.
 
-    It shows `queues`, or the first 100. Above 50,000 steps it shows their firing rates in 1,000 bins of time.
+    It shows `queues`, or the first 100, with a row for each class. Above 50,000 steps it shows their firing rates in
+    1,000 bins of time.
     """
     path = _path(run)
-    rows = min(len(path.network), MOST_NEURONS) if queues is None else np.size(queues)
-    ax = style.axes(ax, "time", "neuron", (7.5, min(1.6 + 0.3 * rows, 6)))
-    shown = style.chosen_queues(ax, path.network, queues, MOST_NEURONS)
-    is_shown = np.zeros(len(path.network), bool)
-    is_shown[shown] = True
-    steps = is_shown[path.queue]
-    if np.count_nonzero(steps) > MOST_STEPS:
+    is_new = ax is None
+    ax = style.axes(ax, "time", "neuron", (7.5, 6))
+    shown = chosen_places(ax, path.network, queues, MOST_NEURONS, _classes_seen(path))
+    if is_new:
+        ax.figure.set_figheight(min(1.6 + 0.3 * len(shown), 6))  # type: ignore[union-attr]
+    steps = np.flatnonzero(np.isin(path.queue, [place.queue for place in shown]))
+    if len(steps) > MOST_STEPS:
         _draw_firing_rates(ax, path, shown, steps)
+        entries = []
+        if has_operations(path.network.compiled):
+            style.remark(ax, "Services alone. A shorter run shows who gave up or was blocked, and the times down.")
     else:
-        _draw_spikes(ax, path, shown, np.flatnonzero(steps))
-    style.name_ticks(ax.yaxis, path.network, shown)
-    ax.set(xlim=(0, path.horizon), ylim=(len(shown) - 0.5, -0.5))
+        entries = _draw_spikes(ax, path, shown)
+    if entries := entries + _mark_deadlock(ax, run):
+        style.legend(ax, entries, above=True)
+    style.name_ticks(ax.yaxis, [place.label for place in shown])
+    ax.set(xlim=(0, _right_edge(run)), ylim=(len(shown) - 0.5, -0.5))
     return ax
 
 
-def _draw_firing_rates(ax: Axes, path: SamplePath, shown: list[int], steps: np.ndarray) -> None:
-    spikes, (distinct, rows) = steps & (path.kind == "service"), np.unique(shown, return_inverse=True)
-    cells = np.searchsorted(distinct, path.queue[spikes]) * BINS + _bins(path.time[spikes], path.horizon)
-    counts = np.bincount(cells, minlength=len(distinct) * BINS).reshape(-1, BINS)
+def _draw_firing_rates(ax: Axes, path: SamplePath, shown: list[Place], steps: np.ndarray) -> None:
+    spikes = steps[path.kind[steps] == "service"]
+    queue, bins = path.queue[spikes], _bins(path.time[spikes], path.horizon)
+    rates = np.zeros((len(shown), BINS))
+    for row, place in zip(rates, shown, strict=True):
+        own = queue == place.queue
+        if place.customer_class is not None:
+            own[own] = path.class_position[spikes[own]] == place.customer_class
+        row[:] = np.bincount(bins[own], minlength=BINS) * BINS / path.horizon
     extent = (0, path.horizon, len(shown) - 0.5, -0.5)
-    rates = counts[rows] * BINS / path.horizon
     image = ax.imshow(rates, cmap=style.SHADES, vmin=0, extent=extent, aspect="auto", interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="spikes per unit of time")
 
 
-def _draw_spikes(ax: Axes, path: SamplePath, shown: list[int], steps: np.ndarray) -> None:
-    queue, time, kind, length = (column[steps] for column in (path.queue, path.time, path.kind, path.length))
-    fired, inhibited = kind == "service", (kind == "kill") | (kind == "move")
-    for row, i in enumerate(shown):
-        own, top, bottom = queue == i, row - HALF_ROW, row + HALF_ROW
-        excited = np.concatenate([[False, path.initial[i] > 0], length[own] > 0, [False]])
-        edges = np.concatenate([[0], time[own], [path.horizon]])[np.diff(excited)]
+def _draw_spikes(ax: Axes, path: SamplePath, shown: list[Place]) -> list[style.Entry]:
+    rarer: dict[str, Artist] = {}
+    for row, place in enumerate(shown):
+        own, top, bottom = _steps_at(path, place), row - HALF_ROW, row + HALF_ROW
+        (times, lengths), time, kind = path.lengths(place.key), path.time[own], path.kind[own]
+        edges = times[np.diff(np.concatenate([[False], lengths[:-1] > 0, [False]]))]
         outline = np.resize([bottom, top], len(edges))  # one polygon, which draws far faster than many
         band = ax.fill_between(edges, top, outline, step="post", color=style.SKY, alpha=0.3, linewidth=0)
-        spikes, hits = time[own & fired], time[own & inhibited]
+        spikes, hits = time[kind == "service"], time[(kind == "kill") | (kind == "move")]
         heights = np.tile([top, bottom, np.nan], len(spikes))
         (ticks,) = ax.plot(np.repeat(spikes, 3), heights, color=style.INK, linewidth=0.8)
         (crosses,) = ax.plot(hits, np.full(len(hits), row), "X", color=style.VERMILION, markersize=4)
-    style.legend(ax, [(band, "excited"), (ticks, "spike"), (crosses, "inhibited")], above=True)
+        for other in ("abandon", "block", "unblock"):
+            if len(when := time[kind == other]):
+                label, marker, colour = MARKS[other]
+                (rarer[label],) = ax.plot(when, np.full(len(when), row), marker, color=colour, markersize=4)
+        if path.network.compiled.can_break[place.queue]:
+            rarer["down"] = _shade_times_down(ax, path, place.queue, bottom, top)
+    usual: list[style.Entry] = [(band, "excited"), (ticks, "spike"), (crosses, "inhibited")]
+    return usual + [(artist, label) for label, artist in rarer.items()]

@@ -10,8 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.container import Container
 
-from gqsim.model import Given, Network, is_list
-
 Entry = tuple[Artist | Container, str]
 """Of a legend."""
 
@@ -43,10 +41,16 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def legend(ax: Axes, entries: Sequence[Entry] | None = None, *, above: bool = False) -> None:
-    """Of the labelled artists, or of `entries`, whose labels may then start with an underscore too."""
+def legend(
+    ax: Axes, entries: Sequence[Entry] | None = None, *, above: bool = False, long_samples: bool = False
+) -> None:
+    """Of the labelled artists, or of `entries`, whose labels may then start with an underscore too.
+
+    `long_samples` makes room to tell many dashes apart.
+    """
     handles, labels = ax.get_legend_handles_labels() if entries is None else zip(*entries, strict=True)
-    place: Options = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 4, "borderaxespad": 0.1}
+    place: Options = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
+    place |= {"ncols": 3, "handlelength": 3.5} if long_samples else {"ncols": 4}
     box = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize="small", **(place if above else {}))
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set_text(label)
@@ -71,22 +75,10 @@ def remark(ax: Axes, text: str) -> None:
     )
 
 
-def chosen_queues(ax: Axes, net: Network, queues: Given, most: int) -> list[int]:
-    """The positions of one queue or a list of them; by default of the first `most`, with a remark if there are more."""
-    if queues is not None and not is_list(queues):
-        return [net.index(queues)]
-    if queues is not None and len(queues):
-        return [net.index(queue) for queue in queues]
-    if len(net) > most:
-        remark(ax, f"The first {most} of {len(net):,} queues. Choose others with queues=[...].")
-    return list(range(min(len(net), most)))
-
-
-def name_ticks(axis: Axis, net: Network, queues: Sequence[int], rotation: float = 0) -> None:
-    """Ticks at 0, 1, ... with the queues' names, thinned if they are many."""
-    step = (len(queues) - 1) // MOST_TICKS + 1
-    labels = [plain(net.compiled.names[i]) for i in queues[::step]]
-    axis.set_ticks(range(0, len(queues), step), labels, rotation=rotation)
+def name_ticks(axis: Axis, labels: Sequence[str], rotation: float = 0) -> None:
+    """Ticks at 0, 1, ... with these plain labels, thinned if they are many."""
+    step = (len(labels) - 1) // MOST_TICKS + 1
+    axis.set_ticks(range(0, len(labels), step), labels[::step], rotation=rotation)
 
 
 def look(k: int) -> Options:

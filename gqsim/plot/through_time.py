@@ -10,6 +10,7 @@ from gqsim.estimate import Estimate
 from gqsim.measures import measure_named
 from gqsim.model import Compiled, Given, Schedule
 from gqsim.plot import style
+from gqsim.plot.places import chosen_places
 from gqsim.simulation import Run, Windows
 
 MOST_LINES = 6
@@ -57,16 +58,15 @@ def windows(
 
     ax = style.axes(ax, "time in the period" if table.period else "time", style.plain(label or ""))
     has_classes, edges = found.mean.ndim == 3, np.append(table.start, table.end[-1])
-    chosen = style.chosen_queues(ax, net, queues, max(MOST_LINES // (len(net.classes) if has_classes else 1), 1))
-    lines = {net.names[i]: found[:, i] for i in chosen}
-    if has_classes:
-        comes = (table.by_class.mean_length.mean + table.by_class.loss_rate.mean).any(0)
-        lines = {
-            f"{net.names[i]}, {name}" if len(net) > 1 else name: found[:, i, k]
-            for i in chosen
-            for k, name in enumerate(net.classes)
-            if comes[i, k] or not comes[i].any()
-        }
+    comes = (table.by_class.mean_length.mean + table.by_class.loss_rate.mean).any(0) if has_classes else None
+    places = chosen_places(ax, net, queues, MOST_LINES, comes)
+    chosen = [place.queue for place in places]
+    cells = [place for place in places if place.customer_class is not None]
+    if cells and not has_classes:
+        raise ModelError("queues names a class, but these are totals by queue. Give queues alone, or figures by class.")
+    lines = {place.label: found[:, place.queue, place.customer_class] for place in cells}
+    if not has_classes:
+        lines = {place.label: found[:, place.queue] for place in places}
     entries = [_line(ax, edges, estimate, k, name) for k, (name, estimate) in enumerate(lines.items())]
     if any(np.isinf(estimate.mean).any() for estimate in lines.values()):
         style.remark(ax, "A queue that grows without bound has no line.")
@@ -86,7 +86,7 @@ def _line(ax: Axes, edges: np.ndarray, found: Estimate, k: int, name: str) -> st
     )
     (line,) = ax.plot(times, mean, **style.look(k))
     ax.fill_between(times, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
-    return line, style.plain(name)
+    return line, name
 
 
 def _schedules_behind(ax: Axes, model: Compiled, queues: list[int], edges: np.ndarray) -> list[style.Entry]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gqsim._engine import FATES, HAPPENINGS
-from gqsim.model import CellKey, Network, QueueKey
+from gqsim.model import CellKey, Network, Places, QueueKey
 from gqsim.simulation.results.ends import classes_of, column, labels_of, queues_of
 from gqsim.tables import Columns, Table
 
@@ -46,6 +46,17 @@ class SamplePath(Table):
     @cached_property
     def kind(self) -> np.ndarray:
         return np.array(HAPPENINGS, object)[self._steps["kind"]]
+
+    @cached_property
+    def class_position(self) -> np.ndarray:
+        """Of each step's class among the network's; -1 if it has none."""
+        places = self.network.compiled.names
+        return places.class_of[self._steps["queue"]] if isinstance(places, Places) else np.full(len(self), -1)
+
+    @property
+    def initial_by_class(self) -> np.ndarray:
+        """The lengths at time 0, of shape (queues, classes)."""
+        return self._initial_by_place[len(self.network) :].reshape(len(self.network), len(self.network.classes))
 
     def lengths(self, queue: QueueKey | CellKey) -> tuple[np.ndarray, np.ndarray]:
         """The step function of a queue, or of a class at one, up to the horizon: times, and the length from each on."""
