@@ -59,6 +59,8 @@ def windows(
     ax = style.axes(ax, "time in the period" if table.period else "time", style.plain(label or ""))
     has_classes, edges = found.mean.ndim == 3, np.append(table.start, table.end[-1])
     comes = (table.by_class.mean_length.mean + table.by_class.loss_rate.mean).any(0) if has_classes else None
+    if comes is not None:
+        comes[~comes.any(1)] = True  # a queue that nobody came to still has its lines
     places = chosen_places(ax, net, queues, MOST_LINES, comes)
     chosen = [place.queue for place in places]
     cells = [place for place in places if place.customer_class is not None]
