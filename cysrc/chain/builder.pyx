@@ -1,5 +1,4 @@
 cimport cython
-from libc.math cimport floor
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
@@ -7,20 +6,21 @@ import numpy as np
 
 from ..enums cimport DISCIPLINE_PS
 from ..kernels.event cimport EventKernel
-from ..kernels.family cimport NOBODY
-from ..kernels.pool cimport PRESENT, Customer
-from ..kernels.rooms cimport oldest
+from ..kernels.pool cimport HELD, WAITING
+from ..kernels.rooms cimport Room, oldest
 from ..kernels.script cimport first_outcome, next_outcome
-from ..kernels.steps cimport arrive, join, take_link
+from ..kernels.steps cimport queue_of
 from ..structures.log cimport Log, new_entry
-from .snapshot cimport EXPONENTIAL, Snapshots, first_runs, is_in_service, paused_chain, phase_in
+from .bounds cimport Bounds, level_of
+from .events cimport NOT_STARTED, Event, Events
+from .lines cimport pick_customer
+from .snapshot cimport Snapshots
 from .states cimport NO_ROOM, StateTable, word_count, words_of
 
 
 cdef enum:
-    CHAIN_STEPS = 2  # a chain of signals pauses after one more than so many
     MOST_OUTCOMES = 100_000  # of one event
-    WORK_A_CALL = 2_000_000  # in outcomes, times the queues and the followed customers that each has to load
+    WORK_A_CALL = 2_000_000  # in outcomes, times the places and the followed customers that each has to load
 
 
 cdef packed struct Transition:
@@ -30,47 +30,50 @@ cdef packed struct Transition:
 
 TRANSITION = np.dtype([("target", "i4"), ("rate", "f8")])
 
+BLOCKAGES = tuple([name.removeprefix("BLOCKAGE_").lower() for name in Blockage.__members__])
+
 
 @cython.final
 cdef class ChainBuilder:
-    """`kernel` must be empty. `row` starts with its sums, then has those of its observer, then a drift for each queue.
+    """`kernel` must be empty. `row` has its sums, then those of its observer, then what `Bounds` removes by place.
 
-    `phases` and `cut` have the attributes that the .pxd file lists. `most_present` bounds the followed customers.
+    `layout` is as for `Snapshots`, and also has `watched`. `phases` is as for `Events`, and `cut` as for `Bounds`.
     """
 
-    def __init__(self, EventKernel kernel not None, row, phases, cut, const int64_t[::1] population,
-                 double instant_rate, Py_ssize_t most_present, Py_ssize_t most_states):
-        cdef Py_ssize_t i, most_words = 2 * (kernel.queues + most_present) + len(phases.first_phase) + 2
+    def __init__(self, EventKernel kernel not None, row, layout, phases, cut, const int64_t[::1] population,
+                 double instant_rate, Py_ssize_t most_states):
         self.kernel = kernel
-        self.queues = kernel.queues
         self.row = row
-        self.instant_rate = instant_rate
-        self.phase_first = phases.first
-        self.phase_target = phases.target
-        self.phase_rate = phases.rate
-        self.phase_is_instant = phases.is_instant
-        self.base = cut.base
-        self.span = cut.span
-        self.pinned = cut.pinned
-        self.snapshots = Snapshots(kernel, phases.first_phase, phases.keeps_order, len(phases.is_instant))
-        self.current = np.zeros(most_words, np.int32)
-        self.result = np.zeros(most_words, np.int32)
+        self.snapshots = Snapshots(kernel, layout, phases.of_streams)
+        self.lines = self.snapshots.lines
+        self.events = Events(self.snapshots, phases, population, instant_rate)
+        self.bounds = Bounds(self.snapshots, cut)
+        self.current = np.zeros(self.snapshots.most_words, np.int32)
+        self.result = np.zeros(self.snapshots.most_words, np.int32)
+        self.watched = layout.watched
+        self.blockage = np.zeros(len(layout.watched), np.uint8)
+        self.first_blocked = np.zeros(len(layout.watched), np.int32)
 
         # The limits on words and transitions keep memory to about a kilobyte a state.
-        self.states = StateTable(most_states, 64 * most_states + most_words)
+        self.states = StateTable(most_states, 64 * most_states + self.snapshots.most_words)
         self.transitions = Log(TRANSITION, min(40 * most_states + 10**6, 2**31 - 1))
         self.row_ends = Log(np.dtype(np.int32), most_states)
         self.takes_time = Log(np.dtype(bool), most_states)
+        self.blockages = Log(np.dtype(np.uint8), most_states * len(layout.watched))
 
         kernel.script = &self.script
-        for i in range(self.queues):
-            if self.snapshots.customers is None:
-                kernel.state[i].length = population[i]
-                continue
-            for _ in range(population[i]):
-                join(kernel, i, self.queues, NOBODY)
+        self.script.owner = <void *>self.lines
+        self.script.pick_customer = pick_customer
+        kernel.chain_target = NOT_STARTED
+        cdef int32_t words = self.snapshots.save(&self.result[0])
+        first_outcome(&self.script)
+        self.events.start()
+        self.bounds.enforce(&self.row[self.row.shape[0] - kernel.queues])
+        if not self.script.decided:  # or else chance decides who is served first, and the start is a state of its own
+            words = self.snapshots.save(&self.result[0])
         kernel.raise_any_error()
-        self.states.number_of(&self.result[0], self.snapshots.save(&self.result[0]))
+        self.is_too_large = self.lines is not None and self.lines.overflowed
+        self.states.number_of(&self.result[0], words)
 
     @property
     def found(self):
@@ -79,40 +82,31 @@ cdef class ChainBuilder:
 
     def explore(self):
         """Find the transitions of some more states."""
-        cdef void *end
-        cdef void *takes_time
-        cdef bint is_timed
         self.is_summing = False
         self.work = WORK_A_CALL
         with nogil:
             while self.explored < self.states.ends.count and self.work > 0 and not self.is_too_large:
-                is_timed = self.visit(self.explored)
-                end = new_entry(self.row_ends)
-                takes_time = new_entry(self.takes_time)
-                if end == NULL or takes_time == NULL:
-                    self.is_too_large = True
-                    break
-                (<int32_t *>end)[0] = self.transitions.count
-                (<uint8_t *>takes_time)[0] = is_timed
+                self.take_in_hand(self.explored)
+                self.replay_events()
+                self.is_too_large |= not self.end_row()
                 self.explored += 1
         self.kernel.raise_any_error()
 
     def take_arrays(self):
-        """Where each state's transitions end, the transitions, and whether each state takes time. Only once."""
+        """Only once: where each state's transitions end, the transitions, whether it takes time, and its blockages."""
         arrays = self.row_ends.to_array(), self.transitions.to_array(), self.takes_time.to_array()
         self.transitions = None
-        return arrays
+        return *arrays, self.blockages.to_array().reshape(self.explored, self.watched.shape[0])
 
-    def lengths(self):
-        """Of each queue in each state: (states, queues)."""
-        cdef int32_t[:, ::1] lengths = np.empty((self.explored, self.queues), np.int32)
-        cdef Py_ssize_t state
-        for state in range(self.explored):
-            memcpy(&lengths[state, 0], words_of(self.states, state), self.queues * sizeof(int32_t))
-        return lengths.base
+    def add_sums(self, const double[::1] probability, Py_ssize_t state, double[::1] totals, double[:, ::1] servers,
+                 int32_t[:, ::1] lengths, int32_t[:, ::1] levels):
+        """Go through some of the states from `state` on, and give the one at which to go on.
 
-    def add_sums(self, const double[::1] probability, Py_ssize_t state, double[::1] totals):
-        """Add what a unit of time adds to `row`, from `state` on, and give the state at which to go on."""
+        `totals` gains what a unit of time adds to `row`, and `servers` the mean numbers by place of servers at work
+        and of customers beyond them. For each state, `lengths` gets those of all places, and `levels` those that are
+        cut or held.
+        """
+        cdef Py_ssize_t k
         self.is_summing = True
         self.totals = totals
         self.kernel.collect(&self.row[0])  # what exploring left behind
@@ -120,113 +114,55 @@ cdef class ChainBuilder:
         self.work = WORK_A_CALL
         with nogil:
             while state < self.explored and self.work > 0:
+                self.take_in_hand(state)
+                for k in range(self.kernel.queues):
+                    lengths[state, k] = self.kernel.state[k].length
+                for k in range(self.bounds.places.shape[0]):
+                    levels[state, k] = level_of(self.bounds, self.bounds.places[k])
                 self.weight = probability[state]
-                if self.weight > 0 and self.visit(state):
-                    self.snapshots.load(&self.current[0])
-                    hold_for_a_unit_of_time(self.kernel, &self.row[0])
+                if self.weight > 0 and self.events.takes_time:
+                    self.add_servers(&servers[0, 0], &servers[1, 0])
+                    self.snapshots.hold_for_a_unit_of_time(&self.row[0])
                     self.add_row(self.weight)
+                if self.weight > 0:
+                    self.replay_events()
                 state += 1
+        self.kernel.raise_any_error()
         return state
 
-    cdef bint visit(self, Py_ssize_t state) noexcept nogil:
-        """Replay all that can happen in a state, and tell whether it takes time."""
+    cdef void take_in_hand(self, Py_ssize_t state) noexcept nogil:
+        cdef Py_ssize_t k
         memcpy(&self.current[0], words_of(self.states, state), word_count(self.states, state) * sizeof(int32_t))
-        self.make_room_within_cut()
-        if self.replay_instant_event():
-            return False
-        self.replay_timed_events()
-        return True
+        self.snapshots.load(&self.current[0])
+        self.is_loaded = True
+        self.work -= self.kernel.queues
+        self.bounds.measure()
+        self.events.list_all()
+        for k in range(self.watched.shape[0]):
+            self.blockage[k] = BLOCKAGE_STAYS if annex_of(self, k).waiting else BLOCKAGE_NONE
 
-    cdef void make_room_within_cut(self) noexcept nogil:
-        """Give each queue that is cut the capacity that the lengths of the others leave it."""
-        cdef double spare = 1 + 1e-12
-        cdef Py_ssize_t i
-        for i in range(self.queues):
-            if self.span[i]:
-                spare -= max(self.current[i] - self.base[i], 0.0) / self.span[i]
-        for i in range(self.queues):
-            if self.span[i]:
-                self.kernel.rules[i].capacity = <int64_t>(
-                    max(self.current[i], self.base[i]) + floor(max(spare, 0.0) * self.span[i])
-                )
+    cdef void replay_events(self) noexcept nogil:
+        cdef Py_ssize_t k
+        self.is_too_large |= self.events.listed.overflowed
+        for k in range(self.events.listed.count):
+            self.replay(<Event *>self.events.listed.entries + k)
 
-    cdef bint replay_instant_event(self) noexcept nogil:
-        """The first that is due in the state in hand, if any is."""
-        cdef const int32_t *words = &self.current[0]
-        cdef const int32_t *runs = first_runs(self.snapshots, words)
-        cdef int32_t owner, run, rank, code
-        if paused_chain(self.snapshots, words)[0] >= 0:
-            self.replay(Event(RESUME_CHAIN, -1, 0, 0, 0, self.instant_rate))
-            return True
-        for owner in range(self.queues, self.queues + self.snapshots.streams):
-            if self.phase_is_instant[words[owner]]:
-                self.replay_phase_moves(owner, 0, words[owner], self.instant_rate)
-                return True
-        for owner in range(self.queues):
-            if self.snapshots.first_phase[owner] == EXPONENTIAL:
-                continue
-            rank = 0
-            for run in range(runs[0]):
-                code = runs[1 + 2 * run]
-                if is_in_service(code) and self.phase_is_instant[phase_in(code)]:
-                    self.replay_phase_moves(owner, rank, phase_in(code), self.instant_rate)
-                    return True
-                rank += runs[2 + 2 * run]
-            runs += 1 + 2 * runs[0]
-        return False
-
-    cdef void replay_timed_events(self) noexcept nogil:
-        cdef const int32_t *words = &self.current[0]
-        cdef const int32_t *runs = first_runs(self.snapshots, words)
-        cdef int32_t i, run, rank, code, count, n = self.queues
-        cdef int64_t link
-        cdef double busy, pace
-        for i in range(n):
-            busy = min(words[i], self.kernel.rules[i].servers)
-            if self.snapshots.first_phase[i] == EXPONENTIAL:
-                self.replay_completions(i, 0, busy)
-                continue
-            pace = busy / max(words[i], 1) if self.kernel.rules[i].discipline == DISCIPLINE_PS else 1
-            rank = 0
-            for run in range(runs[0]):  # the customers of a run are alike, so its first stands for them all
-                code = runs[1 + 2 * run]
-                count = runs[2 + 2 * run]
-                if is_in_service(code):
-                    self.replay_phase_moves(i, rank, phase_in(code), pace * count)
-                rank += count
-            runs += 1 + 2 * runs[0]
-        for link in range(self.kernel.wiring.first[n], self.kernel.wiring.first_special[n]):
-            self.replay(Event(ARRIVE, -1, 0, 0, link, self.kernel.wiring.rate[link]))
-        for i in range(n, n + self.snapshots.streams):
-            self.replay_phase_moves(i, 0, words[i], 1)
-
-    cdef void replay_phase_moves(self, int32_t owner, int32_t rank, int32_t phase, double speed) noexcept nogil:
-        cdef int64_t move, n = self.queues
-        cdef double rate
-        for move in range(self.phase_first[phase], self.phase_first[phase + 1]):
-            rate = speed * self.phase_rate[move]
-            if self.phase_target[move]:
-                self.replay(Event(CHANGE_PHASE, owner, rank, self.phase_target[move], 0, rate))
-            elif owner < n:
-                self.replay_completions(owner, rank, rate / self.kernel.wiring.source_rate[owner])
-            else:
-                self.replay(Event(ARRIVE, owner, 0, 0, self.kernel.wiring.first_special[n] + owner - n, rate))
-
-    cdef void replay_completions(self, int32_t i, int32_t rank, double speed) noexcept nogil:
-        """By each link out of queue i, at `speed` times that link's own rate."""
-        cdef int64_t link
-        if speed > 0:
-            for link in range(self.kernel.wiring.first[i], self.kernel.wiring.first_special[i]):
-                self.replay(Event(COMPLETE, i, rank, 0, link, speed * self.kernel.wiring.rate[link]))
-
-    cdef void replay(self, Event event) noexcept nogil:
+    cdef void replay(self, const Event *event) noexcept nogil:
         """With each of its outcomes."""
         cdef int64_t outcomes = 0
+        cdef Py_ssize_t k
         first_outcome(&self.script)
         while not self.is_too_large:
-            self.snapshots.load(&self.current[0])
-            self.kernel.budget = CHAIN_STEPS
-            self.carry_out(event)
+            if not self.is_loaded:
+                self.snapshots.load(&self.current[0])
+            self.is_loaded = False
+            for k in range(self.watched.shape[0]):
+                self.first_blocked[k] = first_blocked(self, k)
+            self.events.carry_out(event)
+            for k in range(self.watched.shape[0]):
+                if self.blockage[k] and self.first_blocked[k] != first_blocked(self, k):
+                    self.blockage[k] = BLOCKAGE_MOVES
+            self.bounds.enforce(&self.row[self.row.shape[0] - self.kernel.queues])
             self.record(event.rate * self.script.probability)
             outcomes += 1
             if self.script.overflowed or outcomes > MOST_OUTCOMES:
@@ -234,54 +170,41 @@ cdef class ChainBuilder:
             if not next_outcome(&self.script):
                 return
 
-    cdef void carry_out(self, Event event) noexcept nogil:
-        cdef Py_ssize_t i = event.owner
-        if event.action == RESUME_CHAIN:
-            self.kernel.signal(self.kernel.chain_target, self.kernel.chain_source)
-        elif event.action == ARRIVE:
-            if i >= 0:
-                self.snapshots.stream_phase[i - self.queues] = self.snapshots.first_phase[i]
-            arrive(self.kernel, take_link(self.kernel, event.link))
-        elif event.action == CHANGE_PHASE and i >= self.queues:
-            self.snapshots.stream_phase[i - self.queues] = event.phase
-        elif event.action == CHANGE_PHASE:
-            self.snapshots.customers.pool.customers[self.customer_at(i, event.rank)].work = event.phase
-        else:
-            self.kernel.state[i].next_link = event.link
-            self.kernel.state[i].next_move = self.kernel.wiring.moves[event.link]
-            if self.snapshots.customers is None:
-                self.kernel.finish_service(i)
-            else:
-                self.snapshots.customers.finish_customer(i, self.customer_at(i, event.rank))
-
-    cdef int32_t customer_at(self, Py_ssize_t i, int32_t rank) noexcept nogil:
-        cdef Customer *customers = self.snapshots.customers.pool.customers
-        cdef int32_t c = oldest(customers, self.snapshots.customers.rooms + i, PRESENT)
-        for _ in range(rank):
-            c = customers[c].rings[PRESENT].newer
-        return c
-
     cdef void record(self, double rate) noexcept nogil:
         """The outcome that the kernel now holds: as a transition, or in the sums."""
-        cdef int32_t count = self.snapshots.save(&self.result[0])
-        cdef double *drift = &self.row[self.row.shape[0] - self.queues]
         cdef Transition *transition
-        cdef Py_ssize_t i
-        self.work -= self.queues + self.snapshots.customers_placed
-        self.snapshots.customers_placed = 0
-        for i in range(self.queues):
-            if self.pinned[i]:
-                drift[i] += self.result[i] - self.pinned[i]
-                self.result[i] = self.pinned[i]
+        cdef int32_t count
+        self.work -= self.kernel.queues
         if self.is_summing:
             self.kernel.collect(&self.row[0])
             self.add_row(self.weight * rate)
         elif rate > 0:
+            count = self.snapshots.save(&self.result[0])
             transition = <Transition *>new_entry(self.transitions)
             if transition:
                 transition[0] = Transition(self.states.number_of(&self.result[0], count), rate)
             if transition == NULL or transition.target == NO_ROOM:
                 self.is_too_large = True
+        if self.lines is not None:
+            self.work -= self.lines.customers_placed
+            self.lines.customers_placed = 0
+            self.is_too_large |= self.lines.overflowed or self.lines.kernel.out_of_room
+
+    cdef bint end_row(self) noexcept nogil:
+        """Keep what has been found of the state in hand, and tell whether there was room for it."""
+        cdef int32_t *end = <int32_t *>new_entry(self.row_ends)
+        cdef uint8_t *flag = <uint8_t *>new_entry(self.takes_time)
+        cdef Py_ssize_t k
+        if end == NULL or flag == NULL:
+            return False
+        end[0] = self.transitions.count
+        flag[0] = self.events.takes_time
+        for k in range(self.watched.shape[0]):
+            flag = <uint8_t *>new_entry(self.blockages)
+            if flag == NULL:
+                return False
+            flag[0] = self.blockage[k]
+        return True
 
     cdef void add_row(self, double factor) noexcept nogil:
         cdef Py_ssize_t k
@@ -289,12 +212,26 @@ cdef class ChainBuilder:
             self.totals[k] += factor * self.row[k]
             self.row[k] = 0
 
+    cdef void add_servers(self, double *working, double *queued) noexcept nogil:
+        """Under sharing, a class has its share of each."""
+        cdef Py_ssize_t place, i
+        cdef Room *room
+        cdef double share, beyond
+        for place in range(self.kernel.queues):
+            i = queue_of(self.kernel, place)
+            share, beyond = 1, max(self.kernel.state[i].length - self.kernel.rules[i].servers, 0)
+            if self.lines is not None:
+                room = self.lines.kernel.rooms + place
+                share = <double>room.heap.count / max(self.lines.kernel.rooms[i].heap.count, 1)
+                beyond = beyond * share if self.kernel.rules[i].discipline == DISCIPLINE_PS else room.waiting
+            working[place] += self.weight * share * self.kernel.state[i].busy
+            queued[place] += self.weight * beyond
 
-cdef void hold_for_a_unit_of_time(EventKernel kernel, double *row) noexcept nogil:
-    """Have the kernel add its own time integrals to `row`, and put its clock back."""
-    cdef Py_ssize_t i
-    kernel.clock.ticks = 1
-    kernel.collect(row)
-    kernel.clock.ticks = 0
-    for i in range(kernel.queues):
-        kernel.state[i].since = 0
+
+cdef inline Room *annex_of(ChainBuilder builder, Py_ssize_t k) noexcept nogil:
+    """Of the k-th queue that is watched."""
+    return builder.snapshots.operations.annexes + builder.watched[k]
+
+
+cdef inline int32_t first_blocked(ChainBuilder builder, Py_ssize_t k) noexcept nogil:
+    return oldest(builder.snapshots.operations.pool.layers[HELD], annex_of(builder, k), WAITING)

@@ -26,7 +26,6 @@ from .rooms cimport (
     Room, link, newest, oldest, return_to_line, shift_room, start_serving, start_waiting, stop_serving, stop_waiting,
     unlink,
 )
-from .script cimport scripted_below, scripted_by_work, scripted_toss
 from .steps cimport class_of, complete_service, queue_of, send_on
 
 # Rounding errors, as shares of the clock's reading: of a difference of two readings, and of the many steps of sharing.
@@ -218,7 +217,7 @@ cdef class CustomerKernel(EventKernel):
         if discipline == DISCIPLINE_FCFS:
             c = oldest(self.pool.customers, room, WAITING)
         elif discipline == DISCIPLINE_RANDOM:
-            c = room.bag.members[any_below(self, room.waiting)]
+            c = any_customer(self, i, room.waiting, 0)
         elif discipline in (DISCIPLINE_LCFS, DISCIPLINE_LCFS_PREEMPTIVE):
             c = newest(self.pool.customers, room, WAITING)
         else:
@@ -269,12 +268,12 @@ cdef class CustomerKernel(EventKernel):
         if rule.victim == VICTIM_IN_SERVICE and not (everyone and place < self.first_cell):
             if room.heap.count == 0:  # a batch has taken them all, and goes on with whoever is next
                 self.serve_next(place)
-            return room.heap.members[0] if everyone else any_victim(self, place, 0, room.heap.count)
+            return room.heap.members[0] if everyone else any_customer(self, place, 0, room.heap.count)
         if rule.victim == VICTIM_NEWEST or everyone:
             return newest(layer, room, exposed)
         if rule.victim == VICTIM_OLDEST:
             return oldest(layer, room, exposed)
-        return any_victim(self, place, room.waiting, 0 if rule.protected else room.heap.count)
+        return any_customer(self, place, room.waiting, 0 if rule.protected else room.heap.count)
 
     @cython.final
     cdef void release(self, Py_ssize_t i, int32_t c, Fate fate) noexcept nogil:
@@ -391,21 +390,11 @@ cdef inline double due_by_own_clock(CustomerKernel kernel, Py_ssize_t i) noexcep
     return now + delay
 
 
-cdef inline int32_t any_below(CustomerKernel kernel, int32_t count) noexcept nogil:
-    if kernel.script:
-        return scripted_below(kernel.script, count)
-    return <int32_t>(next_uniform(&kernel.random) * count)
-
-
-cdef inline int32_t any_victim(CustomerKernel kernel, Py_ssize_t place, int32_t waiting,
-                               int32_t serving) noexcept nogil:
+cdef inline int32_t any_customer(CustomerKernel kernel, Py_ssize_t place, int32_t waiting,
+                                 int32_t serving) noexcept nogil:
     """At random, from so many who wait (all or none) and so many in service."""
     cdef Room *room = kernel.rooms + place
-    cdef int32_t k
-    if kernel.script and not kernel.is_extended and kernel.rules[place].discipline != DISCIPLINE_LCFS_PREEMPTIVE:
-        # Places in the line do not matter here, and all who wait are alike, which saves many outcomes.
-        if scripted_toss(kernel.script, waiting, serving):
-            return room.bag.members[0]
-        return scripted_by_work(kernel.script, kernel.pool.customers, room.heap.members, serving)
-    k = any_below(kernel, waiting + serving)
+    if kernel.script:
+        return kernel.script.pick_customer(kernel.script.owner, place, waiting > 0, serving > 0)
+    cdef int32_t k = <int32_t>(next_uniform(&kernel.random) * (waiting + serving))
     return room.bag.members[k] if k < waiting else room.heap.members[k - waiting]

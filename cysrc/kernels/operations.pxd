@@ -59,6 +59,9 @@ cdef class OperationsKernel(ClassKernel):
 
     cdef void stop(self, Py_ssize_t i) noexcept nogil
     cdef void block(self, Py_ssize_t i, int32_t c) noexcept nogil
+    # Customer c at queue i keeps its server, in the line for a place; and it leaves both.
+    cdef void start_holding(self, Py_ssize_t i, int32_t c, Py_ssize_t target) noexcept nogil
+    cdef void stop_holding(self, Py_ssize_t i, int32_t c) noexcept nogil
     cdef void let_blocked_in(self, Py_ssize_t j) noexcept nogil
     cdef void touch(self, Py_ssize_t i) noexcept nogil
     cdef void move_in(self, int32_t c) noexcept nogil

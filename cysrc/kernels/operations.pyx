@@ -275,8 +275,16 @@ cdef class OperationsKernel(ClassKernel):
         ClassKernel.finish_customer(self, i, c)
 
     cdef void block(self, Py_ssize_t i, int32_t c) noexcept nogil:
+        cdef Py_ssize_t place = self.pool.customers[c].cell
+        self.start_holding(i, c, target_of(take_route(self, place)))
+        self.state[i].sums[<int>SERVICES] += 1
+        count_at_cell(self, c, SERVICES, HAPPENING_SERVICE, place)
+        report(self, i, HAPPENING_SERVICE, place)
+        report_at(self, place, HAPPENING_BLOCK, place)
+        self.reschedule(i)
+
+    cdef void start_holding(self, Py_ssize_t i, int32_t c, Py_ssize_t target) noexcept nogil:
         cdef Customer *held = self.pool.layers[HELD]
-        cdef Py_ssize_t place = self.pool.customers[c].cell, target = target_of(take_route(self, place))
         cdef Room *annex = self.annexes + queue_of(self, target)
         update_room_clock(self, i)
         self.take_out(i, c, BLOCKED)
@@ -285,11 +293,15 @@ cdef class OperationsKernel(ClassKernel):
         link(held, annex, WAITING, c)
         annex.waiting += 1
         self.stations[i].blocked += 1
-        self.state[i].sums[<int>SERVICES] += 1
-        count_at_cell(self, c, SERVICES, HAPPENING_SERVICE, place)
-        report(self, i, HAPPENING_SERVICE, place)
-        report_at(self, place, HAPPENING_BLOCK, place)
-        self.reschedule(i)
+
+    cdef void stop_holding(self, Py_ssize_t i, int32_t c) noexcept nogil:
+        cdef Customer *held = self.pool.layers[HELD]
+        unlink(held, PRESENT, c)
+        unlink(held, WAITING, c)
+        self.annexes[queue_of(self, held[c].cell)].waiting -= 1
+        self.stations[i].blocked -= 1
+        update_room_clock(self, i)
+        self.note_change(c, BLOCKED, ABSENT)
 
     cdef void let_blocked_in(self, Py_ssize_t j) noexcept nogil:
         """At queue j, and wherever that makes room. `touched` then lists all the queues that have changed."""
@@ -322,12 +334,7 @@ cdef class OperationsKernel(ClassKernel):
     cdef void move_in(self, int32_t c) noexcept nogil:
         cdef Customer *held = self.pool.layers[HELD]
         cdef Py_ssize_t place = self.pool.customers[c].cell, i = queue_of(self, place), target = held[c].cell
-        unlink(held, PRESENT, c)
-        unlink(held, WAITING, c)
-        self.annexes[queue_of(self, target)].waiting -= 1
-        self.stations[i].blocked -= 1
-        update_room_clock(self, i)
-        self.note_change(c, BLOCKED, ABSENT)
+        self.stop_holding(i, c)
         self.note_visit(i, c, FATE_SERVED)
         if place != i:
             report(self, place, HAPPENING_UNBLOCK, place)

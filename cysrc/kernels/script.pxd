@@ -3,10 +3,7 @@
 # Wherever the dynamics would draw, they ask the script for an option, and then tell it that option's probability and
 # whether another follows. `next_outcome` moves on to the next sequence of options, like an odometer.
 
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
-
-from .pool cimport Customer
 
 
 cdef enum:
@@ -20,6 +17,10 @@ cdef struct Script:
     int32_t written  # so many are fixed by the script; later ones take their first option
     double probability  # of the options taken so far
     bint overflowed
+    # Only the script's owner knows which customers are alike, and so make one option. It picks any customer at a
+    # place, from those who wait, those in service, or both.
+    void *owner
+    int32_t (*pick_customer)(void *owner, Py_ssize_t place, bint waiting, bint serving) noexcept nogil
 
 
 cdef inline void first_outcome(Script *script) noexcept nogil:
@@ -68,13 +69,6 @@ cdef inline int64_t scripted_pick(Script *script, const double *weight, int64_t 
     return begin + option
 
 
-cdef inline int32_t scripted_below(Script *script, int32_t count) noexcept nogil:
-    """Any of 0, ..., count - 1."""
-    cdef int32_t option = scripted_option(script)
-    decide(script, option, 1.0 / count, option + 1 < count)
-    return option
-
-
 cdef inline bint scripted_toss(Script *script, double yes, double no) noexcept nogil:
     """True or false, in proportion to the two weights."""
     if yes == 0 or no == 0:
@@ -90,22 +84,3 @@ cdef inline int64_t scripted_geometric(Script *script, double ratio, int64_t mos
     cdef bint has_more = option + 1 < most and ratio > 0
     decide(script, option, ratio**option * (1 - ratio if has_more else 1), has_more)
     return option + 1
-
-
-cdef inline int32_t scripted_by_work(Script *script, Customer *customers, int32_t *members,
-                                     int32_t count) noexcept nogil:
-    """Any of `members`. Those with the same work left are one option, and options go by rising work."""
-    cdef int32_t option = scripted_option(script), chosen = 0, alike = 0, left = count, k
-    cdef double work, below = -1
-    for _ in range(option + 1):
-        work = INFINITY
-        for k in range(count):
-            if below < customers[members[k]].work < work:
-                chosen = members[k]
-                work = customers[chosen].work
-                alike = 0
-            alike += customers[members[k]].work == work
-        left -= alike
-        below = work
-    decide(script, option, <double>alike / count, left > 0)
-    return chosen

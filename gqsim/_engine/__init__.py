@@ -5,7 +5,8 @@ import pkgutil
 # Python started in a checkout finds this folder first, and the compiled modules are in the installed copy.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from gqsim._engine.chain.builder import ChainBuilder
+from gqsim._engine.chain.builder import BLOCKAGES, ChainBuilder
+from gqsim._engine.chain.lines import FORMS, MEMBERS
 from gqsim._engine.digest import BUILT_FROM
 from gqsim._engine.enums import CAUSES, DISCIPLINES, EXTRA_SUMS, FATES, HAPPENINGS, KINDS, SUMS, VICTIMS
 from gqsim._engine.inputs.durations import Durations

@@ -10,6 +10,9 @@ LANES_A_BANK: int
 MOMENTS: int
 CAUSES: tuple[str, ...]
 EXTRA_SUMS: tuple[str, ...]
+BLOCKAGES: tuple[str, ...]
+FORMS: tuple[str, ...]
+MEMBERS: tuple[str, ...]
 KINDS: tuple[str, ...]
 DISCIPLINES: tuple[str, ...]
 VICTIMS: tuple[str, ...]
@@ -198,17 +201,18 @@ class ChainBuilder:
         self,
         kernel: EventKernel,
         row: Array,
+        layout: object,
         phases: object,
         cut: object,
         population: Array,
         instant_rate: float,
-        most_present: int,
         most_states: int,
     ) -> None: ...
     def explore(self) -> None: ...
-    def take_arrays(self) -> tuple[Array, Array, Array]: ...
-    def lengths(self) -> Array: ...
-    def add_sums(self, probability: Array, state: int, totals: Array) -> int: ...
+    def take_arrays(self) -> tuple[Array, Array, Array, Array]: ...
+    def add_sums(
+        self, probability: Array, state: int, totals: Array, servers: Array, lengths: Array, levels: Array
+    ) -> int: ...
 
 def run_reservoir(
     source: Array, recurrent: Array, feed: Array, constant: Array, inputs: Array, state: Array, states: Array

@@ -29,7 +29,7 @@ def kernel_rules(model: Compiled, refill: np.ndarray, **in_place: np.ndarray) ->
         per_server[model.servers == 1] = False  # a lone server is busy whenever there is anyone to take
     return _engine.Rules(
         servers=model.servers,
-        capacity=model.capacity,
+        capacity=in_place.get("capacity", model.capacity),
         refill=refill[model.queue_of],
         per_server=per_server,
         protected=codes("protect_service", (False, True)),

@@ -2,9 +2,12 @@
 
 Long queues are seldom long together, so the states that are kept form a simplex rather than a box:
 
-    Σ max(length - base, 0) / span  ≤  1,  summed over the queues that are cut.
+    Σ max(level - base, 0) / span  ≤  1,  summed over the places that are cut.
 
 A customer who would take the state beyond that is dropped. For four queues, that is a twentieth of the box.
+
+With classes the places are cells, so each class has its own span, and one that only circulates is never cut. A level
+is a length; or, where classes compete for the servers, the number of the class who wait.
 """
 
 from __future__ import annotations
@@ -13,7 +16,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gqsim.model import Compiled
+from gqsim.model import largest_batch
+from gqsim.solver.chain.layout import Layout
+from gqsim.solver.chain.traffic import most_traffic
 
 FIRST_SPAN, LEAST_SPAN, MANY_QUEUES = 8, 4, 6
 """The first cut is there to show how long the next should be. With many queues it has the least span that can."""
@@ -29,35 +34,38 @@ FURTHER = 1.12
 MOST_GROWTH = 4.0
 """From one cut to the next. A cut that is far too short says little about the right one."""
 
-SWEEPS = 2000
-"""For the traffic that there would be with no signals. Only its order of magnitude matters."""
-
 
 @dataclass(frozen=True)
 class Cut:
-    """Each array has an entry for each queue."""
+    """Each array has an entry for each place."""
 
     base: np.ndarray
     span: np.ndarray
-    """Zero at a queue that is not cut."""
+    """Zero at a place that is not cut."""
     pinned: np.ndarray
-    """Unless it is zero, a length at which the queue is held, so as to measure its drift there."""
+    """Unless it is zero, a level at which the place is held, so as to measure its drift there."""
+    by_waiting: np.ndarray
+    """Whether its level is the number who wait."""
 
     @classmethod
-    def first(cls, model: Compiled) -> Cut:
+    def first(cls, layout: Layout) -> Cut:
         """Its base takes in every length at which a further server could start, as a second basin may lie there."""
+        model = layout.model
         is_cut = model.transitions.fed & np.isinf(model.capacity)
-        base = np.zeros(len(model))
+        base, by_waiting = np.zeros(len(model)), is_cut & layout.is_shared & ~layout.serves_all
         if (several := is_cut & (model.servers > 1) & (model.service > 0)).any():
-            offered = _most_traffic(model)[several] / model.service[several]
+            offered = np.divide(most_traffic(model), model.service, out=np.zeros(len(model)), where=several)
+            in_all = np.bincount(model.queue_of, offered + model.population.sum() * layout.is_shared)[model.queue_of]
             # Waiting has its own measures, so the base reaches the last server, unless that is beyond a double's range.
-            servers, beyond_reach = model.servers[several], offered + 40 * np.sqrt(offered) + 170
-            base[several] = np.ceil(np.where(servers <= beyond_reach, servers, offered))
-        span = FIRST_SPAN if is_cut.sum() < MANY_QUEUES else LEAST_SPAN
-        return cls(base, np.where(is_cut, float(span), 0.0), np.zeros(len(model), np.int32))
+            within_reach = model.servers <= in_all + 40 * np.sqrt(in_all) + 170
+            by_waiting &= within_reach
+            base = np.where(several & ~by_waiting, np.ceil(np.where(within_reach, model.servers, offered)), 0.0)
+        base = np.maximum(base, layout.population * is_cut)
+        span = np.maximum(FIRST_SPAN if is_cut.sum() < MANY_QUEUES else LEAST_SPAN, largest_batch(model.arrival_batch))
+        return cls(base, np.where(is_cut, span, 0.0), np.zeros(len(model), np.int32), by_waiting)
 
     @property
-    def queues(self) -> np.ndarray:
+    def places(self) -> np.ndarray:
         return np.flatnonzero(self.span)
 
     @property
@@ -67,8 +75,8 @@ class Cut:
     def spans_needed(self, marginals: dict[int, np.ndarray]) -> np.ndarray:
         """By how fast each queue's probabilities fall, away from the face where the cut bends them. Infinite if not."""
         needed = self.span.copy()
-        wanted = DECAY + DECAY_A_QUEUE * (len(self.queues) - 1)
-        for i in self.queues:
+        wanted = DECAY + DECAY_A_QUEUE * (len(self.places) - 1)
+        for i in self.places:
             near, far = (int(self.base[i] + share * self.span[i]) for share in (0.25, 0.5))
             tail = np.cumsum(marginals[i][::-1])[::-1]
             at_near, at_far = np.append(tail, np.zeros(far + 1))[[near, far]]
@@ -89,22 +97,5 @@ class Cut:
         return replace(self, span=np.where(self.span > 0, span, 0.0))
 
     def holding(self, lengths: np.ndarray) -> Cut:
-        """With the queues whose entry is not zero held at that length."""
-        return Cut(self.base, np.where(lengths > 0, 0.0, self.span), lengths.astype(np.int32))
-
-
-def _most_traffic(model: Compiled) -> np.ndarray:
-    """About the most customers that could come to each queue in a unit of time, if no signal destroyed any."""
-    most_served = np.where(model.service > 0, model.servers, 0) * model.service
-    routes, moves = model.links["p_plus"], model.links.get("trigger_plus")
-    traffic = model.arrival
-    for _ in range(SWEEPS):
-        served, before = np.minimum(traffic, most_served), traffic
-        traffic = model.arrival + np.bincount(routes.target, routes.value * served[routes.source], len(model))
-        if moves is not None:
-            signals = model.negative_arrival.sum() + served @ model.links["p_minus"].row_sums()
-            moved = np.minimum(before, signals)
-            traffic = traffic + np.bincount(moves.target, moves.value * moved[moves.source], len(model))
-        if (traffic <= before * (1 + 1e-4)).all():
-            break
-    return traffic
+        """With the places whose entry is not zero held at that level."""
+        return replace(self, span=np.where(lengths > 0, 0.0, self.span), pinned=lengths.astype(np.int32))

@@ -8,7 +8,6 @@ import numpy as np
 
 from gqsim.errors import ModelError, NoProductFormError
 from gqsim.model import CUSTOMER, SIGNAL, Backend, Compiled, Network
-from gqsim.solver.chain.cut import Cut
 from gqsim.solver.chain.finite import FiniteChain
 from gqsim.solver.chain.search import Search
 from gqsim.solver.resets import refill_ratios
@@ -33,8 +32,8 @@ def _law_without_phases(model: Compiled) -> str | None:
 
 
 def _too_many_queues(model: Compiled) -> str | None:
-    if len(model) > MOST_QUEUES:
-        return f"The Markov chain of {len(model):,} queues would have far too many states."
+    if model.queues.size > MOST_QUEUES:
+        return f"The Markov chain of {model.queues.size:,} queues would have far too many states."
     return None
 
 
@@ -47,6 +46,10 @@ CHAIN = Backend(
         | {"protect_service", "signal_hit=per_server"}
         | {"discipline=lcfs", "discipline=lcfs_preemptive", "discipline=ps", "discipline=random"}
         | {"victim=oldest", "victim=random", "victim=in_service"}
+        | {"classes", "priority", "discipline=priority", "discipline=priority_preemptive"}
+        | {"patience", "patience=law", "abandon_in_service", "p_abandon"}
+        | {"when_full=block", "p_overflow", "arrival_batch"}
+        | {"failure", "failure=law", "repair", "repair=law", "signal_breaks"}
     ),
     conditions=(_too_many_queues, _law_without_phases),
 )
@@ -59,7 +62,7 @@ def solve_chain(net: Network, max_states: int | None, progress: bool) -> Solutio
         raise NoProductFormError(f"The Markov chain has no law for a reset's refill. {error}") from None
     model = net.compiled
     search = Search(model, refill, max_states or MAX_STATES, progress)
-    chain = search.settled_chain(Cut.first(model))
+    chain = search.settled_chain(search.first_cut())
     return Solution.from_places(
         net,
         "chain",
@@ -67,7 +70,7 @@ def solve_chain(net: Network, max_states: int | None, progress: bool) -> Solutio
         residual=chain.residual,
         lengths=ChainLengths(chain, search),
         states=len(chain.probability),
-        cut={model.names[i]: int(chain.cut.longest[i]) for i in chain.cut.queues},
+        cut={str(model.names[i]): int(chain.lengths[:, i].max()) for i in chain.cut.places},
     )
 
 
@@ -91,11 +94,19 @@ class ChainLengths:
         return np.append(known, np.zeros(up_to + 1 - len(known)))
 
     def _reaching(self, lengths: dict[int, int]) -> FiniteChain:
-        cut, wanted = self.chain.cut, np.zeros(len(self.chain.model))
-        wanted[list(lengths)] = list(lengths.values())
-        beyond_base = np.where(cut.span > 0, np.maximum(wanted - cut.base, 0), 0.0)
+        model, cut = self.chain.model, self.chain.cut
+        beyond_base, share = np.zeros(len(model)), 0.0
+        for place, length in lengths.items():
+            # A queue of several classes is long mostly by those whose probabilities fall slowest.
+            cells = [cell for cell in cut.places if place in (cell, model.queue_of[cell])]
+            if cells:
+                in_service = model.servers[place] if place not in cells and cut.by_waiting[cells].all() else 0
+                beyond = max(length - in_service - cut.base[cells].max(), 0)
+                reach = np.ceil(beyond * cut.span[cells] / cut.span[cells].max())
+                beyond_base[cells] = np.maximum(beyond_base[cells], reach)
+                share += beyond * len(cells) / cut.span[cells].max()
         # Probabilities fall by some thirteen decades along a span, so half of it leaves six digits or more.
-        if (beyond_base / np.maximum(cut.span, 1)).sum() > 0.5:
+        if share > 0.5:
             longer = replace(cut, base=cut.base + beyond_base)
             self.chain = self.search.settled_chain(longer)
         return self.chain

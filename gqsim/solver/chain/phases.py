@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
+from gqsim import _engine
 from gqsim.model import Compiled, Law
 
 STREAMS = ("arrival", "negative_arrival")
+DURATIONS = ("service", "patience", "failure", "repair")
 
 EXPONENTIAL = END = 0
 """Phases are numbered from 1. As a first phase 0 stands for no law, and as a target for the end of the duration."""
@@ -16,30 +20,34 @@ class Phases:
     """From phase k, the moves first[k]:first[k + 1] lead to `target` at `rate`.
 
     A law that can start in several phases gets one more, which takes no time and leads to those by their
-    probabilities. The *owners* of laws are the queues, and then the streams that have one.
+    probabilities.
     """
 
     def __init__(self, model: Compiled) -> None:
         self._moves: list[list[tuple[int, float]]] = [[]]
         self._instant = [False]
         self._known: dict[Law, tuple[int, int]] = {}
-        services = [model.laws.get("service", {}).get(i) for i in range(len(model))]
-        streams = [law for key in STREAMS for _, law in sorted(model.laws.get(key, {}).items())]
-        owners = [(EXPONENTIAL, 1) if law is None else self._add(law) for law in [*services, *streams]]
+        self.first_phase = {key: np.full(len(model), EXPONENTIAL, np.int32) for key in (*STREAMS, *DURATIONS)}
+        """By keyword and place."""
+        self.count = {key: np.ones(len(model)) for key in self.first_phase}
+        """Of the phases that take time, by keyword and place."""
+        for key, laws in model.laws.items():
+            for place, law in laws.items():
+                self.first_phase[key][place], self.count[key][place] = self._add(law)
+        of_streams = np.concatenate([self.first_phase[key] for key in STREAMS])
+        self.of_streams = of_streams[of_streams != EXPONENTIAL]
+        """The first phase of each stream that has a law, in the order of their links."""
 
-        self.first_phase = np.array([first for first, _ in owners], np.int32)
-        self.count = np.array([count for _, count in owners])
-        """Of each owner's phases that take time."""
         self.first = np.cumsum([0, *map(len, self._moves)])
         self.target = np.array([target for moves in self._moves for target, _ in moves], np.int32)
         self.rate = np.array([rate for moves in self._moves for _, rate in moves], float)
         self.is_instant = np.array(self._instant, np.uint8)
 
-        self.has_law = self.first_phase[: len(model)] != EXPONENTIAL
-        by_age = (model.victim == "newest") | (model.victim == "oldest")
-        taken_by_age = by_age & model.transitions.ever_signalled & ~model.protect_service
-        self.keeps_order = (self.has_law & (taken_by_age | (model.discipline == "lcfs_preemptive"))).astype(np.uint8)
-        """Whether it matters at each queue which of its customers came first."""
+    def as_durations(self) -> tuple[_engine.Durations, dict[str, np.ndarray]]:
+        """Laws for a kernel that give their first phase in place of a time, and each place's position among them."""
+        samplers = [partial(np.full, fill_value=phase) for phase in range(1, len(self._moves))]
+        positions = {key: self.first_phase[key] - 1 for key in DURATIONS}
+        return _engine.Durations(samplers, 1, 0), positions | {"servers": np.full_like(positions["service"], -1)}
 
     def _add(self, law: Law) -> tuple[int, int]:
         """The law's first phase, and how many it has."""

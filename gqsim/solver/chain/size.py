@@ -1,72 +1,116 @@
-"""About how many states a chain would have, worked out without building it."""
+"""About how many states a chain would have, worked out without building it.
+
+Lengths are drawn cell by cell, within the capacities, the populations and the cut. The mean over those samples of the
+states that each stands for, divided by its probability, estimates the count (Knuth, 1975).
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from gqsim.model import CUSTOMER, Compiled
+from gqsim.model import CUSTOMER, Compiled, blocks
+from gqsim.solver.chain.arrangements import log_arrangements
 from gqsim.solver.chain.cut import Cut
-from gqsim.solver.chain.phases import Phases
+from gqsim.solver.chain.layout import Layout
+from gqsim.solver.chain.phases import STREAMS, Phases
 
-BINS = 512
-"""A queue's lengths are counted in at most this many groups."""
+MOST_SAMPLES, LEAST_SAMPLES, MOST_DRAWS = 1024, 32, 100_000
+"""A few percent is accuracy enough, and a network of very many queues gets less."""
 
 COUNTLESS = 1e30
 
 
-def estimate_states(model: Compiled, phases: Phases, cut: Cut) -> float:
+def estimate_states(layout: Layout, phases: Phases, cut: Cut) -> float:
     """It may be somewhat too high, since it counts states that cannot be reached. At most `COUNTLESS`."""
-    count = float(np.prod(phases.count[len(model) :], dtype=float))
-    with np.errstate(over="ignore", invalid="ignore"):
-        for i in np.flatnonzero(model.transitions.fed & (cut.span == 0) & (cut.pinned == 0)).tolist():
-            count *= _states_by_length(model, phases, i, model.capacity[i])[1].sum()
-            if not count < COUNTLESS:
+    sampler = _Sampler(layout, cut)
+    log_count = sum(np.log(phases.count[key]).sum() for key in STREAMS)
+    for i, cells in enumerate(layout.cells):
+        if cells:
+            lengths = sampler.draw_queue(cells)
+            log_count = log_count + log_arrangements(layout, phases, i, lengths, cut.by_waiting[cells])
+            if (log_count + sampler.log_weight).max() > np.log(COUNTLESS * MOST_SAMPLES):
                 return COUNTLESS
-        count *= _sharing_a_limit(model, phases, cut.queues, cut.base, cut.span)
-        for queues in _closed_groups(model):
-            population = float(model.population[queues].sum())
-            limits = np.full(len(model), population)
-            within = _sharing_a_limit(model, phases, queues, np.zeros(len(model)), limits)
-            keeps_all = model.transitions.closed()[queues].all() and (model.capacity[queues] >= population).all()
-            count *= within * len(queues) / (population + len(queues)) if keeps_all else within
-    return count if count < COUNTLESS else COUNTLESS
+    return min(round(np.exp(log_count + sampler.log_weight).mean(), 3), COUNTLESS)
 
 
-def _closed_groups(model: Compiled) -> list[np.ndarray]:
-    """The queues that only the population can reach, in groups that share it."""
+class _Sampler:
+    """Each array has an entry for each sample, and `log_weight` is minus the log of its probability so far."""
+
+    def __init__(self, layout: Layout, cut: Cut) -> None:
+        self.model, self.cut = layout.model, cut
+        samples = int(np.clip(MOST_DRAWS / len(self.model), LEAST_SAMPLES, MOST_SAMPLES))
+        self.rng = np.random.default_rng(0)
+        self.log_weight, self.spare = np.zeros(samples), np.ones(samples)
+        self.group, self.keeps_all = _closed_groups(layout)
+        populations = np.bincount(self.group + 1, self.model.population)[1:]
+        self.unplaced = np.outer(populations, np.ones(samples))
+
+    def draw_queue(self, cells: list[int]) -> np.ndarray:
+        """(cells, samples)."""
+        lengths, room = [], np.full(len(self.spare), self.model.capacity[cells[0]])
+        for k, cell in enumerate(cells):
+            if self.cut.pinned[cell]:
+                length = np.full(len(room), float(self.cut.pinned[cell]))
+            elif self.cut.span[cell]:
+                length = self._draw_cut(cell)
+            elif self.group[cell] >= 0:
+                length = self._draw_closed(cell, room)
+            else:
+                length = self._draw(room, len(cells) - k)
+            lengths.append(length)
+            room = room - length
+        return np.array(lengths)
+
+    def _draw_cut(self, cell: int) -> np.ndarray:
+        base, span = self.cut.base, self.cut.span
+        later = self.cut.places[self.cut.places > cell]
+        sharers = 1 + (span[later] / (span[later] + base[later])).sum()
+        beyond = self._draw(np.floor(self.spare * span[cell] + 1e-9), sharers, base[cell])
+        self.spare = np.maximum(self.spare - np.maximum(beyond, 0) / span[cell], 0)
+        return base[cell] + beyond
+
+    def _draw_closed(self, cell: int, room: np.ndarray) -> np.ndarray:
+        group = self.group[cell]
+        unplaced, later = self.unplaced[group], self.model.capacity[cell + 1 :][self.group[cell + 1 :] == group]
+        most = np.minimum(unplaced, room)
+        least = np.clip(unplaced - later.sum(), 0, most) if self.keeps_all[group] else 0
+        sharers = np.count_nonzero(later >= unplaced.max()) + (not self.keeps_all[group])
+        length = least + self._draw(most - least, max(sharers, 1))
+        unplaced -= length
+        return length
+
+    def _draw(self, most: np.ndarray, sharers: float, free: float = 0) -> np.ndarray:
+        """From -`free` to `most`, about as the first of so many would who share out `most` at random."""
+        size, shared = most + 1, (most + 1) / sharers
+        position = self.rng.permutation((np.arange(len(most)) + 0.5) / len(most)) * (free + shared) - free
+        drawn = np.floor(np.where(position < 0, position, size * (1 - (1 - position / shared) ** (1 / sharers))))
+        within = np.maximum(drawn, 0)
+        mass = shared * ((1 - within / size) ** sharers - (1 - (within + 1) / size) ** sharers)
+        is_flat = (drawn < 0) | (sharers == 1) | (mass <= 0)  # the last by rounding alone
+        self.log_weight += np.log((free + shared) / np.where(is_flat, 1, mass))
+        return drawn
+
+
+def _closed_groups(layout: Layout) -> tuple[np.ndarray, list[bool]]:
+    """For the cells that only the population can reach, the group that they share it with; -1 for the others.
+
+    And for each group, whether it keeps all its customers.
+    """
     from scipy.sparse import csgraph, csr_array
 
+    model = layout.model
     links, n = model.transitions, len(model)
-    if not model.population[~links.fed].any():
-        return []
-    unfed = np.append(~links.fed, False)
-    moves = (links.kind == CUSTOMER) & unfed[links.source] & unfed[links.target]
+    group, unfed = np.full(n, -1), layout.occupied & ~links.fed
+    if not unfed.any():
+        return group, []
+    moves = (links.kind == CUSTOMER) & np.append(unfed, False)[links.source] & np.append(unfed, False)[links.target]
     graph = csr_array((np.ones(moves.sum()), (links.source[moves], links.target[moves])), (n, n))
-    group = csgraph.connected_components(graph, connection="weak")[1]
-    return [np.flatnonzero(group == label) for label in np.unique(group[~links.fed & (model.population > 0)])]
+    labels, group[unfed] = np.unique(
+        csgraph.connected_components(graph, connection="weak")[1][unfed], return_inverse=True
+    )
+    closed = links.closed()
+    return group, [bool(closed[group == k].all()) and _loses_none(model, group == k) for k in range(len(labels))]
 
 
-def _sharing_a_limit(model: Compiled, phases: Phases, queues: np.ndarray, base: np.ndarray, span: np.ndarray) -> float:
-    """The states of `queues` in which Σ max(length - base, 0) / span is at most 1."""
-    bins = int(min(span[queues].max(initial=1), BINS))
-    by_share_used = np.ones(1)
-    for i in queues:
-        lengths, states = _states_by_length(model, phases, i, min(base[i] + span[i], model.capacity[i]))
-        share = np.rint(np.maximum(lengths - base[i], 0) / span[i] * bins).astype(int)
-        by_share_used = np.convolve(by_share_used, np.bincount(share, states))[: bins + 1]
-        if not by_share_used.sum() < COUNTLESS:
-            return COUNTLESS
-    return float(by_share_used.sum())
-
-
-def _states_by_length(model: Compiled, phases: Phases, i: int, longest: float) -> tuple[np.ndarray, np.ndarray]:
-    """Lengths from 0 to `longest`, and how many states of queue i each stands for."""
-    from scipy.special import binom
-
-    lengths = np.linspace(0, longest, int(min(longest, 4 * BINS)) + 1)
-    each, count, discipline = (longest + 1) / len(lengths), float(phases.count[i]), model.discipline[i]
-    with_a_phase = lengths if discipline in ("ps", "lcfs_preemptive") else np.minimum(lengths, model.servers[i])
-    if not phases.keeps_order[i]:
-        return lengths, each * binom(with_a_phase + count - 1, count - 1)
-    places_in_line = binom(lengths, with_a_phase) if discipline in ("lcfs", "random") else 1.0
-    return lengths, each * places_in_line * count**with_a_phase
+def _loses_none(model: Compiled, cells: np.ndarray) -> bool:
+    return bool((blocks(model) | (model.capacity >= model.population[cells].sum()))[cells].all())

@@ -1,0 +1,57 @@
+cimport cython
+from libc.math cimport floor
+from libc.stdint cimport int64_t
+
+import numpy as np
+
+from ..kernels.family cimport NOBODY
+from ..kernels.steps cimport queue_of
+from .lines cimport NO_PHASE, Run, newest_at
+from .snapshot cimport Snapshots
+
+
+@cython.final
+cdef class Bounds:
+    def __init__(self, Snapshots snapshots not None, cut):
+        self.kernel = snapshots.kernel
+        self.lines = snapshots.lines
+        self.places = np.flatnonzero(cut.span + cut.pinned).astype(np.int64)
+        self.base = cut.base
+        self.span = cut.span
+        self.pinned = cut.pinned
+        self.by_waiting = cut.by_waiting
+        self.highest = np.maximum(cut.pinned, cut.base).astype(np.int64)
+
+    cdef void measure(self) noexcept nogil:
+        cdef double spare = 1 + 1e-12
+        cdef Py_ssize_t k, place
+        for k in range(self.places.shape[0]):
+            place = self.places[k]
+            if self.span[place]:
+                spare -= max(level_of(self, place) - self.base[place], 0.0) / self.span[place]
+        for k in range(self.places.shape[0]):
+            place = self.places[k]
+            self.highest[place] = self.pinned[place] or <int64_t>(
+                max(level_of(self, place), self.base[place]) + floor(max(spare, 0.0) * self.span[place])
+            )
+
+    cdef void enforce(self, double *removed) noexcept nogil:
+        cdef Py_ssize_t k, place
+        cdef int64_t level, wanted
+        cdef Run plain
+        for k in range(self.places.shape[0]):
+            place = self.places[k]
+            if self.lines is None:
+                level = self.kernel.state[place].length
+                wanted = self.pinned[place] or min(level, self.highest[place])
+                self.kernel.state[place].length = wanted
+                removed[place] += level - wanted
+                continue
+            while level_of(self, place) > self.highest[place]:
+                self.lines.remove(newest_at(self.lines.kernel, place))
+                self.lines.settle(queue_of(self.kernel, place))
+                removed[place] += 1
+            plain = Run(place, 0, NO_PHASE, 1)
+            while level_of(self, place) < self.pinned[place] and self.lines.add(&plain, False) != NOBODY:
+                self.lines.settle(queue_of(self.kernel, place))
+                removed[place] -= 1
