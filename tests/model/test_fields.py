@@ -45,7 +45,7 @@ def test_the_reference_page_is_current():
     assert page.read_text(encoding="utf-8") == reference.page(), "python -m gqsim.model.reference > docs/keywords.md"
 
 
-@pytest.mark.parametrize("key", [key for key in FIELDS if key != "priority"])  # which test_classes.py has
+@pytest.mark.parametrize("key", [key for key in FIELDS if key != "priority"])  # which test_class_keywords.py has
 def test_each_keyword_is_kept_compared_printed_stored_and_a_feature(key):
     base = {"arrival": 0, "repair": {"db": 1}}
     value, plain = a_value_at_db(FIELDS[key]), pair(**base)
