@@ -171,9 +171,13 @@ class Solution(Means):
     @property
     def notes(self) -> list[str]:
         model, notes = self.network.compiled, []
+        saturated, heavy = self.saturated, np.isinf(self.mean_length) & ~self.saturated
+        if (cells := self._by_class) is not None:
+            no_queue = np.zeros(len(self.load), bool)
+            saturated = np.append(no_queue, cells.saturated)
+            heavy = np.append(no_queue, np.isinf(cells.mean_length) & ~cells.saturated)
         if not self.stable:
-            notes.append(f"Saturated, and growing without bound: {model.names.listing(self.saturated)}.")
-        heavy = np.isinf(self.mean_length) & ~self.saturated
+            notes.append(f"Saturated, and growing without bound: {model.names.listing(saturated)}.")
         if heavy.any():
             notes.append(
                 f"Stable, but of infinite mean length, since service times have no finite variance: "

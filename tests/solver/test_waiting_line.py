@@ -100,6 +100,7 @@ def test_an_overloaded_class_leaves_the_urgent_ones_exact(discipline, wait):
     assert_allclose(found.by_class.throughput, [[0.2, 0.8, 0]])
     assert_allclose(found.by_class.growth_rate, [[0, 1.2, 0.1]])
     assert not found.stable
+    assert "'s' (class 'y'), 's' (class 'z')" in found.notes[0]
 
 
 def test_an_overloaded_line_serves_the_classes_as_they_come():

@@ -156,7 +156,7 @@ class Stations:
         rest = ~counted & (station.axes != OPEN)
         marked = sum(counts) + np.arange(self._most_of(station, rest) + 1)
         left = station.share[counted | rest].sum()
-        share = 1 - station.share[~counted & ~rest].sum()
+        share = 1.0 if (counted | rest).all() else left
         if total is None:
             weight = _thinned(length, share, marked)
         else:
