@@ -20,7 +20,7 @@ USUAL_DIGITS = 3
 
 
 def against_figures(run: Run, figures: Mapping[str, object]) -> Comparison:
-    names = run.network.compiled.queues
+    names = run.network.compiled.names
     expected = {measure_named(measure).name: _read(measure, values, names) for measure, values in figures.items()}
     given = {measure: ~np.isnan(values) for measure, values in expected.items()}
     rows = count_rows(given)
