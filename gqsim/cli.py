@@ -15,12 +15,14 @@ import numpy as np
 
 import gqsim
 from gqsim.errors import ModelError, quote, suggest
-from gqsim.model import EXAMPLES, Given, Network, example_text, write_example
+from gqsim.estimate import PlusMinus
+from gqsim.model import EXAMPLES, CellKey, Given, Network, example_text, write_example
 from gqsim.simulation import ENGINES
 from gqsim.solver import METHODS
-from gqsim.tables import Table
+from gqsim.tables import ALL_CLASSES, Columns, Table
 
 STATUS_OF_OUTCOME = {"agrees": 0, "disagrees": 1, "inconclusive": 3}
+DEADLOCK = 4
 BAD_INPUT, UNEXPECTED, INTERRUPTED = 2, 70, 130
 """Click's status for bad usage, EX_SOFTWARE of sysexits.h, and the shell's for Ctrl-C."""
 
@@ -55,10 +57,10 @@ class Commands(click.Group):
 def main() -> None:
     """Solve and simulate G-networks.
 
-    MODEL is a .toml or .json file, or an example: queue, tandem or recurrent.
+    MODEL is a .toml or .json file, or the name of an example, which `gqsim example -h` lists.
 
     The exit status is 0, or 2 for bad input. validate gives 1 if simulation and theory disagree,
-    and 3 if the run is inconclusive.
+    and 3 if the run is inconclusive. A run that ends in a deadlock gives 4.
     """
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -82,6 +84,27 @@ def lengths(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> di
         raise click.BadParameter("give a queue and a number, as in web=3, and repeat the option for more.") from None
 
 
+def with_initial(net: Network, options: dict[str, Given]) -> dict[str, Given]:
+    """The options of a run, with the names in --initial read against its network."""
+    if not (net.classes and options["initial"]):
+        return options
+    return options | {"initial": {cell_named(net, name): count for name, count in options["initial"].items()}}
+
+
+def cell_named(net: Network, name: str) -> CellKey:
+    """From "queue/class". Either name may have slashes of its own."""
+    splits = [(name[:i], name[i + 1 :]) for i, letter in enumerate(name) if letter == "/"]
+    found = [(queue, k) for queue, k in splits if queue in net.names and k in net.classes]
+    if name in net.names and len(net.classes) == 1:
+        found.append((name, net.classes[0]))
+    if len(found) > 1:
+        raise ModelError(f"--initial {name!r} could be {found[0]} or {found[1]}. Rename one, or give a population.")
+    if not found and (name in net.names or not splits):
+        example = f"{name if name in net.names else net.names[0]}/{net.classes[0]}=3"
+        raise ModelError(f"--initial {name!r} names no class. Give a queue and a class, as in {example}.")
+    return (found or splits)[0]  # the run says which half is unknown
+
+
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
     command = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")(command)
     return click.argument("model")(command)
@@ -101,10 +124,12 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--precision", type=float, help="An interval's reach, as a share of its estimate [0.02]."),
         click.option("--max-events", type=float, metavar="N", help="The budget when there is no horizon [2.5e8]."),
         click.option("--warmup", type=float, help="Time to leave out at the start. By default it is found."),
-        click.option("--initial", multiple=True, metavar="QUEUE=N", callback=lengths, help="Customers at time 0."),
+        click.option(
+            "--initial", multiple=True, metavar="QUEUE[/CLASS]=N", callback=lengths, help="Those present at time 0."
+        ),
         click.option("--replications", type=int, default=1, help="Independent runs [1]."),
         click.option("--workers", type=int, help="Threads for the replications; -1 for one a core [1]."),
-        click.option("--sojourn", is_flag=True, help="Also the chance of being served, and sojourns by fate."),
+        click.option("--sojourn", is_flag=True, help="Also the chance of being served, sojourns by fate, and waits."),
         click.option("--engine", type=click.Choice(ENGINES), default="auto", help="By default the fastest."),
     ]
     for option in reversed(options):
@@ -119,7 +144,8 @@ def solve(model: str, as_json: bool, method: str, max_states: Given) -> None:
     """Print the exact steady state."""
     solution = gqsim.solve(load(model), method, max_states=max_states)
     headline = {key: getattr(solution, key) for key in ("method", "stable", "residual", "states")}
-    show(solution, as_json, **headline, cut=dict(solution.cut))
+    totals = {"totals": totals_of(solution)} if as_json and solution.network.classes else {}
+    show(solution, as_json, **headline, cut=dict(solution.cut), **totals)
 
 
 @main.command()
@@ -128,20 +154,10 @@ def solve(model: str, as_json: bool, method: str, max_states: Given) -> None:
 @click.option("--window", type=float, help="Also each measure through time, in windows of this length.")
 def simulate(model: str, as_json: bool, **options: Given) -> None:
     """Estimate the steady state by simulation."""
-    run = gqsim.simulate(load(model), **options)
-    tables: dict[str, Table] = {"sojourns": run.sojourns, "end_to_end": run.end_to_end} if options["sojourn"] else {}
-    if options["window"] is not None:
-        tables |= {"windows": run.windows} | ({"window_waits": run.windows.waits} if options["sojourn"] else {})
-    if not as_json:
-        for table in (run, *tables.values()):
-            show(table, False)
-        return
-    parts: dict[str, object] = {name: rows_of(table) for name, table in tables.items()}
-    if options["sojourn"]:
-        parts["end_to_end"] = rows_of(run.end_to_end)[0]
-    if options["window"] is not None:
-        parts["window_notes"] = run.windows.notes
-    show(run, True, **facts(run), **parts)
+    net = load(model)
+    run = gqsim.simulate(net, **with_initial(net, options))
+    report(run, run, as_json, with_windows=options["window"] is not None)
+    sys.exit(DEADLOCK if run.deadlock else 0)
 
 
 @main.command()
@@ -150,20 +166,19 @@ def simulate(model: str, as_json: bool, **options: Given) -> None:
 @run_options
 def validate(model: str, as_json: bool, **options: Given) -> None:
     """Print theory beside simulation, and a verdict."""
-    comparison = gqsim.validate(load(model), **options)
+    net = load(model)
+    comparison = gqsim.validate(net, **with_initial(net, options))
     verdict = {"outcome": comparison.outcome, "agrees": comparison.agrees, "conclusive": comparison.conclusive}
-    show(comparison, as_json, **verdict, **facts(comparison.run))
-    if options["sojourn"] and not as_json:
-        show(comparison.run.sojourns, False)
-    sys.exit(STATUS_OF_OUTCOME[comparison.outcome])
+    report(comparison, comparison.run, as_json, **verdict)
+    sys.exit(DEADLOCK if comparison.run.deadlock else STATUS_OF_OUTCOME[comparison.outcome])
 
 
-@main.command()
+@main.command(epilog=f"NAME is one of: {', '.join(EXAMPLES)}.")
 @click.argument("name")
 @click.option("-o", "--output", metavar="FILE", help="Write this .toml or .json file instead of printing.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 def example(name: str, output: str | None, force: bool) -> None:
-    """Print or write a model file to start from: queue, tandem or recurrent."""
+    """Print or write a model file to start from."""
     if output is None:
         emit(example_text(name).rstrip("\n"))
         return
@@ -171,6 +186,31 @@ def example(name: str, output: str | None, force: bool) -> None:
         write_example(name, output, overwrite=force)
     except FileExistsError:
         raise ModelError(f"{output} exists. Give another name, or --force to replace it.") from None
+
+
+def report(result: Table, run: gqsim.Run, as_json: bool, *, with_windows: bool = False, **headline: object) -> None:
+    """A run or its comparison, and then the run's other tables."""
+    tables: dict[str, Table] = {}
+    if run.has_sojourns:
+        tables |= {"sojourns": run.sojourns, "end_to_end": run.end_to_end}
+    if with_windows:
+        tables |= {"windows": run.windows} | ({"window_waits": run.windows.waits} if run.has_sojourns else {})
+    if not as_json:
+        for table in (result, *([] if run.deadlock else tables.values())):
+            show(table, False)
+        return
+    parts: dict[str, object] = {name: rows_of(table.columns()) for name, table in tables.items()}
+    if run.network.classes:
+        flags = {"growing": run.growing, "settled": run.settled}
+        parts |= {"totals": totals_of(run, flags)} if result is run else {}
+        parts |= {f"{name}_totals": totals_of(table) for name, table in tables.items() if name != "end_to_end"}
+    if run.has_sojourns and run.network.classes:
+        parts |= {"end_to_end": totals_of(run.end_to_end)[0], "end_to_end_by_class": parts["end_to_end"]}
+    elif run.has_sojourns:
+        parts["end_to_end"] = rows_of(run.end_to_end.columns())[0]
+    if with_windows:
+        parts["window_notes"] = run.windows.notes
+    show(result, True, **headline, **facts(run), **parts)
 
 
 def facts(run: gqsim.Run) -> dict[str, object]:
@@ -185,13 +225,26 @@ def show(result: Table, as_json: bool, **headline: object) -> None:
     if not as_json:
         emit(result.to_text(all_rows=not sys.stdout.isatty()))
         return
-    lines = ",\n".join(f"  {to_json(row)}" for row in rows_of(result))
+    lines = ",\n".join(f"  {to_json(row)}" for row in rows_of(result.columns()))
     emit(f'{to_json({**headline, "notes": result.notes})[:-1]}, "rows": [\n{lines}\n]}}')
 
 
-def rows_of(result: Table) -> list[dict[str, object]]:
-    columns = {name: np.asarray(column).tolist() for name, column in result.columns().items()}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+def rows_of(columns: Columns) -> list[dict[str, object]]:
+    lists = {name: np.asarray(column).tolist() for name, column in columns.items()}
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+
+
+def totals_of(table: Table, more: Columns | None = None) -> list[dict[str, object]]:
+    """The rows for whole queues, which a table by class prints but leaves out of its data frame."""
+    printed = dict(table.shown_columns())
+    is_total = np.asarray(printed.pop("class"), object) == ALL_CLASSES
+    columns: dict[str, object] = {}
+    for name, column in printed.items():
+        if isinstance(column, PlusMinus):
+            columns |= column.estimate[is_total].named_columns(name)
+        else:
+            columns[name] = np.asarray(column, float if name == "start" else object)[is_total]
+    return rows_of({**columns, **(more or {})})
 
 
 def to_json(data: object) -> str:
