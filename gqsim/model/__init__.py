@@ -29,7 +29,7 @@ from gqsim.model.places import CellKey, Cells, Places
 from gqsim.model.rules import customer_kernel, kernel_rules
 from gqsim.model.schedule import Schedule
 from gqsim.model.scipy_laws import components
-from gqsim.model.tails import Tail, mean_of, tail_of
+from gqsim.model.tails import Tail, exponential_tail, mean_of, tail_of, tail_of_any
 from gqsim.model.transitions import (
     ABANDON,
     CAUSES,
@@ -128,6 +128,7 @@ __all__ = [
     "entries_by_place",
     "example",
     "example_text",
+    "exponential_tail",
     "goes_by_label",
     "has_operations",
     "is_dict",
@@ -150,6 +151,7 @@ __all__ = [
     "shift_rate",
     "show",
     "tail_of",
+    "tail_of_any",
     "tandem",
     "whole",
     "whole_times",

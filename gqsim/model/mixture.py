@@ -88,7 +88,7 @@ class Mixture(Law):
         return sum(weight * law.one_minus_laplace(s) for weight, law in self.parts)
 
     def find_tail(self) -> tails.Tail:
-        each = [tails.tail_of(law) or tails.tail_of_samples(np.array([law.mean])) for law in self.laws]
+        each = [tails.tail_of_any(law) for law in self.laws]
         return tails.mixed_tail(each, self.weights.tolist())
 
     def to_dict(self) -> dict[str, object]:

@@ -72,6 +72,18 @@ def tail_of(law: Law) -> Tail | None:
     return law.find_tail()
 
 
+@lru_cache(maxsize=4096)
+def tail_of_any(law: Law) -> Tail:
+    """Also of a fixed duration, and of the durations in a trace."""
+    return tail_of(law) or tail_of_samples(np.sort(getattr(law, "durations", [law.mean])))
+
+
+@lru_cache(maxsize=1)
+def exponential_tail() -> Tail:
+    """With mean 1."""
+    return light_tail(lambda times: np.exp(-times), 1.0)
+
+
 def light_tail(survival: Curve, typical: float) -> Tail:
     """Of a law that has all its moments."""
     return Tail(*_tabulate(survival, typical, SMALLEST_PROBABILITY), np.inf)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -181,17 +181,23 @@ class Transitions:
         probability = self.rate[inner] / self.service[source]
         return source, self.target[inner], probability, np.bincount(source, probability, n)
 
-    def visits_ahead(self, served: np.ndarray) -> np.ndarray:
+    def visits_ahead(self, served: np.ndarray, others: Mapping[int, np.ndarray] | None = None) -> np.ndarray:
         """About how many visits a customer makes from each queue on, if each is served with probability `served`.
 
-        This bounds how much visits bunch, and how long the network remembers a customer.
+        `others` has, by cause, the probabilities of leaving in other ways. This bounds how much visits bunch, and
+        how long the network remembers a customer.
         """
         source, target, probability, staying = self._onward
-        staying = staying * served
+        probability, staying = probability * served[source], staying * served
+        for cause, share in (others or {}).items():
+            own = (self.cause == cause) & (self.source < self.size) & (self.target < self.size)
+            source, target = np.append(source, self.source[own]), np.append(target, self.target[own])
+            probability = np.append(probability, self.rate[own] * share[self.source[own]])
+            staying = np.bincount(source, probability, self.size)
         if (most := staying.max()) <= 0.9:
             return 1 + staying / (1 - most)
         ones = np.ones(self.size)
-        visits = LinearSolver(self.size, source, target).solve(ones, probability * served[source] * (1 - 1e-9), ones)
+        visits = LinearSolver(self.size, source, target).solve(ones, probability * (1 - 1e-9), ones)
         return ones if visits is None else np.maximum(visits, 1)
 
 

@@ -1,8 +1,8 @@
 """Look for a second basin: a state that the network would also stay in, had it started elsewhere.
 
 Queues that keep each other down with signals can settle with either side on top, and one run shows one of
-them. So short probes start from other states, and are followed until they look like the run. A network with a
-product form has one peak, and needs none.
+them. Retries that waste work can keep themselves going once there are many. So short probes start from other
+states, and are followed until they look like the run. A network with a product form has one peak, and needs none.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from gqsim.simulation.engines.deadlock import DeadlockError
 from gqsim.simulation.engines.replication import Replication, Report
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics.averages import quotient
-from gqsim.simulation.statistics.doubts import RATES, UNSEEN, Doubt
+from gqsim.simulation.statistics.doubts import RATES, SHARES, UNSEEN, Doubt
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.simulation.views import finest
 from gqsim.solver import has_product_form
@@ -37,17 +37,27 @@ PATIENCE = 1 / 16
 CHEAP = 100_000
 """Events that probes may take even if the run itself had fewer."""
 
+TRIES = 10
+"""A probe for a retry storm starts as if each customer made up to this many tries."""
+
+STORM_EVENTS = 8
+"""A storm has more events than the run, so its probe may take this many times the events of another."""
+
 REASON = (
     "Runs from other starts stay at other lengths of {queues}, so the network has more than one basin. "
     "The intervals span those that were found."
 )
 UNTRIED = "Signals keep some queues far down, and the run is too short to look for another basin of {queues}."
-
+STORM = (
+    "Runs from other starts stay at other lengths of {queues}: a storm of retries can keep itself going. "
+    "The intervals span calm and storm."
+)
+UNTRIED_STORM = "The run is too short to tell whether a storm of retries could keep itself going at {queues}."
 DEADLOCKED = "A run from a fuller start deadlocked, so this one shows no steady state of {queues}."
 
 
 def contested_queues(request: Request) -> np.ndarray:
-    """Those that could be in more than one basin."""
+    """Those that signals could keep in more than one basin."""
     model, outlook = request.model, request.outlook
     if not (model.options or model.laws) or outlook.replays or has_product_form(request.net.compiled):
         return np.zeros(len(model), bool)
@@ -56,37 +66,24 @@ def contested_queues(request: Request) -> np.ndarray:
 
 def with_other_basins(summary: Summary, choice: Choice, seed: int, report: Report) -> Summary:
     """The same summary, with whatever doubt the probes raise."""
-    contested = contested_queues(summary.request)
-    if summary.stretch.is_terminating or not contested.any():
+    if summary.stretch.is_terminating:
         return summary
-    probes = Probes(summary, contested)
-    if not probes.are_affordable():
-        if not probes.kept_down.any():
-            return summary
-        return replace(summary, other_basin=Doubt.total(UNTRIED, summary.request.outlook.downstream(probes.kept_down)))
-    means = summary.request.series(summary.averages.mean)
-    below, above = ({name: np.zeros(len(contested)) for name in means} for _ in range(2))
-    time_share = 0.0
-    for k, start in enumerate(probes.starts(np.random.default_rng(seed))):
-        stream = np.random.SeedSequence(seed, spawn_key=(0, 2, k))
-        try:
-            weight, elsewhere = probes.follow(start, choice, stream, report)
-        except DeadlockError:
-            doubt = Doubt.total(DEADLOCKED, summary.request.outlook.downstream(contested))
-            return replace(summary, other_basin=replace(doubt, lasting=True))
-        time_share = max(time_share, weight)
-        for name in elsewhere:
-            # A quarter more, as the probe's own average is rough.
-            gap = 1.25 * weight * (elsewhere[name] - means[name])
-            below[name], above[name] = np.maximum(below[name], -gap), np.maximum(above[name], gap)
-    if time_share == 0:
-        return summary
-    affected = summary.request.outlook.downstream(contested)
-    below, above = ({name: np.where(affected, gap, 0.0) for name, gap in side.items()} for side in (below, above))
-    return replace(summary, other_basin=Doubt(REASON, below, above, time_share * affected, lasting=time_share == 1))
+    outlook, kinds = summary.request.outlook, []
+    if (contested := contested_queues(summary.request)).any():
+        kinds.append(Probes(summary, contested))
+    if (stormy := outlook.detours.may_storm & outlook.sustained).any() and not outlook.replays:
+        kinds.append(StormProbes(summary, stormy))
+    found = [doubt for probes in kinds if (doubt := probes.doubt(choice, seed, report))]
+    return replace(summary, other_basin=max(found, key=lambda doubt: doubt.time_share.max())) if found else summary
+
+
+class OutOfEventsError(Exception):
+    """A probe has spent its events, and has shown nothing."""
 
 
 class Probes:
+    reason, untried = REASON, UNTRIED
+
     def __init__(self, summary: Summary, contested: np.ndarray) -> None:
         self.summary, self.contested, self.traffic = summary, contested, summary.traffic
         traffic, model, stretch = summary.traffic, summary.request.model, summary.stretch
@@ -100,6 +97,34 @@ class Probes:
         rival = min(length.max(), self.most_events / (100 * contested.sum()))
         self.full = np.minimum(FULL + 2 * np.maximum(np.maximum(length, unhindered), rival), model.capacity)
 
+    def doubt(self, choice: Choice, seed: int, report: Report) -> Doubt | None:
+        downstream = self.traffic.outlook.downstream
+        try:
+            if self.are_affordable():
+                return self._spanning_all_basins(choice, seed, report)
+        except DeadlockError:
+            return replace(Doubt.total(DEADLOCKED, downstream(self.contested)), lasting=True)
+        except OutOfEventsError:
+            pass
+        return Doubt.total(self.untried, downstream(self.kept_down)) if self.kept_down.any() else None
+
+    def _spanning_all_basins(self, choice: Choice, seed: int, report: Report) -> Doubt | None:
+        means = self.traffic.averages
+        below, above = ({name: np.zeros(len(self.contested)) for name in means} for _ in range(2))
+        time_share = 0.0
+        for k, start in enumerate(self.starts(np.random.default_rng(seed))):
+            weight, elsewhere = self.follow(start, choice, np.random.SeedSequence(seed, spawn_key=(0, 2, k)), report)
+            time_share = max(time_share, weight)
+            for name in elsewhere:
+                # A quarter more, as the probe's own average is rough.
+                gap = 1.25 * weight * (elsewhere[name] - means[name])
+                below[name], above[name] = np.maximum(below[name], -gap), np.maximum(above[name], gap)
+        if time_share == 0:
+            return None
+        affected = self.traffic.outlook.downstream(self.contested)
+        below, above = ({name: np.where(affected, gap, 0.0) for name, gap in side.items()} for side in (below, above))
+        return Doubt(self.reason, below, above, time_share * affected, lasting=time_share == 1)
+
     def are_affordable(self) -> bool:
         return self.watched.any() and 10 * self.full[self.contested].sum() <= self.most_events
 
@@ -112,11 +137,14 @@ class Probes:
             share_killed = quotient(self.traffic.killed, self.traffic.departures)[queues]
             choices = [share_killed > np.median(share_killed), rng.random(len(queues)) < 0.5]
         for filled in [np.ones(len(queues), bool), *choices]:
-            start = self.summary.request.initial.copy()
-            start[queues] = np.where(filled, self.full[queues], 0)
-            present = self.traffic.outlook.rivals.at_queue(start)  # classes share their queue's room
-            start = np.where(present > self.traffic.model.capacity, self._share_of_room(start, present), start)
-            yield start
+            yield self._start_with(np.where(filled, self.full[queues], 0))
+
+    def _start_with(self, lengths: np.ndarray) -> np.ndarray:
+        """At the contested queues."""
+        start = self.summary.request.initial.copy()
+        start[self.contested] = lengths
+        present = self.traffic.outlook.rivals.at_queue(start)  # classes share their queue's room
+        return np.where(present > self.traffic.model.capacity, self._share_of_room(start, present), start)
 
     def _share_of_room(self, start: np.ndarray, present: np.ndarray) -> np.ndarray:
         """Customers who were there at the run's start stay, since they may be a closed population."""
@@ -138,9 +166,10 @@ class Probes:
         now, span, alike = 0.0, timetable.rounded_up(min(draining / 16, limit / 8)), 0
         limit = max(limit, 8 * timetable.period)
         away_until, elsewhere = 0.0, {}
-        while alike < 2 and now < limit:
+        while alike < 2 and now < limit and not self._has_run_away(elsewhere):
             row = np.zeros(request.width)
-            replication.fill(row, now + span)
+            if not replication.fill(row, now + span, self._last_event()):
+                break
             now += span
             averages = judged.series_in(row / span)
             if self._is_like_the_run(averages["mean_length"]):
@@ -148,12 +177,23 @@ class Probes:
             else:
                 alike, away_until, elsewhere = 0, now, averages
                 span = max(span, timetable.rounded_up(now / 4))
-        if alike:
+        if alike and (alike == 2 or now >= limit):
             # One more stay of that length is what the run may have missed.
             return min(UNSEEN * max(away_until - draining, 0.0) / stretch.observed, 1.0), elsewhere
-        runs_away = judged.outlook.can_grow & (elsewhere["mean_length"] > 2 * self.full)
-        elsewhere["mean_length"] = np.where(runs_away, np.inf, elsewhere["mean_length"])
-        return 1.0, {name: elsewhere[name] for name in ("load", "mean_length", *RATES) if name in elsewhere}
+        return 1.0, self._other_basin(elsewhere, has_had_time=now >= draining)
+
+    def _last_event(self) -> float:
+        return np.inf
+
+    def _has_run_away(self, last: dict[str, np.ndarray]) -> bool:
+        """Whether a probe with these `last` averages need be followed no further."""
+        return False
+
+    def _other_basin(self, last: dict[str, np.ndarray], *, has_had_time: bool) -> dict[str, np.ndarray]:
+        """Its averages, from the `last` ones of a probe that has not come back."""
+        runs_away = self.traffic.outlook.can_grow & (last["mean_length"] > 2 * self.full)
+        found = {name: last[name] for name in (*SHARES, *RATES) if name in last}
+        return found | {"mean_length": np.where(runs_away, np.inf, last["mean_length"])}
 
     def _time_to_drain(self) -> float:
         """For full queues to come down to the run's lengths, with room to spare, if there is only one basin."""
@@ -166,3 +206,55 @@ class Probes:
         traffic = self.traffic
         deviation = np.maximum(traffic.waiting + np.sqrt(traffic.busy_servers), self.summary.diagnosis.spread)
         return bool((np.abs(length - traffic.length) <= 1 + BAND * deviation)[self.watched].all())
+
+
+class StormProbes(Probes):
+    """One starts with so many customers that none is served in time, and one with none."""
+
+    reason, untried = STORM, UNTRIED_STORM
+
+    def __init__(self, summary: Summary, contested: np.ndarray) -> None:
+        super().__init__(summary, contested)
+        traffic, model = self.traffic, self.traffic.model
+        self.kept_down = self.watched
+        # Even a light load has a storm if the line is long enough, so the servers' capacity sets its size.
+        usual = np.maximum(traffic.departures + traffic.lost, np.nan_to_num(traffic.service_capacity, posinf=0))
+        first_tries = np.where(contested & traffic.outlook.detours.diverts, usual, 0.0)
+        retries = traffic.when_overrun(1 - 1 / TRIES).carried(first_tries, ~contested, accuracy=0.05)[0]
+        self.tries = 1 + retries.max() / max(first_tries.max(), np.finfo(float).tiny)
+        self.stay = np.where(contested, traffic.stay_unserved, 0.0)
+        self.full = np.minimum(np.maximum(self.full, 2 * (usual + retries) * self.stay), model.capacity)
+
+    def starts(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        yield self._start_with(self.full[self.contested])
+        yield self._start_with(np.zeros(self.contested.sum()))
+
+    def _last_event(self) -> float:
+        return STORM_EVENTS * self.most_events
+
+    def _time_to_drain(self) -> float:
+        """Everyone in the loop must get through its slowest queue, unless they give up for good before."""
+        traffic, customers = self.traffic, self.full[self.watched].sum()
+        spare = np.maximum(traffic.service_capacity - traffic.served, traffic.departures / (2 + traffic.length))
+        time = customers / max(spare[self.watched].min(), np.finfo(float).tiny ** 0.5)
+        if (traffic.outlook.detours.retry_loop[self.watched] < 0).all():
+            time = min(time, np.log(1 + customers) * self.tries * self.stay.sum())
+        return 4 * time
+
+    def _has_run_away(self, last: dict[str, np.ndarray]) -> bool:
+        in_a_loop = self.watched & (self.traffic.outlook.detours.retry_loop >= 0)
+        return bool(last) and last["mean_length"][in_a_loop].sum() > 2 * self.full[in_a_loop].sum()
+
+    def _other_basin(self, last: dict[str, np.ndarray], *, has_had_time: bool) -> dict[str, np.ndarray]:
+        can_grow = self.traffic.outlook.can_grow & self.watched
+        runs_away = bool(last) and last["mean_length"][can_grow].sum() > self.full[can_grow].sum()
+        if not (runs_away or has_had_time):
+            raise OutOfEventsError
+        found = super()._other_basin(last, has_had_time=has_had_time)
+        if runs_away:
+            for name in found.keys() & {"mean_length", *RATES}:
+                rises = (
+                    can_grow if name == "mean_length" else self.contested & (found[name] > self.traffic.averages[name])
+                )
+                found[name] = np.where(rises, np.inf, found[name])
+        return found

@@ -15,12 +15,16 @@ from gqsim.simulation.request import Request
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.simulation.statistics.window_batches import WindowBatches
 from gqsim.simulation.timetable import FEWEST_SLICES
+from gqsim.simulation.views import finest
 
 FEWEST_EVENTS = 500_000
 """A run with no horizon is not judged before it has had these, or a quarter of its budget."""
 
 FIRST_CHECK = 1 / 8
 """Where periods hold very many events, slices are fewer, so that the first check takes this share of the budget."""
+
+ROOM_FOR_RETRIES = 1024
+"""Retries can make events come ever faster. Where there may be some, the first slices are this many times shorter."""
 
 
 def slice_count(request: Request, horizon: float = np.inf) -> int:
@@ -60,6 +64,8 @@ class GrowingRun:
         while self.count > 2 * FEWEST_SLICES and self.count * sure_events > FIRST_CHECK * budget:
             self.count //= 2
         self.span = self.fewest_events / self.count / (links.total_rate + shifts or 1.0)
+        if finest(request).outlook.detours.diversions.any():
+            self.span /= ROOM_FOR_RETRIES
         self.span = timetable.rounded_up(max(self.span, self.start * 1e-9))
 
         self.rows, self.filled = np.zeros((2 * self.count, request.width)), 0

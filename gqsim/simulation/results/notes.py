@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
+from gqsim.measures import MEASURES
 from gqsim.model import Names
 from gqsim.simulation.engines.deadlock import Deadlock
 from gqsim.simulation.engines.durations import end_of_first_trace
 from gqsim.simulation.statistics.precision import imprecision, is_precise
 from gqsim.simulation.statistics.summary import Summary
+
+TOO_FEW = {
+    "loss_rate": "were turned away",
+    "abandon_rate": "gave up",
+    "blocked": "were blocked",
+    "downtime": "breakdowns came",
+}
+"""The measures that may rest on rare events, and those events."""
 
 AGAINST_DEADLOCK = 'Give one of them a way out, such as patience or when_full="lose".'
 
@@ -26,12 +35,15 @@ def findings(summary: Summary) -> list[str]:
     if (empty := request.model.transitions.closed() & ~request.outlook.occupied).any():
         notes.append(f"Closed to customers, and so empty unless a population is given: {listing(empty)}.")
     if summary.infinite_by_law.any():
+        times = "Service or repair times" if "repair" in request.model.laws else "Service times"
         notes.append(
-            f"Service times with so heavy a tail make the mean length infinite at {listing(summary.infinite_by_law)}."
+            f"{times} with so heavy a tail make the mean length infinite at {listing(summary.infinite_by_law)}."
         )
-    losses = summary.measure("loss_rate")
-    if (rough := summary.settled & (losses.high > 2 * losses.mean)).any():
-        notes.append(f"Too few were turned away to give more than an upper limit of the loss rate at {listing(rough)}.")
+    for measure, cause in TOO_FEW.items():
+        found = summary.measure(measure)
+        if (rough := summary.settled & (found.high > 2 * found.mean)).any():
+            label = MEASURES[measure].label
+            notes.append(f"Too few {cause} to give more than an upper limit of the {label} at {listing(rough)}.")
     return notes
 
 

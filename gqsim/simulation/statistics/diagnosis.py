@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.model import mean_of
 from gqsim.simulation.statistics.averages import lag_correlation, quotient
+from gqsim.simulation.statistics.growth import growing_queues
 from gqsim.simulation.statistics.outlook import Outlook
 from gqsim.simulation.statistics.traffic import Traffic
 
@@ -101,14 +101,21 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
     if rivals.exist:  # many classes may each grow too slowly to tell
         together, stderr = _slope(rivals.total(length[half:]), rivals.total(late.departures) / replications, window)
         rising |= (together > errors * stderr) & (growth > 0) & late.is_captive
-    growing = np.zeros(outlook.size, bool) if window.is_set_time else _growing(late, rising & outlook.can_grow)
+    if (loop := outlook.detours.retry_loop).max() >= 0:
+        rising = np.where(loop >= 0, _rise_of_loops(length[half:], late, window) > errors, rising)
+    growing = np.zeros(outlook.size, bool) if window.is_set_time else growing_queues(late, rising & outlook.can_grow)
 
     passes_on = (outlook.sustained & ~growing) | _away_from_home(outlook, late.length)
-    visits = outlook.links.visits_ahead(np.where(passes_on, late.share_served, 0.0))
+    diverted = {cause: np.where(passes_on, share, 0.0) for cause, share in late.share_diverted.items()}
+    visits = outlook.links.visits_ahead(np.where(passes_on, late.share_served, 0.0), diverted)
     memory = np.where(growing | ~outlook.occupied, 0.0, _memory(late, length[half:], visits))
     if rivals.exist:  # a class remembers as long as those that hold it up
         passed_on = rivals.largest(np.where(late.share_of_queue > SLIGHT_SHARE, memory, 0.0))
         memory = np.where(memory > 0, np.maximum(memory, passed_on), 0.0)
+    if outlook.detours.can_be_blocked.any():  # and a queue as long as those that block it
+        passed_back = outlook.detours.at_any_blocker(np.where(late.length > 0, memory, 0.0), memory.max() * ROUNDING)
+        is_blocked = (memory > 0) & ((late.blocked > 0) | np.isinf(outlook.model.servers))
+        memory = np.where(is_blocked, np.maximum(memory, passed_back), memory)
     felt = np.where(late.length > 0, memory, 0.0)  # a queue that stayed empty has nothing to forget
 
     cut = _warmup(length, ~growing)
@@ -175,46 +182,28 @@ def _slope(length: np.ndarray, departure_rate: np.ndarray, window: Window) -> tu
     return rise / window.span, np.sqrt(np.maximum(seen, poisson) / steps) / window.span
 
 
-def _growing(traffic: Traffic, rising: np.ndarray) -> np.ndarray:
-    """Of the queues that rise, those that will go on so: more keep coming than the queue is sure to let out.
-
-    The others rise for a while only: behind one long service, in a backlog's wake, or until signals start to come.
-    """
-    model, outlook = traffic.model, traffic.outlook
-    growing = rising
-    while growing.any():
-        customers, signals = traffic.long_run_inflow(saturated=growing)
-        overloaded = customers > _sure_outflow(traffic, signals)
-        if overloaded[growing].all():
-            break
-        growing = growing & overloaded
-    if not model.service.all():  # with no way out, growth is certain however slow it is
-        growing = growing | (outlook.can_grow & (model.service == 0) & ~outlook.signalled)
-    if outlook.rivals.exist:  # whoever waits behind a class that grows grows too
-        growing = growing | (outlook.rivals.largest(growing) & traffic.is_captive)
-    return growing
-
-
-def _sure_outflow(traffic: Traffic, signals: np.ndarray) -> np.ndarray:
-    """A rate at which a very long queue loses customers, at the least."""
-    model, removed = traffic.model, traffic.removal_rate(signals)
-    outflow = traffic.service_capacity + removed
-    for i, law in model.laws.get("service", {}).items():
-        served = traffic.servers_left[i] / mean_of(law) if law.mean and model.servers[i] < np.inf else np.inf
-        # Signals that cut services short waste work, so the two ways out need not add up.
-        spares_service = model.protect_service[i] or (model.victim[i] == "newest" and model.discipline[i] == "fcfs")
-        outflow[i] = served + removed[i] if spares_service else max(served, removed[i])
-    return outflow
+def _rise_of_loops(length: np.ndarray, traffic: Traffic, window: Window) -> np.ndarray:
+    """Of the retry loop that each queue is in, in standard errors. Going round adds no noise to a loop's total."""
+    group = traffic.outlook.detours.retry_loop + 1
+    leaving = np.where(np.isinf(traffic.model.servers), 0.0, traffic.served) + traffic.killed
+    totals = np.array([np.bincount(group, row) for row in length])
+    rise, stderr = _slope(totals, np.bincount(group, leaving) / window.replications, window)
+    return (rise / stderr)[group]
 
 
 def _memory(traffic: Traffic, length: np.ndarray, visits: np.ndarray) -> np.ndarray:
     """A customer's stay, times the visits that it goes on to make or the others that it holds up."""
-    can_grow = traffic.outlook.can_grow
-    if can_grow.all():
-        return traffic.stay * np.maximum(visits, 1 + traffic.congestion)
+    outlook, held_up = traffic.outlook, traffic.congestion
+    if outlook.has_upsets:  # those who come in one batch, or wait out one repair, are held up together
+        held_up = np.minimum(held_up, quotient(2 * traffic.crowd_load, 1 - traffic.crowd_load, np.inf))
+    if outlook.can_grow.all():
+        return traffic.stay * np.maximum(visits, 1 + held_up)
     # A bounded queue can be long and steady. Its memory is the time that a random walk takes to cover its range.
     walk = quotient(length.var(axis=0), traffic.departures)
-    own = np.where(can_grow, traffic.stay * (1 + traffic.congestion), walk)
+    own = np.where(outlook.can_grow, traffic.stay * (1 + held_up), walk)
+    if (impatient := traffic.model.can_abandon & np.isinf(traffic.model.capacity) & ~outlook.can_grow).any():
+        until_all_gave_up = np.minimum(traffic.stay * (1 + held_up), outlook.mean_time("patience"))
+        own = np.where(impatient, np.maximum(own, until_all_gave_up), own)
     return np.maximum(traffic.stay * visits, own)
 
 

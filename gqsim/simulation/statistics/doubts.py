@@ -6,12 +6,11 @@ Each function looks for one reason, and gives a `Doubt` that says by how much, o
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gqsim.estimate import Estimate
-from gqsim.model import can_turn_away
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.diagnosis import Diagnosis
 from gqsim.simulation.statistics.traffic import Traffic
@@ -111,7 +110,10 @@ def short_run(traffic: Traffic, diagnosis: Diagnosis, stretch: Stretch) -> Doubt
         errors[name] = np.where(short, MARGIN * poisson_noise, 0.0) + missing + MARGIN * np.abs(drift)
     load = quotient(errors["throughput"], traffic.service_capacity)
     errors["load"] = load = load + np.where(short, MARGIN * start_weight * traffic.load, 0.0)
-    return Doubt("", errors, errors, np.minimum(load + length / (1 + traffic.length), 1))
+    errors["blocked"] = share = np.minimum(load + np.minimum(length / (1 + traffic.length), 1), 1)
+    impatience = traffic.model.patience * traffic.model.can_abandon
+    errors["abandon_rate"] += np.where(impatience > 0, length, 0.0) * impatience
+    return Doubt("", errors, errors, share)
 
 
 def customers_yet_to_leave(traffic: Traffic) -> Doubt | None:
@@ -124,12 +126,20 @@ def customers_yet_to_leave(traffic: Traffic) -> Doubt | None:
     if "capacity" in outlook.model.options and closed.any():
         part = outlook.closed_part[closed]
         population = np.bincount(part, traffic.length[closed])[part] * (1 - 1e-9)
-        loses = can_turn_away(outlook.model) & (outlook.model.leftovers.get("p_overflow_exit", 1.0) > 0)
-        unfinished[closed] = loses[closed] & (population > outlook.model.capacity[closed])
+        unfinished[closed] = (population > outlook.model.capacity[closed]) & outlook.detours.loses_for_good[closed]
     if not unfinished.any():
         return None
     reason = "Initial customers have yet to leave for good, so there is no steady state yet at {queues}."
     return Doubt.total(reason, outlook.downstream(unfinished) & outlook.occupied & ~outlook.links.fed)
+
+
+def retries_without_end(traffic: Traffic, growing: np.ndarray) -> Doubt | None:
+    """Where retries pile up, the rates at which customers go round rise for ever too."""
+    outlook, loop = traffic.outlook, traffic.outlook.detours.retry_loop
+    if not (storm := growing & (loop >= 0)).any():
+        return None
+    reason = "Retries pile up without bound, so the rates at {queues} are those of this run and no steady state."
+    return replace(Doubt.total(reason, outlook.downstream(storm) & outlook.occupied), lasting=True)
 
 
 def closed_parts_left_to_chance(traffic: Traffic, stretch: Stretch) -> Doubt | None:
@@ -140,7 +150,7 @@ def closed_parts_left_to_chance(traffic: Traffic, stretch: Stretch) -> Doubt | N
     share = np.where(outlook.undecided > 0, min(UNSEEN / stretch.replications, 1.0), 0.0)
     at_work = np.minimum(outlook.undecided + traffic.length, outlook.model.servers)
     rate = share * (at_work * outlook.model.service + traffic.departures)
-    errors = {"load": share, "mean_length": share * outlook.undecided, **dict.fromkeys(RATES, rate)}
+    errors = {"load": share, "blocked": share, "mean_length": share * outlook.undecided, **dict.fromkeys(RATES, rate)}
     reason = (
         "Chance decides for good how many customers end up at {queues}, and a run shows one outcome. "
         "Give replications, a thousand or so."
@@ -153,13 +163,24 @@ def traces_not_yet_repeated(traffic: Traffic, stretch: Stretch) -> Doubt | None:
     outlook = traffic.outlook
     unread = np.zeros(outlook.size, bool)
     for key, i, trace in outlook.traces:
-        rate = traffic.departures[i] if key == "service" else 1 / trace.mean
+        rate = _rate_of_draws(traffic, key, i, trace.typical)
         unread[i] |= rate * stretch.duration < CYCLES * len(trace.durations)
     if outlook.replays or not unread.any():
         return None
     unread &= outlook.occupied & ~outlook.passed_through
     reason = f"A repeating trace has not been through {CYCLES} whole cycles, so little is known of {{queues}}."
     return Doubt.total(reason, outlook.downstream(unread) & outlook.occupied)
+
+
+def _rate_of_draws(traffic: Traffic, key: str, i: int, typical: float) -> float:
+    """From the law of a keyword at queue i; infinite if the law has no effect."""
+    model = traffic.model
+    if key == "service" or (key == "patience" and model.can_abandon[i]):
+        return traffic.departures[i]
+    if key in ("failure", "repair") and model.can_break[i]:
+        down = traffic.averages["downtime"][i]
+        return (down if key == "repair" else 1 - down) / typical
+    return np.inf if key in ("patience", "repair") else 1 / typical
 
 
 def slow_trips_in_a_closed_part(traffic: Traffic, trip: np.ndarray, stretch: Stretch) -> Doubt | None:

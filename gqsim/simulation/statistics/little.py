@@ -93,7 +93,8 @@ def _of_servers_present(summary: Summary, share: Estimate) -> Estimate:
 def _as_unbounded_as_the_length(summary: Summary, time: Estimate) -> Estimate:
     length = summary.measure("mean_length")
     open_ended = Estimate(np.where(np.isnan(length.mean), np.nan, time.mean), time.stderr, time.low, length.high)
-    return time.where(np.isfinite(length.high), open_ended).where(~summary.infinite, np.inf)
+    goes_round = summary.request.outlook.detours.retry_loop >= 0  # there it is the visits that become ever more
+    return time.where(np.isfinite(length.high), open_ended).where(~summary.infinite | goes_round, np.inf)
 
 
 def _mean_response(summary: Summary) -> Ratio:

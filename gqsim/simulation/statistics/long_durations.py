@@ -3,27 +3,23 @@
 A run of N draws says little about durations that fewer than a handful in N exceed, nor about those that are
 longer than the run. The law is known, so their effect can be worked out. A long service occupies a server, and
 if the other servers cannot keep up, customers pile up behind it for as long as it lasts (this is the
-Pollaczek-Khinchine formula). They then flood the queues downstream.
+Pollaczek-Khinchine formula). They then flood the queues downstream. A repair, or blocking by a queue that has
+stalled, stops all the servers at once. `upsets` has what goes unseen of repairs, batches and patience.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
-from gqsim.model import SIGNAL, Law, Tail, mean_of, tail_of
+from gqsim.model import SIGNAL, Law, Tail, mean_of, tail_of, tail_of_any
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.doubts import MARGIN, Doubt, Stretch
 from gqsim.simulation.statistics.traffic import Traffic
-
-FEW_DRAWS = 3
-"""Durations that a run expects fewer of than this count as unseen. Of the others it draws none in under 5% of runs."""
-
-MOMENTS_IN_TIME = 8
-"""The effect is averaged over this many times in the run, since early on it has had less time to build up."""
+from gqsim.simulation.statistics.upsets import Upsets
 
 SIGNAL_TIMES = 10
 """A service that signals can end lasts no longer than this many of the times between them, to all intents."""
@@ -40,6 +36,10 @@ NEGLIGIBLE = 1e-5
 REASON = (
     "Rare, long durations weigh on {queues}, and the run has drawn too few of them. "
     "The intervals allow for the rest of the law."
+)
+REASON_WITH_UPSETS = (
+    "Rare breakdowns, large batches or long durations weigh on {queues}, and the run has seen too few of them. "
+    "The intervals allow for more."
 )
 
 
@@ -59,12 +59,24 @@ class Effects:
     """More customers waiting, on average."""
     infinite: np.ndarray
     """Whether the mean length is certainly infinite."""
+    halt: np.ndarray
+    """The share of time for which the queue lets nobody through, times how long that lasts."""
+    down: np.ndarray
+    """The share of time that it is down."""
+    surge: np.ndarray
+    """The rate of further customers who come."""
+
+    @classmethod
+    def none(cls, size: int) -> Effects:
+        found = cls(*np.zeros((len(fields(cls)), size)))
+        found.infinite = np.zeros(size, bool)
+        return found
 
 
 def long_durations(traffic: Traffic, growing: np.ndarray, stretch: Stretch, power: int = 1) -> Doubt | None:
     """With `power=2`, `mean_length` stands for the rate of arrivals times the mean square of the sojourn."""
     model, outlook = traffic.model, traffic.outlook
-    if not model.laws:
+    if not (model.laws or outlook.has_upsets):
         return None
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         queues = _Queues(traffic, growing, stretch)
@@ -78,7 +90,12 @@ def long_durations(traffic: Traffic, growing: np.ndarray, stretch: Stretch, powe
         starved = (queues.inflow >= traffic.service_capacity) & queues.signals_can_pause(stalled > 0)
         pile += np.where(starved, _product(silence, queues.inflow * queues.stretching / 2), 0.0)
         in_service = _product(own.busy, 1 + traffic.congestion * queues.stretching)
-        more_present = queues.within_room(in_service + pile, stalled)
+        diverted, diverted_pile = queues.diverted(stalled, silence)
+        more_present = queues.within_room(in_service + pile + diverted_pile, stalled)
+        surge = own.surge + diverted
+        if surge.any() or model.can_abandon.any():
+            lingering = _product(diverted, traffic.stay_unserved) + queues.upsets.long_patience()
+            more_present = np.minimum(more_present + lingering, outlook.longest)
 
         below = {
             "load": traffic.load,
@@ -86,12 +103,19 @@ def long_durations(traffic: Traffic, growing: np.ndarray, stretch: Stretch, powe
             "throughput": queues.inflow,
             "kill_rate": np.minimum(queues.inflow, queues.removal),
             "loss_rate": queues.inflow,
+            "abandon_rate": queues.inflow,
             "miss_rate": queues.signals,
+            "blocked": traffic.blocked,
+            "downtime": traffic.downtime,
         }
         below = {name: MARGIN * stalled * value for name, value in below.items()}
-        more = {"load": np.nan_to_num(own.busy / model.servers, posinf=1), "mean_length": more_present}
+        busy = own.busy + quotient(surge, model.service)
+        more = {"load": np.nan_to_num(busy / model.servers, posinf=1), "mean_length": more_present}
+        more |= {"blocked": stalled, "downtime": own.down}
+        more |= dict.fromkeys(("throughput", "kill_rate", "loss_rate", "abandon_rate"), surge)
         above = {name: value + MARGIN * more.get(name, 0.0) for name, value in below.items()}
-    return Doubt(REASON, below, above, np.minimum(MARGIN * stalled, 1), infinite=own.infinite)
+    reason = REASON_WITH_UPSETS if outlook.has_upsets else REASON
+    return Doubt(reason, below, above, np.minimum(MARGIN * stalled, 1), infinite=own.infinite)
 
 
 def _product(small: np.ndarray, large: np.ndarray) -> np.ndarray:
@@ -111,15 +135,15 @@ class _Queues:
         # At a queue that grows, a pause leaves nothing to catch up with: its servers are always busy anyway.
         self.growing = growing
         load = np.minimum(traffic.load, quotient(np.maximum(self.inflow - self.removal, 0), traffic.service_capacity))
+        load = quotient(load + traffic.blocked, np.ones(len(load)) - traffic.downtime)
         total = self.outlook.rivals.total
         self.stretching = np.where(growing, 1.0, 1 / np.maximum(1 - total(load), 1 / (2 + total(traffic.length))))
-        self.times = stretch.start + stretch.duration * (np.arange(MOMENTS_IN_TIME)[:, None] + 0.5) / MOMENTS_IN_TIME
-        # No duration counts beyond the end of a question about a set time.
-        self.last_time = stretch.end if stretch.is_terminating or self.outlook.replays else np.inf
+        self.upsets = Upsets(traffic, stretch, self.inflow, self.signals)
+        self.times, self.last_time, self._unseen = self.upsets.times, self.upsets.last_time, self.upsets.first_unseen
+        self.spare = 1 - total(load)
 
     def effects(self, power: int) -> Effects:
-        n = len(self.model)
-        found = Effects(np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n, bool))
+        found = Effects.none(len(self.model))
         for law, tail, queues in self._with_tails("service"):
             self._add_services(found, law, tail, queues, power)
         for key in ("arrival", "negative_arrival"):
@@ -131,7 +155,52 @@ class _Queues:
                 )
                 found.stalled[queues] += missed / law.typical
                 found.duration[queues] = np.maximum(found.duration[queues], duration)
+        if self.outlook.has_upsets or self.outlook.detours.can_be_blocked.any():
+            self._add_stops_and_surges(found, power)
         return found
+
+    def _add_stops_and_surges(self, found: Effects, power: int) -> None:
+        model, traffic, outlook, detours = self.model, self.traffic, self.outlook, self.outlook.detours
+        found.down, repairs, long_up = self.upsets.breakdowns(power)
+        own_halt = _product(found.down, repairs.duration)
+        blocked = detours.at_any_blocker(np.maximum(found.down, np.minimum(found.stalled, 1)), NEGLIGIBLE)
+        halt = own_halt + detours.at_any_blocker(found.halt + own_halt, NEGLIGIBLE / self.inflow.max())
+
+        surge, size = self.upsets.batches(power)
+        if surge.any():
+            found.surge = surge + traffic.carried(surge, self.growing, accuracy=0.05)[0]
+            size = outlook.largest_upstream(size, 1.0)
+        capacity = traffic.service_capacity
+        clearing = np.minimum(quotient(size, capacity**power, np.inf), self.last_time**power)
+        flooded = quotient(found.surge, capacity)
+
+        # What the run has missed may use up all that the queue seems to have to spare.
+        missed = found.down + blocked + flooded
+        is_unbounded = outlook.can_grow & ~self.growing & ~model.can_abandon & (missed > NEGLIGIBLE)
+        if np.isinf(self.last_time):
+            stretching = quotient(np.ones(len(model)), self.spare - MARGIN * missed, np.inf)
+            self.stretching = np.where(is_unbounded, np.maximum(self.stretching, stretching), self.stretching)
+        share_unseen = np.maximum(_product(missed, self.stretching), quotient(found.surge, self.inflow))
+        found.stalled += share_unseen + long_up
+        found.duration = np.maximum(found.duration, np.maximum(repairs.duration, np.where(flooded > 0, clearing, 0.0)))
+        pile = _product(_product(halt, self.inflow) + _product(found.surge, clearing), self.stretching / 2)
+        found.pile += np.where(self.growing, 0.0, pile)
+
+        # Everyone who comes during a repair waits for its end, so its variance is in the mean length.
+        endless = (repairs.index <= 2) & ((model.failure > 0) | outlook.signalled) & np.isinf(self.last_time)
+        behind = detours.held_up_by(endless & outlook.occupied) & (endless | ~outlook.signalled)
+        found.infinite |= behind & outlook.sustained & np.isinf(model.capacity) & ~model.can_abandon
+
+    def diverted(self, stalled: np.ndarray, silence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rate of those who would overflow or retry to each queue during stalls, and how many would wait there."""
+        traffic, diverts, zero = self.traffic, self.outlook.detours.diverts, np.zeros(len(stalled))
+        if not (diverts & (stalled > 0)).any():
+            return zero, zero
+        duration = quotient(silence, stalled)
+        overrun = traffic.when_overrun(1 - 1 / (2 + quotient(duration, traffic.stay_unserved)))
+        rate = overrun.carried(np.where(diverts, stalled * self.inflow, 0.0), self.growing, accuracy=0.05)[0]
+        at_once = quotient(rate, stalled) + self.inflow >= traffic.service_capacity
+        return rate, np.where(at_once & ~self.growing, _product(_product(rate, duration), self.stretching / 2), 0.0)
 
     def _with_tails(self, key: str) -> Iterator[tuple[Law, Tail, np.ndarray]]:
         """Each random law under this keyword, with the queues in use that have it."""
@@ -144,16 +213,12 @@ class _Queues:
             if len(queues) and (tail := tail_of(law)) is not None:
                 yield law, tail, queues
 
-    def _unseen(self, tail: Tail, rate: np.ndarray) -> np.ndarray:
-        """From which length on durations that are drawn at `rate` go unseen: (times in the run, queues)."""
-        too_rare = tail.exceeded_with(FEW_DRAWS / (rate * self.stretch.observed))
-        return too_rare[None] if self.stretch.is_terminating else np.minimum(too_rare, self.times)
-
     def _add_services(self, found: Effects, law: Law, tail: Tail, queues: np.ndarray, power: int) -> None:
         from scipy.special import gammaln
 
         model, rate, mean = self.model, self.inflow[queues], mean_of(law)
         unseen, cut_at = self._unseen(tail, rate), np.minimum(self._longest_service(queues), self.last_time)
+        cut_at = np.minimum(cut_at, self._longest_patience(queues))
         missed = tail.excess(1, unseen, cut_at).mean(0)
         busy = _product(rate, missed)
         found.busy[queues] = busy if power == 1 else _product(rate, tail.excess(power, unseen, cut_at).mean(0))
@@ -162,6 +227,7 @@ class _Queues:
         servers, surplus = model.servers[queues], rate - self.removal[queues]
         waits = np.isfinite(servers) & ~np.isin(model.discipline[queues], ("ps", "lcfs_preemptive"))
         by_rivals = np.nan_to_num(servers - self.traffic.servers_left[queues])
+        by_rivals += _product(np.broadcast_to(self.traffic.blocked, len(model))[queues], servers)
         needed = np.minimum(_product(surplus, np.full(len(queues), mean)) + by_rivals, servers)
         stuck = np.maximum(servers - np.floor(needed * (1 + RATE_ERROR)), 1)
         all_stuck = np.where(waits, np.exp(stuck * np.log(busy) - gammaln(stuck + 1)), 0.0)
@@ -179,6 +245,7 @@ class _Queues:
             heavy = tail.excess(1 + power / count, unseen[:, chosen], cut_at[chosen]).mean(0)
             duration[chosen] = np.where(np.isinf(heavy), np.inf, quotient(heavy, missed[chosen]) ** count)
         found.duration[queues] = duration
+        found.halt[queues] = _product(all_stuck, duration)
         piled = np.where(surplus > 0, _product(duration, surplus * stretching / 2), 0.0)
         # Signals that come faster than customers, or that empty the queue, set a limit to the pile.
         relief = np.maximum(-surplus, np.where(np.isinf(self.outlook.largest_removal), self.signals, 0.0)[queues])
@@ -193,7 +260,19 @@ class _Queues:
             spared = model.protect_service[queues] | (model.victim[queues] == "newest")
             lasts &= ~signalled | (spared & ~self.outlook.on_a_loop[queues])
         endless = (waits & (tail.index <= 1 + 1 / surely_stuck)) | ((tail.index <= 1) & ~signalled)
+        lasts &= ~model.can_abandon[queues]
         found.infinite[queues] = endless & lasts & self.outlook.sustained[queues] & np.isinf(model.capacity[queues])
+
+    def _longest_patience(self, queues: np.ndarray) -> np.ndarray:
+        """By when a customer in service will have given up; infinite where it never does."""
+        model = self.model
+        if "abandon_in_service" not in model.options:
+            return np.full(len(queues), np.inf)
+        longest = quotient(np.full(len(model), SIGNAL_TIMES), model.patience, np.inf)
+        for i, law in model.laws.get("patience", {}).items():
+            tail = tail_of_any(law)
+            longest[i] = tail.times[-1] if np.isinf(tail.index) else np.inf
+        return np.where(model.abandon_in_service, longest, np.inf)[queues]
 
     def _longest_service(self, queues: np.ndarray) -> np.ndarray:
         """By when signals will have ended any service; infinite where they leave it alone."""
@@ -213,6 +292,12 @@ class _Queues:
     def within_room(self, more: np.ndarray, upset: np.ndarray) -> np.ndarray:
         """So many `more` customers on average, or as many as fit in the share of time that a queue is `upset`."""
         room = self.outlook.longest - self.traffic.length
+        if (impatient := self.model.can_abandon & ~self.outlook.can_grow).any():
+            servers, capacity = (
+                np.nan_to_num(each, posinf=0) for each in (self.model.servers, self.traffic.service_capacity)
+            )
+            within_patience = _product(np.maximum(self.inflow, capacity), self.outlook.mean_time("patience"))
+            room = np.where(impatient, np.minimum(room, servers + within_patience), room)
         return np.minimum(more, np.where(np.isinf(room), np.inf, _product(upset, room)))
 
     def backlog_from_upstream(self, pile: np.ndarray) -> np.ndarray:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from gqsim import _engine
-from gqsim.model import CUSTOMER, SIGNAL, Compiled, Trace, largest_batch
+from gqsim.model import CUSTOMER, OVERFLOW, SIGNAL, Compiled, Trace, largest_batch, mean_of, removed_moment
+from gqsim.simulation.statistics.detours import Detours
 from gqsim.simulation.statistics.rivals import Rivals
 
 STREAMS = {"arrival": CUSTOMER, "negative_arrival": SIGNAL}
@@ -25,29 +27,35 @@ class Outlook:
     def rivals(self) -> Rivals:
         return Rivals(self.model, self._ranks)
 
+    @cached_property
+    def detours(self) -> Detours:
+        return Detours(self)
+
     def downstream(self, queues: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
         """These queues, and all that they reach along the `usable` links: by default, all that they can affect."""
         inner = self._inner if usable is None else self._inner & usable
         while True:
             queues = _engine.reach(self.links.first, self.links.target, inner, np.append(queues, False))[:-1]
-            if usable is not None or self._ranks is None:
+            if usable is not None or (self._ranks is None and "when_full" not in self.model.options):
                 return queues
-            held_up = self.rivals.largest(queues & self.occupied) & ~queues
+            held_up = self.detours.held_up_by(self.rivals.largest(queues & self.occupied)) & ~queues
             if not held_up.any():
                 return queues
             queues = queues | held_up
 
-    def largest_upstream(self, values: np.ndarray, negligible: float) -> np.ndarray:
+    def largest_upstream(
+        self, values: np.ndarray, negligible: float, reach: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> np.ndarray:
         """For each queue, at least the largest value at itself or upstream, and at most ten times that.
 
         Values below `negligible` stay where they are. The others spread a decade at a time, so that the cost
-        does not depend on how many different ones there are.
+        does not depend on how many different ones there are. They go where `reach` says, or `downstream`.
         """
         found = values.copy()
         decades = np.floor(np.log10(np.maximum(values, negligible)))
         for decade in np.unique(decades[values > negligible]):
             sources = (decades == decade) & (values > negligible)
-            reached = self.downstream(sources)
+            reached = (reach or self.downstream)(sources)
             found[reached] = np.maximum(found[reached], values[sources].max())
         return found
 
@@ -64,9 +72,9 @@ class Outlook:
 
     @cached_property
     def _possible(self) -> np.ndarray:
-        """The links that can fire if their source has customers: all but triggers that no signal could set off."""
+        """The links that can fire if their source has customers: not triggers that no signal could set off."""
         aimed_at = self._reached_by_signals(np.ones(self.size, bool))
-        return ~self.links.triggered | np.append(aimed_at, False)[self.links.source]
+        return (~self.links.triggered | np.append(aimed_at, False)[self.links.source]) & ~self.detours.never_taken
 
     def _reached_by_signals(self, senders: np.ndarray) -> np.ndarray:
         """From outside and from these queues, directly or along a chain."""
@@ -97,7 +105,27 @@ class Outlook:
         for key in STREAMS.keys() & self.model.laws.keys():
             rates[key] = rates[key].copy()
             rates[key][[i for i, law in self.model.laws[key].items() if not law.repeat]] = 0
-        return rates
+        return rates | {"arrival": rates["arrival"] * self.mean_batch}
+
+    @cached_property
+    def mean_batch(self) -> np.ndarray | float:
+        """Of the arrivals from outside."""
+        if "arrival_batch" not in self.model.options:
+            return 1.0
+        return np.where(self.model.arrival > 0, removed_moment(self.model.arrival_batch, np.full(self.size, np.inf)), 1)
+
+    def mean_time(self, key: str) -> np.ndarray:
+        """Of the durations of a keyword; infinite where its rate is zero, or its law's tail is that heavy."""
+        rates = getattr(self.model, key)
+        means = np.divide(1.0, rates, out=np.full(self.size, np.inf), where=rates > 0)
+        for i, law in self.model.laws.get(key, {}).items():
+            means[i] = mean_of(law)
+        return means
+
+    @cached_property
+    def has_upsets(self) -> bool:
+        """Whether there are breakdowns or batches of arrivals, of which a run may have seen too few."""
+        return "arrival_batch" in self.model.options or bool(self.model.can_break.any())
 
     @cached_property
     def sustained(self) -> np.ndarray:
@@ -133,11 +161,13 @@ class Outlook:
     def can_grow(self) -> np.ndarray:
         """False where something bounds the length, however long it takes to show."""
         model = self.model
-        if not model.options:
+        if not model.options and "patience" not in model.features:
             return self.sustained
-        served_at_once = np.isinf(model.servers) & (model.service > 0)
+        drained = self.detours.drains_itself & (self.detours.retry_loop < 0)
+        # A catastrophe spares those who are blocked.
+        holds_all = self.detours.can_be_blocked & np.isinf(model.servers)
         emptied = np.isinf(self.largest_removal) & self.links.signalled
-        return self.sustained & np.isinf(model.capacity) & ~served_at_once & ~emptied
+        return self.sustained & np.isinf(model.capacity) & (holds_all | ~(drained | emptied))
 
     @cached_property
     def traces(self) -> list[tuple[str, int, Trace]]:
@@ -145,12 +175,16 @@ class Outlook:
         laws = ((key, i, law) for key, by_queue in self.model.laws.items() for i, law in by_queue.items())
         return [(key, i, law) for key, i, law in laws if isinstance(law, Trace) and law.repeat]
 
-    def parts(self, usable: np.ndarray, connection: str = "strong") -> np.ndarray:
-        """A label for each queue, shared by those that the `usable` links connect."""
+    def parts(
+        self, usable: np.ndarray, connection: str = "strong", more: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """A label for each queue, shared by those that the `usable` links connect, with `more` sources and targets."""
         from scipy.sparse import csgraph, csr_array
 
         chosen = usable & self._inner
         ends = self.links.source[chosen], self.links.target[chosen]
+        if more is not None:
+            ends = np.append(ends[0], more[0]), np.append(ends[1], more[1])
         graph = csr_array((np.ones(len(ends[0])), ends), (self.size, self.size))
         return csgraph.connected_components(graph, connection=connection)[1]
 
@@ -158,7 +192,8 @@ class Outlook:
     def _loops(self) -> tuple[np.ndarray, np.ndarray]:
         """Each queue's strongly connected part, over live links of every kind; and the links within a part."""
         live = self._inner & self._possible & np.append(self.occupied, False)[self.links.source]
-        part = np.append(self.parts(live), -1)
+        blocked, blocker = self.detours.blocking
+        part = np.append(self.parts(live, more=(blocker, blocked)), -1)
         return part[:-1], live & (part[self.links.source] == part[self.links.target])
 
     @cached_property
@@ -185,6 +220,7 @@ class Outlook:
         live = self._live_links(holders)
         part = np.append(self.parts(live & (links.kind == CUSTOMER)), -1)
         leaves = live & ((links.kind != CUSTOMER) | (part[links.source] != part[links.target]))
+        leaves &= (links.cause != OVERFLOW) | (links.target < self.size)  # losses stop once the rest have room
         destroyed = links.signalled & (self.largest_removal > 0)
         if self.model.p_kill is not None:
             destroyed &= self.model.p_kill > 0
@@ -193,7 +229,9 @@ class Outlook:
 
     def _live_links(self, sources: np.ndarray) -> np.ndarray:
         set_off = np.append(self.signalled, False)[self.links.source]
-        return np.append(sources, False)[self.links.source] & (~self.links.triggered | set_off)
+        return (
+            np.append(sources, False)[self.links.source] & (~self.links.triggered | set_off) & ~self.detours.never_taken
+        )
 
     @cached_property
     def passed_through(self) -> np.ndarray:
@@ -213,7 +251,9 @@ class Outlook:
         )
         leaves = onward & ((links.kind != CUSTOMER) | ~np.append(passing | closed, False)[links.target])
         can_leave = np.bincount(links.source[leaves], minlength=self.size) > 0
-        can_leave |= (passing & self.signalled) | ((passing | closed) & np.isfinite(self.model.capacity))
+        can_leave |= (passing & self.signalled) | (
+            (passing | closed) & np.isfinite(self.model.capacity) & (self.model.when_full == "lose")
+        )
         one_of_each = np.flatnonzero(closed)[np.unique(self.closed_part[closed], return_index=True)[1]]
         ends = np.bincount(group[one_of_each], minlength=self.size) + np.bincount(group, can_leave, self.size)
         on_their_way = np.bincount(group, self.initial * passing, self.size)

@@ -17,6 +17,7 @@ class Rivals:
     def __init__(self, model: Compiled, ranks: np.ndarray | None) -> None:
         """`ranks` has the shape (queues, classes), or is None if there are no classes."""
         self.exist, self._ranks = ranks is not None, np.zeros((len(model), 1), int) if ranks is None else ranks
+        self.classes = self._ranks.shape[1]
         if self.exist:
             roomy = np.isinf(self._by_queue(model.capacity)[:, :1])
             self._is_alone = roomy & np.isinf(self._by_queue(model.servers)[:, :1])

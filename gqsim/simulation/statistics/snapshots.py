@@ -12,7 +12,7 @@ from gqsim.model import BASIC, Compiled, has_operations, largest_batch, removed_
 from gqsim.simulation.basins import contested_queues
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics.averages import BLOCK, quotient, typical_jump
-from gqsim.simulation.statistics.long_durations import FEW_DRAWS
+from gqsim.simulation.statistics.upsets import FEW_DRAWS
 from gqsim.simulation.views import finest
 from gqsim.solver import refill_ratios
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from gqsim.estimate import Estimate, Values
 from gqsim.measures import MEASURES, magnitudes
-from gqsim.model import can_turn_away
 from gqsim.simulation.engines.deadlock import Deadlock
 from gqsim.simulation.engines.replication import Ending
 from gqsim.simulation.engines.windows import WindowSums
@@ -136,7 +135,7 @@ class Summary:
             return Estimate.exact(np.zeros(len(self.request.model)))
         found, outlook = self._by_chance[name], self.request.outlook
         if (short := self.short_run) is not None:
-            found = found.widened(short.below[name], short.above[name])
+            found = found.widened(short.below.get(name, 0.0), short.above.get(name, 0.0))
         if name == "mean_length" and not outlook.replays:
             found = found.steepened(self.slack)
         for doubt in self.doubts:
@@ -204,12 +203,20 @@ class Summary:
         """Where visits are too few for the spread to show it, one customer may be a whole burst of them."""
         few = self.are_few(self.request.columns_of("mean_length"))
         outlook = self.request.outlook
-        return np.where(few, self.diagnosis.visits, 1.0) * (outlook.occupied & ~outlook.passed_through)
+        return np.where(few, self.diagnosis.visits * self._bunch, 1.0) * (outlook.occupied & ~outlook.passed_through)
+
+    @cached_property
+    def _bunch(self) -> np.ndarray | float:
+        """How many customers come to each queue together: in a batch, or in a burst of overflow or of retries."""
+        outlook = self.request.outlook
+        if "arrival_batch" not in outlook.model.options and not outlook.detours.diversions.any():
+            return 1.0
+        return outlook.largest_upstream(np.maximum(outlook.mean_batch, self._crowd * outlook.detours.diverts), 1.0)
 
     @cached_property
     def _one_more(self) -> dict[str, np.ndarray]:
         request, model, traffic, visits = self.request, self.request.model, self.traffic, self.return_visits
-        outlook, lone_rate = request.outlook, model.service + model.negative_arrival
+        outlook, lone_rate = request.outlook, traffic.lone_rate
         stay = visits * np.where(lone_rate > 0, quotient(np.ones(len(model)), lone_rate), self._for_ever())
         at_work = stay
         if outlook.rivals.exist:  # a rare class's customer waits as the others do, or longer if it is served last
@@ -224,37 +231,49 @@ class Summary:
             removed = removed * np.where(model.protect_service, self._burst("kill_rate"), 1.0)
         found = {
             "load": at_work / model.servers,
-            "mean_length": stay,
+            "mean_length": stay * self._queueing_in_a_bunch(),
             "throughput": visits * (model.service > 0),
             "kill_rate": removed,
         }
         if "loss_rate" in request.summed_measures:
-            most_that_come = np.where(
-                outlook.rivals.largest(model.transitions.fed), np.inf, outlook.initial.sum(dtype=float)
-            )
-            can_lose = can_turn_away(model) & (most_that_come > model.capacity)
-            found["loss_rate"] = np.where(can_lose, visits * self._burst("loss_rate"), 0.0)
+            found["loss_rate"] = outlook.detours.turns_away * visits * self._burst("loss_rate")
             found["miss_rate"] = np.where(signalled, self._burst("miss_rate"), 0.0)
         if "abandon_rate" in request.summed_measures:
             found["abandon_rate"] = visits * model.can_abandon * self._burst("abandon_rate")
-            found["blocked"] = stay * ("when_full=block" in model.features) * self._burst("blocked")
-            found["downtime"] = quotient(model.can_break * 1.0, model.repair)
+            found["blocked"] = visits * np.isfinite(model.servers) * self._spell_blocked()
+            can_break = (model.failure > 0) | (model.signal_breaks & outlook.rivals.at_queue(removed > 0, np.maximum))
+            found["downtime"] = quotient(can_break * 1.0, model.repair)
         return found
+
+    def _queueing_in_a_bunch(self) -> np.ndarray:
+        """How many times longer those of one bunch stay, since they wait for one another."""
+        model, few = self.request.model, self.are_few(self.request.columns_of("mean_length"))
+        return 1 + few * (np.minimum(self._bunch, model.capacity) - 1) / (2 * model.servers)
+
+    def _spell_blocked(self) -> np.ndarray:
+        """How long a queue is blocked for each time that the next one is full: a burst of that one's services."""
+        traffic, detours, observed = self.traffic, self.request.outlook.detours, self.stretch.observed
+        pace = traffic.model.servers * traffic.lone_rate.clip(np.finfo(float).tiny)
+        between = np.minimum(np.maximum(1 / pace, traffic.stay / traffic.model.capacity), observed)
+        few = self.are_few(self.request.columns_of("blocked"))
+        of_one = detours.at_next_blocker(between) / traffic.model.servers
+        return np.where(few, detours.at_next_blocker(between * self._crowd), of_one)
 
     def _for_ever(self) -> np.ndarray:
         """The stay of a first customer at a queue that lets nobody out."""
         return np.where(self.traffic.length == 0, self.stretch.observed, 0.0)
 
     def _burst(self, name: str) -> np.ndarray:
-        """How many events come together when a queue is at an extreme, if too few were seen to show it.
+        """How many events come together when a queue is at an extreme, if too few were seen to show it."""
+        return np.where(self.are_few(self.request.columns_of(name)), np.maximum(self._crowd, self._bunch), 1.0)
 
-        For one server that is (1 + load) / (1 - load), or 1 + 2 * length.
-        """
+    @cached_property
+    def _crowd(self) -> np.ndarray:
+        """Those who come in one spell at an extreme. For one server, (1 + load) / (1 - load), or 1 + 2 * length."""
         traffic = self.traffic
         load, total = traffic.crowd_load, traffic.outlook.rivals.total
         crowding = np.maximum(total(traffic.waiting) + load, quotient(load, 1 - load, np.inf))
-        burst = 1 + 2 * np.minimum(total(traffic.length), crowding)
-        return np.where(self.are_few(self.request.columns_of(name)), burst, 1.0)
+        return 1 + 2 * np.minimum(total(traffic.length), crowding)
 
     @cached_property
     def short_run(self) -> Doubt | None:
@@ -274,6 +293,7 @@ class Summary:
     def doubts(self) -> list[Doubt]:
         """All but that of a short run."""
         is_plain = not (self.request.model.laws or self.request.initial.any() or self.request.outlook.rivals.exist)
+        is_plain &= not (self.request.outlook.has_upsets or self.request.outlook.detours.diversions.any())
         if self.deadlock or (is_plain and not (self.other_basin or self.start_left_in)):
             return []
         traffic, stretch = self.traffic, self.stretch
@@ -286,6 +306,7 @@ class Summary:
             rare_classes(traffic, self.diagnosis.growing, stretch),
             doubts.traces_not_yet_repeated(traffic, stretch),
             doubts.customers_yet_to_leave(traffic),
+            doubts.retries_without_end(traffic, self.diagnosis.growing),
             doubts.closed_parts_left_to_chance(traffic, stretch),
             doubts.slow_trips_in_a_closed_part(traffic, trip, stretch),
             self.start_left_in,

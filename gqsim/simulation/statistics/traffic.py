@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gqsim.linear import LARGEST_DENSE, LinearSolver
-from gqsim.model import CUSTOMER, SIGNAL, mean_servers, removed_moment
+from gqsim.model import ABANDON, CUSTOMER, OVERFLOW, SIGNAL, TRIGGER, mean_servers, removed_moment
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.outlook import Outlook
 
@@ -56,8 +56,21 @@ class Traffic:
 
     @cached_property
     def crowd_load(self) -> np.ndarray:
-        """With classes, of a cell and its rivals together."""
-        return self.outlook.rivals.total(self.load)
+        """The share of the servers that a newcomer cannot have: with classes, counting a cell's rivals."""
+        return self.outlook.rivals.total(self.load + self.blocked) + self.downtime
+
+    @cached_property
+    def availability(self) -> np.ndarray | float:
+        """The share of time that each queue would be up, by its laws, if it were never empty."""
+        model, outlook = self.model, self.outlook
+        if not model.can_break.any():
+            return 1.0
+        breaks = quotient(np.ones(len(model)), outlook.mean_time("failure"), np.inf)
+        if "signal_breaks" in model.options:
+            signals = model.negative_arrival + self.sent_on(self.departures + self.lost, SIGNAL)
+            breaks = breaks + model.signal_breaks * outlook.rivals.at_queue(signals, np.maximum)
+        repair = outlook.mean_time("repair")
+        return 1 / (1 + np.multiply(breaks, repair, out=np.zeros(len(model)), where=(breaks > 0) & (repair > 0)))
 
     @cached_property
     def crowd_stay(self) -> np.ndarray:
@@ -82,8 +95,8 @@ class Traffic:
 
     @cached_property
     def servers_left(self) -> np.ndarray:
-        """Those that a cell's rivals do not need for the work that they get done. Shifts count by their mean."""
-        servers = mean_servers(self.model)
+        """Those that are up and on duty, on average, and that a cell's rivals do not need for their own work."""
+        servers = np.where(self.availability > 0, mean_servers(self.model), 0) * self.availability
         if not self.outlook.rivals.exist:
             return servers
         total, work = self.outlook.rivals.total, quotient(self.served, self.model.service)
@@ -98,7 +111,7 @@ class Traffic:
     @cached_property
     def lone_rate(self) -> np.ndarray:
         """At which a customer would leave if it were alone."""
-        return self.model.service + self.model.negative_arrival
+        return self.model.service + self.model.negative_arrival + self.model.patience * self.model.abandon_in_service
 
     @cached_property
     def stay(self) -> np.ndarray:
@@ -107,10 +120,45 @@ class Traffic:
         return np.divide(self.length, self.departures, out=by_rates, where=self.departures > 0)
 
     @cached_property
+    def stay_unserved(self) -> np.ndarray:
+        """How long a customer stays if the servers are swamped: until it gives up, or as long as it does now."""
+        model = self.model
+        rate = np.where(np.isinf(model.servers), self.lone_rate, model.patience * model.can_abandon)
+        return np.maximum(self.stay, quotient(np.ones(len(model)), rate))
+
+    @cached_property
     def share_served(self) -> np.ndarray:
         """Of all who come."""
         by_rates = quotient(self.model.service, self.lone_rate)
-        return np.divide(self.served, self.departures + self.lost, out=by_rates, where=self.departures > 0)
+        return np.divide(
+            self.served, self.departures + self.lost, out=by_rates, where=self.departures + self.turned_on > 0
+        )
+
+    @cached_property
+    def turned_on(self) -> np.ndarray | float:
+        """The rate at which customers are turned away, where they may then try another queue."""
+        return self.lost if "p_overflow" in self.model.links else 0.0
+
+    @cached_property
+    def share_diverted(self) -> dict[int, np.ndarray]:
+        """Of all who come, by cause: those who give up and those who are turned away, if any then go on."""
+        if not self.outlook.detours.diversions.any():
+            return {}
+        rates, zero = {ABANDON: self.abandoned, OVERFLOW: self.lost}, np.zeros(len(self.model))
+        return {cause: quotient(zero + rate, self.departures + self.lost) for cause, rate in rates.items()}
+
+    def when_overrun(self, share: np.ndarray | float) -> Traffic:
+        """Shares as if, wherever customers can give up or overflow to a queue, at least this `share` of them did."""
+        model, links, diversions = self.model, self.outlook.links, self.outlook.detours.diversions
+        gives_up, overflows = (
+            np.isin(np.arange(len(model)), links.source[diversions & (links.cause == cause)])
+            for cause in (ABANDON, OVERFLOW)
+        )
+        seen = self.share_diverted[ABANDON] + self.share_diverted[OVERFLOW]
+        diverted = np.maximum(share, seen) * (gives_up | overflows)
+        lost = np.where(overflows, np.where(gives_up, diverted / 2, diverted), 0.0)
+        shares = {"loss_rate": lost, "abandon_rate": diverted - lost, "throughput": 1 - diverted}
+        return Traffic(self.outlook, {**self.averages, **shares, "kill_rate": np.zeros(len(model))})
 
     @cached_property
     def _onward(self) -> tuple[np.ndarray, ...]:
@@ -119,9 +167,11 @@ class Traffic:
         inner = (links.source < n) & (links.target < n)
         source, rate = links.source[inner], links.rate[inner]
         share = quotient(self.share_served, self.model.service)[source] * rate
-        if (triggered := links.triggered[inner]).any():
-            share_killed = quotient(self.killed, self.departures + self.lost)
-            share = np.where(triggered, share_killed[source] * rate, share)
+        if links.special[inner].any():
+            others = {TRIGGER: quotient(self.killed, self.departures + self.lost), **self.share_diverted}
+            for cause, of_all in others.items():
+                share = np.where(links.cause[inner] == cause, of_all[source] * rate, share)
+            share = np.where(self.outlook.detours.never_taken[inner], 0.0, share)
         return source, links.target[inner], links.kind[inner], share
 
     def sent_on(self, leaving: np.ndarray, kind: int = CUSTOMER) -> np.ndarray:
@@ -167,7 +217,7 @@ class Traffic:
 
     def removal_rate(self, signals: np.ndarray) -> np.ndarray:
         """At which signals of these rates take customers from a very long queue."""
-        model, taken = self.model, np.minimum(self.outlook.largest_removal, 1.0)
+        model, taken = self.model, np.minimum(self.outlook.largest_removal, 1.0) * self.availability
         if "batch" in model.options:
             batch = removed_moment(model.batch, np.full(len(model), 1e30))
             taken = taken * (batch if model.p_kill is None else 1 + model.p_kill * (batch - 1))

@@ -102,8 +102,8 @@ def test_a_deadlock_that_is_only_a_matter_of_time_is_no_steady_state():
 
 @pytest.mark.parametrize(
     "net",
-    [OPEN_PAIR.replace(patience=[0, 1]), OPEN_PAIR.replace(negative_arrival=[0.5, 0])],
-    ids=["patience", "signals"],
+    [ring([2, 2, 1]), OPEN_PAIR.replace(patience=[0, 1]), OPEN_PAIR.replace(negative_arrival=[0.5, 0])],
+    ids=["too few customers", "patience", "signals"],
 )
 def test_a_cycle_that_cannot_deadlock_converges(net):
     run, exact = gq.simulate(net), CustomerChain(net).measures()
