@@ -13,6 +13,7 @@ from ..kernels.pool cimport HELD, PRESENT, WAITING, Customer, vacate
 from ..kernels.rooms cimport Room, newest, oldest
 from ..kernels.script cimport decide, scripted_option
 from ..kernels.steps cimport queue_of
+from ..structures.index_list cimport reserve
 from ..structures.memory cimport allocate
 
 
@@ -191,6 +192,10 @@ cdef class Lines:
         cdef Room *room = self.kernel.rooms + queue_of(self.kernel, run.cell)
         self.customers_placed += 1
         room.servers = UNLIMITED if in_service else 0
+        # Until every line is loaded, more may be in service than there are servers.
+        if in_service and not reserve(&room.heap, room.heap.count + 1):
+            self.kernel.run_out_of_room()
+            return NOBODY
         if not self.kernel.admit(run.cell, NOBODY):
             return NOBODY
         cdef int32_t c = newest(self.kernel.pool.customers, room, PRESENT)
