@@ -40,6 +40,9 @@ has a small part of the run's data, and is read against the others, as in a plot
 NO_STAFF = 1e-6
 """Servers present for less than this share of a window are the rounding of a shift's end."""
 
+SELDOM = 0.5
+"""A window with fewer servers than this on average has none on duty for most of its time."""
+
 LEFT = (SERVED, KILLED, MOVED, ABANDONED)
 ADMITTED = (*LEFT, PRESENT)
 
@@ -291,6 +294,9 @@ class WindowEstimates:
         if not self.dof:
             return np.zeros(size)
         found = {name: self.measure(name)[:, -size:] for name in self.request.promised_measures}
+        # Where a server is seldom present, as long after closing, shares of its time cannot be made precise.
+        is_staffed = self.quotient(self._staff, _time).value[:, -size:] * self.model.servers[-size:] >= SELDOM
+        found |= {name: found[name].where(is_staffed, 0.0) for name in found if name in little.OF_STAFF}
         peaks = {name: np.fmax.reduce(each.mean) for name, each in found.items()}
         sizes = magnitudes(peaks, classes=size // len(self.request.net))
         return np.max([each.reach.max(0) / sizes[name] for name, each in found.items()], axis=0) / PEAK_SLACK
