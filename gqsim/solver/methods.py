@@ -69,5 +69,7 @@ def solve(net: Network, method: str = "auto", *, max_states: int | None = None, 
         except NoProductFormError as refusal:
             reasons.append(str(refusal))
     if method == "auto":
-        raise NoProductFormError("\n- ".join(["No exact method applies.", *reasons]) + "\nUse simulate instead.")
+        raise NoProductFormError(
+            "\n- ".join(["No exact method applies.", *dict.fromkeys(reasons)]) + "\nUse simulate instead."
+        )
     raise NoProductFormError(f'{reasons[0]} Try method="auto", or use simulate.')

@@ -42,7 +42,9 @@ def with_pieces(
     model, parts = net.compiled, parts_of(net.compiled)
     lengths: LengthLaw = IndependentLengths(rest["busy_servers"], net)
     if model.classes:
-        lengths = OpenLengths(model.with_totals(rest["busy_servers"]), net, parts.places)
+        lengths = OpenLengths(
+            model.with_totals(rest["busy_servers"]), parts.anywhere(rest["saturated"]), net, parts.places
+        )
     if pieces:
         rest, owner = _filled_in(rest, pieces, model.servers)
         if model.classes:

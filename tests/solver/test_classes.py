@@ -7,7 +7,7 @@ import pytest
 from customer_chain import CustomerChain
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
-from support import MEASURES
+from support import MEASURES, assert_estimates
 
 import gqsim as gq
 
@@ -104,6 +104,33 @@ def test_a_queue_that_one_class_reaches_is_an_ordinary_one_even_if_saturated():
     assert found.by_class.saturated.tolist() == [[True, False], [False, False]]
     assert found.by_class.mean_length.tolist() == [[np.inf, 0], [0.5, 0.5]]
     assert found.busy_probability({X: True, Y: False, ("b", "y"): False}) == pytest.approx(2 / 3)
+
+
+def overloaded_line(**rules):
+    routes = {"a": {"b": 1}, ("b", "x"): {"c": 1}, ("b", "y"): {"c": 0.5}}
+    service = [[1, 3], [0.5, 0.5], [2, 2]]
+    return gq.Network(
+        names=list("abc"), classes=["x", "y"], arrival={X: 1, Y: 2}, service=service, p_plus=routes, **rules
+    )
+
+
+def test_shared_queues_that_are_saturated():
+    """At "a", 1 / (1 + α) + 2 / (3 + α) = 1 gives α = 1."""
+    found, served = gq.solve(overloaded_line(discipline={"a": "ps"})), np.array([0.5, 1.5])
+    assert_allclose(found.by_class.growth_rate[:2], [[0.5, 0.5], 0.75 * served])
+    assert_allclose(found.by_class.throughput[:2], [served, 0.5 * served / served.sum()])
+    assert found.by_class.saturated.tolist() == [[True, True], [True, True], [False, False]]
+    assert np.isinf(found.by_class.mean_length[:2]).all()
+    assert (found.probability({X: 3}), found.busy_probability({X: True, "b": True})) == (0, 1)
+
+
+def test_a_simulation_of_saturated_queues_agrees(seed):
+    signals = {"negative_arrival": {"a": 0.2, Y: 0.5}, "victim": "random", "signal_hit": "per_server"}
+    net = overloaded_line(discipline={"a": "ps"}, servers={"b": 2}, trigger_plus={Y: {"c": 0.5}}, **signals)
+    found, run = gq.solve(net).by_class, gq.simulate(net, 2e5, seed=seed).by_class
+    assert_estimates(run.throughput, found.throughput)
+    assert_estimates(run.mean_length[2], found.mean_length[2])
+    assert_allclose(run.growth_rate.mean, found.growth_rate, atol=0.04)  # eight standard errors
 
 
 def test_lengths_by_class_at_one_server():

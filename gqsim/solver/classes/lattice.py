@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from gqsim.errors import NoProductFormError
+from gqsim.errors import NoProductFormError, plural
 from gqsim.solver import marginals
 from gqsim.solver.convolution import NEGLIGIBLE, OpenQueue, geometric_sums
 
@@ -36,8 +36,10 @@ class Lattice:
             raise self.too_large()
 
     def too_large(self) -> NoProductFormError:
-        counts = ", ".join(f"{count:,}" for count in self.population)
-        return NoProductFormError(f"The product form of closed classes of {counts} customers is too large to sum.")
+        classes = plural(len(self.population), "closed part")
+        return NoProductFormError(
+            f"The product form of {sum(self.population):,} customers in {classes} is too large to sum."
+        )
 
     def poisson(self, means: np.ndarray) -> np.ndarray:
         """The law of independent Poisson numbers."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from gqsim.model import Network, Places
 from gqsim.solver.classes.lattice import OPEN
+from gqsim.solver.classes.overload import EndlessLengths
 from gqsim.solver.classes.stations import Station, Stations
 from gqsim.solver.marginals import IndependentLengths
 from gqsim.solver.solution import LengthLaw
@@ -23,10 +24,13 @@ class OpenLengths:
     """Independent open queues. `busy` is the mean number of busy servers at each place."""
 
     busy: np.ndarray
+    saturated: np.ndarray
     network: Network
     places: Places
 
     def _law(self, queue: int, asked: list[int]) -> LengthLaw:
+        if self.saturated[queue]:
+            return EndlessLengths()
         if asked == [queue]:
             return IndependentLengths(self.busy, self.network)
         cells = np.arange(self.places.first_cell(queue), self.places.first_cell(queue + 1))

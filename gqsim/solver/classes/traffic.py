@@ -7,6 +7,8 @@ its "load" is their rate, and it passes that on to each of its cells.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gqsim.model import CUSTOMER, SIGNAL, Links, batch_table
@@ -18,8 +20,8 @@ BISECTIONS = 70
 """Of the logarithm of a rate. So many take any two floating-point numbers to within one rounding."""
 
 
-def equations_by_class(parts: Parts, service: np.ndarray, swept: np.ndarray) -> Equations:
-    """`swept` is the rate, for each busy server, at which customers go in the batch of another's signal."""
+def equations_by_class(parts: Parts, service: np.ndarray, further: np.ndarray) -> Equations:
+    """`further` is a rate of leaving a server that sends nothing on: see `Batches` and `overload`."""
     model, places = parts.model, parts.places
     n, is_queue = places.queues.size, places.class_of < 0
 
@@ -37,7 +39,7 @@ def equations_by_class(parts: Parts, service: np.ndarray, swept: np.ndarray) -> 
         batches=batch_table(np.where(parts.shared, 1, model.batch) if "batch" in model.options else model.batch),
         triggers=[each for key in TRIGGERS if key in model.links for each in by_kind(model.links[key], TRIGGERS[key])],
     )
-    return Equations(weights, np.where(is_queue, 1.0, service + swept), family)
+    return Equations(weights, np.where(is_queue, 1.0, service + further), family)
 
 
 def _some(links: Links, chosen: np.ndarray) -> Links:
@@ -84,9 +86,14 @@ class Batches:
 
         # With the signals' own rate added, which keeps it clear of zero.
         low = np.maximum(signals, np.finfo(float).tiny)
-        high = low + implied(0 * ones)
-        for _ in range(BISECTIONS):
-            middle = np.sqrt(low) * np.sqrt(high)
-            is_low = implied(middle - signals) > middle - signals
-            low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
-        return np.maximum(high - signals, 0)
+        total = falling_root(lambda total: implied(total - signals) + signals - total, low, low + implied(0 * ones))
+        return np.maximum(total - signals, 0)
+
+
+def falling_root(function: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Where each entry of a falling function is zero, between positive bounds."""
+    for _ in range(BISECTIONS):
+        middle = np.sqrt(low) * np.sqrt(high)
+        is_low = function(middle) > 0
+        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+    return high
