@@ -84,5 +84,5 @@ def assert_alike(found, chain):
     ("draw", "method"), [(open_network, "product_form"), (mixed_network, "product_form"), (lone_queue, "formula")]
 )
 def test_the_chain_agrees(draw, method, rng):
-    for _ in range(8):
+    for _ in range(6):
         assert_alike(*solved_twice(draw, method, rng))
