@@ -192,7 +192,7 @@ def report(result: Table, run: gqsim.Run, as_json: bool, *, with_windows: bool =
     """A run or its comparison, and then the run's other tables."""
     tables: dict[str, Table] = {}
     if run.has_sojourns:
-        tables |= {"sojourns": run.sojourns, "end_to_end": run.end_to_end}
+        tables |= {"sojourns": run.sojourns, "waits": run.waits, "end_to_end": run.end_to_end}
     if with_windows:
         tables |= {"windows": run.windows} | ({"window_waits": run.windows.waits} if run.has_sojourns else {})
     if not as_json:

@@ -70,6 +70,7 @@ MEASURES = {
         Measure("prob_served", "share served", "share", needs_sojourn=True),
         Measure("sojourn_served", "mean stay if served", "time", needs_sojourn=True),
         Measure("sojourn_killed", "mean stay if killed", "time", needs_sojourn=True),
+        Measure("sojourn_abandoned", "mean stay if given up", "time", shown_with=("patience",), needs_sojourn=True),
     )
 }
 

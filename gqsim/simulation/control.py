@@ -104,7 +104,8 @@ class Experiment:
             ((slices, ending),) = replicate(*tasks[0], self.pool.progress.update)
             return self._probed(summary_of_one(request, slicing, slices, ending)), [ending]
 
-        ensemble, endings = Ensemble(request.ratios, request.little_sums, request.timetable.is_set_time), []
+        ensemble = Ensemble(request.ratios, request.little_sums, request.timetable.is_set_time, request.unbinned)
+        endings = []
         windows = WindowEnsemble(request, replications) if request.window else None
         with closing(self.pool.map(replicate, tasks)) as parts:
             for slices, ending in chain.from_iterable(parts):

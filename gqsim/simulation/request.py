@@ -56,6 +56,9 @@ MOST_SUMS = 100_000_000
 MOMENTS = _engine.MOMENTS
 DOUBLINGS = 40
 """The span of a histogram of sojourns."""
+WAIT_MARKS = np.append(0, 4.0 ** np.arange(4, 15))
+"""The waits, as multiples of a histogram's start, at which a run measures the error of the share who waited longer.
+They reach from 1/256 of a service time to 4,096 of them, and their number is a multiple of `MOMENTS`."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,7 @@ class Request:
             "failures": (len(FAILURE_SUMS), n * (self.sojourn or "capacity" in self.net.compiled.options)),
             "sojourns": ((n + self.journeys) * self.sojourn, fates, MOMENTS + bins),
             "waits": (n * self.sojourn, MOMENTS + 1 + bins),
+            "waited": (n * self.sojourn, len(WAIT_MARKS)),
             "turned_away": (self.journeys * self.sojourn,),
             "ended": ((n + self.journeys) * self.sojourn,),
         }
@@ -226,7 +230,7 @@ class Request:
     def with_totals(self, rows: np.ndarray) -> np.ndarray:
         """Fill in how many visits ended at each queue, and how many journeys in the network, by any fate.
 
-        With classes, also the flows between queues.
+        Also how many waited beyond each of `WAIT_MARKS`; and with classes, the flows between queues.
         """
         if self.flows_by_class:
             for row in rows:
@@ -238,7 +242,21 @@ class Request:
             ended = rows[:, self.layout["ended"]]
             ended[:] = counts.sum(2)
             ended[:, -self.journeys :] += rows[:, self.layout["turned_away"]]
+            bins = rows[:, self.layout["waits"]].reshape(len(rows), *self.shapes["waits"])[..., MOMENTS:]
+            starts = np.append(1, 2 + (np.log2(WAIT_MARKS[1:]).astype(int) << self.sojourn_bits))
+            beyond = np.add.reduceat(bins, starts, axis=2)[..., ::-1].cumsum(2)[..., ::-1]
+            rows[:, self.layout["waited"]] = beyond.reshape(len(rows), -1)
         return rows
+
+    @cached_property
+    def unbinned(self) -> np.ndarray | None:
+        """All columns but the bins of sojourns and waits, which need no errors of their own; None if there are none."""
+        if not self.sojourn:
+            return None
+        is_kept = np.ones(self.width, bool)
+        for name in ("sojourns", "waits"):
+            self.part(name, is_kept)[..., MOMENTS:] = False
+        return np.flatnonzero(is_kept)
 
     def part(self, name: str, row: np.ndarray) -> np.ndarray:
         """A view of one kind of sum."""
@@ -246,14 +264,23 @@ class Request:
 
     @cached_property
     def ratios(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Pairs of columns whose quotients are estimated, each (places, fates, 3): a fate's count over that
-        of all fates, and its sum of sojourns and of their squares over its count."""
+        """Pairs of columns whose quotients are estimated, each (places, rows, 3).
+
+        A row for each fate has its count over that of all fates, and its sum of sojourns and of their squares over
+        its count. The further rows have, over the count of all fates, those who waited beyond each of `WAIT_MARKS`
+        at a queue, and those who were turned away on a journey.
+        """
         if not self.sojourn:
             return None
         start, (places, fates, size) = self.layout["sojourns"].start, self.shapes["sojourns"]
         count = start + size * np.arange(places * fates).reshape(places, fates, 1)
-        ended = np.broadcast_to(self.layout["ended"].start + np.arange(places)[:, None, None], count.shape)
-        return count + np.arange(MOMENTS), np.concatenate([ended, count, count], axis=2)
+        waited = np.arange(self.layout["waited"].start, self.layout["waited"].stop)
+        lost = np.arange(self.layout["turned_away"].start, self.layout["turned_away"].stop).repeat(len(WAIT_MARKS))
+        further = np.append(waited, lost).reshape(places, -1, MOMENTS)
+        tops = np.concatenate([count + np.arange(MOMENTS), further], axis=1)
+        bottoms = self.layout["ended"].start + np.arange(places)[:, None, None] + np.zeros_like(tops)
+        bottoms[:, :fates, 1:] = count
+        return tops, bottoms
 
 
 def parse_request(

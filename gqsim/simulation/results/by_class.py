@@ -14,6 +14,7 @@ from gqsim.simulation.results.flows import Flows
 from gqsim.simulation.results.logs import Records, SamplePath
 from gqsim.simulation.results.measured import Measured, as_printed, estimate_in
 from gqsim.simulation.results.sojourns import Sojourns
+from gqsim.simulation.results.waits import Waits
 from gqsim.simulation.statistics import shares
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.tables import Columns, Table
@@ -68,6 +69,11 @@ class RunByClass(Measured, Table):
     def end_to_end(self) -> Sojourns:
         """By the class in which a customer entered the network: an entry for each class."""
         return self._run.end_to_end.by_class
+
+    @cached_property
+    def waits(self) -> Waits:
+        """By the class that a customer has at each queue."""
+        return self._run.waits.by_class
 
     def length_distribution(self, queue: QueueKey | CellKey, customer_class: str | int | None = None) -> Estimate:
         """Of one class at one queue, given as a pair or as two arguments."""

@@ -19,6 +19,7 @@ from gqsim.simulation.results.logs import Records, SamplePath
 from gqsim.simulation.results.measured import Measured, as_columns, as_printed, estimate_in, require_sojourns
 from gqsim.simulation.results.notes import findings, risk_of_deadlock, shortcomings, time_covered
 from gqsim.simulation.results.sojourns import Sojourns
+from gqsim.simulation.results.waits import Waits
 from gqsim.simulation.results.windows import Windows
 from gqsim.simulation.statistics import shares
 from gqsim.simulation.statistics.deadlock_risk import queues_at_risk
@@ -42,7 +43,7 @@ class Run(Measured, Table):
     mean_response, mean_wait, prob_lost, prob_abandon : Estimate
         An admitted customer's mean time at the queue, whatever its fate; the part of that without a server; and
         the shares of all who come that are turned away, and that give up. NaN where nobody came.
-    miss_rate, prob_served, sojourn_served, sojourn_killed : Estimate
+    miss_rate, prob_served, sojourn_served, sojourn_killed, sojourn_abandoned : Estimate
         Signals that found nobody to take, per unit of time; and as in `sojourns`. They need `sojourn=True`.
     by_class : RunByClass
         With classes, the measures above are totals by queue, and this has them with the shape (queues, classes).
@@ -167,6 +168,12 @@ class Run(Measured, Table):
         """The same from entering the network to leaving it."""
         require_sojourns(self._summary)
         return Sojourns(self._finest, whole_network=True)
+
+    @cached_property
+    def waits(self) -> Waits:
+        """The time without a server at each queue: its quantiles, and the share within a time. Needs `sojourn=True`."""
+        require_sojourns(self._summary)
+        return Waits(self._finest)
 
     @cached_property
     def windows(self) -> Windows:

@@ -6,32 +6,32 @@ from functools import cached_property
 
 from gqsim.errors import ModelError, suggest
 from gqsim.estimate import Estimate
-from gqsim.measures import MEASURES
-from gqsim.model import is_number, show
-from gqsim.simulation.results.stay_table import StayTable
-from gqsim.simulation.statistics.stays import KILLED, QUANTILES, SERVED, Stays
+from gqsim.measures import MEASURES, shown_measures
+from gqsim.simulation.results.stay_table import StayTable, check_share
+from gqsim.simulation.statistics.stays import ABANDONED, KILLED, LOST, QUANTILES, SERVED
 
-FATES = {"served": SERVED, "killed": KILLED}
+FATES = {"served": SERVED, "killed": KILLED, "abandoned": ABANDONED}
 
 
 class Sojourns(StayTable):
     """Of those who left after the warm-up: an entry for each queue, or one value for the whole network.
 
     At a queue, "killed" includes being moved on by a trigger. The whole network's figures are about the customers
-    who came from outside. An estimate is NaN where nobody met that fate, and where a queue grows without bound.
+    who came from outside. A journey goes on through overflow and retries, and has the fate with which it ends.
+    An estimate is NaN where nobody met that fate, and where a queue grows without bound.
 
     Attributes
     ----------
     prob_served : Estimate
         At a queue, the share served of those who were let in. For the whole network, the share of all who came
-        that left after a service, and were neither killed nor turned away anywhere.
-    sojourn_served, sojourn_killed : Estimate
+        that left after a service.
+    sojourn_served, sojourn_killed, sojourn_abandoned : Estimate
         The mean time from arrival to that fate.
     """
 
     @cached_property
     def prob_served(self) -> Estimate:
-        return self._read(Stays.share_served)
+        return self.share("served")
 
     @cached_property
     def sojourn_served(self) -> Estimate:
@@ -40,6 +40,15 @@ class Sojourns(StayTable):
     @cached_property
     def sojourn_killed(self) -> Estimate:
         return self._read(lambda stays: stays.moment(1, KILLED))
+
+    @cached_property
+    def sojourn_abandoned(self) -> Estimate:
+        return self._read(lambda stays: stays.moment(1, ABANDONED))
+
+    def share(self, fate: str = "served") -> Estimate:
+        """`prob_served` for any fate. In the whole network that can also be "lost", for those turned away for good."""
+        position = LOST if self._whole and fate == "lost" else _position(fate)
+        return self._read(lambda stays: stays.share(position))
 
     def second_moment(self, fate: str = "served") -> Estimate:
         """The mean square of the sojourn."""
@@ -50,16 +59,21 @@ class Sojourns(StayTable):
 
         It is read from a histogram, and its interval is rounded outwards to whole bins.
         """
-        if not (is_number(q) and 0 < q < 1):
-            raise ModelError(f"q is {show(q)}. Give a share between 0 and 1, such as 0.99.")
-        return self._read(lambda stays: stays.quantile(q, _position(fate)))
+        share = check_share(q)
+        return self._read(lambda stays: stays.quantile(share, _position(fate)))
 
     def title(self) -> str:
         return self._titled(f"Sojourns {'end to end' if self._whole else 'at each queue'}")
 
     def _estimates(self) -> dict[str, Estimate]:
-        by_fate = [name for name, measure in MEASURES.items() if measure.needs_sojourn and measure.total is None]
-        found = {name: getattr(self, name) for name in by_fate}
+        features = self.network.compiled.features
+        found = {"prob_served": self.prob_served}
+        if "patience" in features:
+            found["share_abandoned"] = self.share("abandoned")
+        if self._whole and "capacity" in features and not features.isdisjoint(("patience", "p_overflow")):
+            found["share_lost"] = self.share("lost")
+        by_fate = [name for name in shown_measures(features, sojourn=True) if MEASURES[name].needs_sojourn]
+        found |= {name: getattr(self, name) for name in by_fate}
         return found | {f"served_p{100 * q:g}": self.quantile(q) for q in QUANTILES}
 
     @property
@@ -71,7 +85,8 @@ class Sojourns(StayTable):
                 f"Stays have no steady mean or quantile, since ever more customers are held up at {listing(growing)}."
             )
         if summary.infinite_by_law.any():
-            notes.append(f"Very long services leave no finite mean stay at {listing(summary.infinite_by_law)}.")
+            long = "services or repairs" if "repair" in summary.request.model.laws else "services"
+            notes.append(f"Very long {long} leave no finite mean stay at {listing(summary.infinite_by_law)}.")
         return notes
 
 

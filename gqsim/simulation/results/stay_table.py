@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
+from gqsim.errors import ModelError
 from gqsim.estimate import Estimate
+from gqsim.model import is_number, show
 from gqsim.simulation.results.class_tables import require_classes, rows_by_class
 from gqsim.simulation.results.measured import as_columns, as_printed
 from gqsim.simulation.statistics.stays import Stays
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.simulation.statistics.totals import by_journey, by_queue
 from gqsim.tables import ALL_CLASSES, Columns, Table
+
+
+def check_share(q: float) -> float:
+    if not (is_number(q) and 0 < q < 1):
+        raise ModelError(f"q is {show(q)}. Give a share between 0 and 1, such as 0.99.")
+    return float(q)
+
+
+def check_wait(t: float) -> float:
+    if not (is_number(t) and 0 <= t < math.inf):
+        raise ModelError(f"t is {show(t)}. Give a finite time of 0 or more.")
+    return float(t)
 
 
 class StayTable(Table):

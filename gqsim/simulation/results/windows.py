@@ -10,9 +10,10 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.measures import MEASURES, measure_named, shown_measures
-from gqsim.model import is_number, show
+from gqsim.model import show
 from gqsim.simulation.results.class_tables import require_classes
 from gqsim.simulation.results.measured import Measured, require_sojourns
+from gqsim.simulation.results.stay_table import check_share, check_wait
 from gqsim.simulation.statistics.stays import QUANTILES
 from gqsim.simulation.statistics.window_waits import WindowWaitEstimates
 from gqsim.simulation.statistics.windows import WindowEstimates
@@ -153,17 +154,13 @@ class WindowWaits(_ByWindow):
 
     def within(self, t: float, fate: str | None = None) -> Estimate:
         """The share who waited at most `t`; with `fate="served"`, who also were served."""
-        if not (is_number(t) and 0 <= t < np.inf):
-            raise ModelError(f"t is {show(t)}. Give a finite time of 0 or more.")
         if fate not in (None, "served"):
             raise ModelError(f'fate is {show(fate)}. Give "served", or leave it out to count every fate.')
-        return self._own(self._waits.within(float(t), served_only=fate is not None))
+        return self._own(self._waits.within(check_wait(t), served_only=fate is not None))
 
     def quantile(self, q: float) -> Estimate:
         """The wait that a share `q` did not exceed, whatever their fate."""
-        if not (is_number(q) and 0 < q < 1):
-            raise ModelError(f"q is {show(q)}. Give a share between 0 and 1, such as 0.99.")
-        return self._own(self._waits.quantile(float(q)))
+        return self._own(self._waits.quantile(check_share(q)))
 
     def _tabulated(self) -> Mapping[str, Estimate]:
         found = {"mean_wait": self._estimates.measure("mean_wait"), "no_wait": self._waits.within(0, False)}

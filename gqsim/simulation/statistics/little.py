@@ -102,15 +102,22 @@ def _mean_response(summary: Summary) -> Ratio:
     return _time(summary, LENGTH, length, summary.one_more("mean_length"), np.ones(len(length), bool))
 
 
-def _mean_wait(summary: Summary) -> Ratio:
-    model, traffic = summary.request.model, summary.traffic
+def _without_a_server(summary: Summary) -> np.ndarray:
+    traffic = summary.traffic
     waiting = traffic.averages.get("waiting", traffic.waiting)
-    waiting = np.where(waiting > SUMMING_ERROR * traffic.length, waiting, 0.0)
-    can_wait = (summary.request.outlook.most_present > model.servers) | (waiting > 0)
-    if "waiting" in traffic.averages:
-        can_wait |= (model.can_break | model.queues_using("servers=schedule")) & np.isfinite(model.servers)
-    can_wait &= model.discipline != "ps"
-    return _time(summary, WAITING, waiting, _burst_of_waiting(summary, waiting), can_wait)
+    return np.where(waiting > SUMMING_ERROR * traffic.length, waiting, 0.0)
+
+
+def can_wait(summary: Summary) -> np.ndarray:
+    model = summary.request.model
+    can_stop = (model.can_break | model.queues_using("servers=schedule")) & np.isfinite(model.servers)
+    can_be_busy = (summary.request.outlook.most_present > model.servers) | (_without_a_server(summary) > 0)
+    return (can_be_busy | can_stop) & (model.discipline != "ps")
+
+
+def _mean_wait(summary: Summary) -> Ratio:
+    waiting = _without_a_server(summary)
+    return _time(summary, WAITING, waiting, _burst_of_waiting(summary, waiting), can_wait(summary))
 
 
 def _time(summary: Summary, row: int, customers: np.ndarray, burst: np.ndarray, possible: np.ndarray) -> Ratio:

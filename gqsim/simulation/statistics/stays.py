@@ -10,12 +10,18 @@ import numpy as np
 
 from gqsim.estimate import Estimate
 from gqsim.measures import MEASURES
+from gqsim.model import Deterministic
 from gqsim.simulation.request import MOMENTS
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.long_durations import long_durations
 from gqsim.simulation.statistics.summary import Summary
 
-SERVED, KILLED = range(2)
+SERVED, KILLED, ABANDONED, LOST = range(4)
+RATE_OF = {SERVED: "throughput", KILLED: "kill_rate", ABANDONED: "abandon_rate", LOST: "loss_rate"}
+"""The fates. Only a journey can end as lost, and it then has no stay."""
+
+ROUNDING = 1e-9
+"""A stay or a wait may differ by this share from the fixed time that it stands for, and so fall into the next bin."""
 
 FEW_CUSTOMERS = 50
 """So few say little about the spread of stays, which is then taken to be at least that of exponential ones."""
@@ -28,6 +34,11 @@ TAIL_SLACK = 15
 its precision. At one exponential server, the share beyond the 99th percentile has 10 times the mean's error."""
 
 
+def _with_every_fate(by_fate: np.ndarray) -> np.ndarray:
+    """Where nobody can give up, the run keeps no row for it."""
+    return np.pad(by_fate, ((0, 0), (0, LOST - by_fate.shape[1]), (0, 0)))
+
+
 class Stays:
     """Each estimate has an entry for each *place*: every queue, and last the whole network."""
 
@@ -35,9 +46,14 @@ class Stays:
         assert summary.averages.ratio_stderr is not None
         self.summary, self.request = summary, summary.request
         self.dof, self.observed = summary.averages.dof, summary.stretch.observed
-        self._sums = self.request.part("sojourns", summary.averages.mean)
+        fates, residuals = self.request.shapes["sojourns"][1], summary.averages.ratio_stderr
+        self.sums, self._jumps, self._residual = (
+            _with_every_fate(self.request.part("sojourns", summary.averages.mean)),
+            _with_every_fate(self.request.part("sojourns", summary.averages.jump)[..., :MOMENTS]),
+            _with_every_fate(residuals[:, :fates]),
+        )
+        self.residuals_at_marks = residuals[:, fates:].reshape(len(residuals), -1)
         self._ended = self.request.part("ended", summary.averages.mean)
-        self._residual = summary.averages.ratio_stderr
         self.steady = ~self._anywhere(summary.diagnosis.growing) & (summary.deadlock is None)
         self._missed_time = self._anywhere(summary.missed_time)
 
@@ -48,45 +64,93 @@ class Stays:
     def _in_all(self, at_queues: np.ndarray) -> np.ndarray:
         return np.append(at_queues, at_queues.sum(where=self.request.on_journeys))
 
-    def share_served(self) -> Estimate:
-        """At a queue, of those served or killed. In the whole network, of those served, killed or turned away."""
-        summary = self.summary
-        served, stderr = self._sums[:, SERVED, 0], self._residual[:, SERVED, 0]
-        failures = summary.one_more("kill_rate")
-        one_more = np.append(failures, self._anywhere(failures + summary.one_more("loss_rate"))[-1])
-        fall = quotient(one_more / self.observed, self._ended)
-        rise = quotient(np.minimum(one_more, 1) / self.observed, self._ended)
-        share = Estimate.of(
-            quotient(served, self._ended, np.nan), quotient(stderr, self._ended, np.nan), self.dof, rise, fall
+    @cached_property
+    def fixed_patience(self) -> tuple[np.ndarray, np.ndarray]:
+        """At each queue, the least and the most among its classes; infinite unless it is `Deterministic`."""
+        whole = self.request.whole
+        model, own = whole.model, getattr(self.request, "places", slice(None))
+        times = np.full(len(model), np.inf)
+        for i, law in model.laws.get("patience", {}).items():
+            times[i] = law.mean if isinstance(law, Deterministic) and model.can_abandon[i] else np.inf
+        least, most = times.copy(), times.copy()
+        if model.classes:
+            n, comes = model.queues.size, model.transitions.reached_from(whole.initial > 0)
+            least[:n] = np.where(comes, times, np.inf)[n:].reshape(n, -1).min(1)
+            most[:n] = np.where(comes, times, 0.0)[n:].reshape(n, -1).max(1)
+        return least[own], most[own]
+
+    def _meeting(self, fate: int, at_queues: np.ndarray) -> np.ndarray:
+        """Of values for the visits with this fate: a row with them, and a row with those that can end a journey."""
+        model, outlook = self.request.model, self.request.outlook
+        ends_journey = {ABANDONED: model.leftovers.get("p_abandon_exit", 1.0) > 0, LOST: outlook.detours.loses_for_good}
+        return np.array(
+            [np.where(fate != LOST, at_queues, 0.0), np.where(ends_journey.get(fate, True), at_queues, 0.0)]
         )
-        failing = summary.doubt_about("kill_rate")
-        losing = summary.doubt_about("loss_rate")
-        doubt = quotient(np.append(failing, self._in_all(failing + losing)[-1]), self._ended)
-        share = share.widened(doubt, doubt).within(0, 1)
+
+    def _one_more(self, *fates: int) -> np.ndarray:
+        """How many would meet one of these fates in one more burst."""
+        visits, journeys = sum(self._meeting(fate, self.summary.one_more(RATE_OF[fate])) for fate in fates)
+        return np.append(visits, self._anywhere(journeys)[-1])
+
+    def _doubt(self, *fates: int) -> np.ndarray:
+        """About the rate at which they meet one of these fates."""
+        visits, journeys = sum(self._meeting(fate, self.summary.doubt_about(RATE_OF[fate])) for fate in fates)
+        return np.append(visits, self._in_all(journeys)[-1])
+
+    def share(self, fate: int) -> Estimate:
+        """At a queue, of those who were let in. In the whole network, of all who came."""
+        if fate == LOST:
+            count, stderr = np.zeros((2, len(self._ended)))
+            count[-1] = self.request.part("turned_away", self.summary.averages.mean)[0]
+            stderr[-1] = self.residuals_at_marks[-1, 0]
+        else:
+            count, stderr = self.sums[:, fate, 0], self._residual[:, fate, 0]
+        failures = (KILLED, ABANDONED, LOST) if fate == SERVED else (fate,)
+        burst, doubt = self._one_more(*failures), quotient(self._doubt(*failures), self._ended)
+        many, one = (quotient(each / self.observed, self._ended) for each in (burst, np.minimum(burst, 1)))
+        mean, stderr = quotient(count, self._ended, np.nan), quotient(stderr, self._ended, np.nan)
+        rise, fall = (one, many) if fate == SERVED else (many, one)
+        share = Estimate.of(mean, stderr, self.dof, rise, fall).widened(doubt, doubt).within(0, 1)
         # Behind a growing queue, those who have left are not a fair sample of those who came.
-        return share.where(np.append(np.ones(len(failures), bool), self.steady[-1]), np.nan)
+        return share.where(np.append(np.ones(len(mean) - 1, bool), self.steady[-1]), np.nan)
 
     def moment(self, power: int, fate: int) -> Estimate:
-        count = self._sums[:, fate, 0]
-        mean = quotient(self._sums[:, fate, power], count, np.nan)
+        count = self.sums[:, fate, 0]
+        mean = quotient(self.sums[:, fate, power], count, np.nan)
         stderr = quotient(self._residual[:, fate, power], count, np.nan)
+        if fate == ABANDONED:
+            longest = self.fixed_patience[1]
+            fixed = np.append(longest, longest.max(where=np.isfinite(longest) & self.request.on_journeys, initial=0))
+            is_fixed = np.isclose(mean, fixed**power, rtol=ROUNDING, atol=0)
+            mean, stderr = np.where(is_fixed, fixed**power, mean), np.where(is_fixed, 0.0, stderr)
         customers = count * self.observed
         if_exponential = quotient(mean * power, np.sqrt(customers))
         stderr = np.where(customers < FEW_CUSTOMERS, np.maximum(stderr, if_exponential), stderr)
         # One more customer may take a slow way through the network that few or none have taken.
         one_more = np.zeros(len(count))
         one_more[-1] = math.factorial(power) * self._slowest_way() ** power
-        jump = self.request.part("sojourns", self.summary.averages.jump)[:, fate, power]
+        jump = self._jumps[:, fate, power]
         found = Estimate.of(mean, stderr, self.dof, np.maximum(quotient(one_more, customers), quotient(jump, count)))
 
-        below, above = self._relative_doubt(power)
+        below, above = self.relative_doubt(power)
         with np.errstate(invalid="ignore"):
             found = found.steepened(mean).widened(mean * below, np.where(np.isinf(above), np.inf, mean * above))
+        if fate == ABANDONED:  # those who give up in what the run has missed may hold out for their whole patience
+            patience = self._anywhere(quotient(self.request.model.can_abandon * 1.0, self.request.model.patience))
+            longest = np.maximum(math.factorial(power) * patience**power - mean, 0)
+            found = found.widened(mean * self._missed(fate), longest * self._missed(fate))
         # With no signals every customer is served, so by Little's law an infinite length is an infinite stay.
         infinite = self._anywhere(self.summary.infinite_by_law & ~self.request.outlook.signalled) & (fate == SERVED)
-        if self.request.outlook.signalled.any() or np.isfinite(self.request.model.capacity).any():
+        outlook = self.request.outlook
+        if (outlook.signalled | outlook.detours.turns_away | self.request.model.can_abandon).any():
             infinite[-1] = False
         return self._open_if_unseen(found.within(0), fate).where(~infinite, np.inf).where(self.steady, np.nan)
+
+    def _missed(self, fate: int) -> np.ndarray:
+        """The share of those with this fate who may meet it in states that the run has missed."""
+        if fate != ABANDONED:
+            return self._missed_time
+        return np.maximum(self._missed_time, np.minimum(quotient(self._doubt(fate), self.sums[:, fate, 0]), 1))
 
     def _slowest_way(self) -> float:
         summary = self.summary
@@ -95,11 +159,10 @@ class Stays:
 
     def _open_if_unseen(self, found: Estimate, fate: int) -> Estimate:
         """Where a customer can meet this fate and none has, its stay could be anything."""
-        possible = self._anywhere(self.summary.one_more("throughput" if fate == SERVED else "kill_rate") > 0)
-        unseen = possible & self.steady & (self._sums[:, fate, 0] == 0)
+        unseen = (self._one_more(fate) > 0) & self.steady & (self.sums[:, fate, 0] == 0)
         return replace(found, low=np.where(unseen, 0.0, found.low), high=np.where(unseen, np.inf, found.high))
 
-    def _relative_doubt(self, power: int) -> tuple[np.ndarray, np.ndarray]:
+    def relative_doubt(self, power: int) -> tuple[np.ndarray, np.ndarray]:
         """Below and above a moment of the stay, as shares of it. By Little's law they are those of the length."""
         summary, length = self.summary, self.summary.traffic.length
         if not (summary.doubts or summary.short_run):
@@ -112,12 +175,12 @@ class Stays:
             above = (1 + quotient(self._in_all(doubted), self._in_all(length))) ** power - 1
         below = np.minimum(above, np.where(self._anywhere(~summary.diagnosis.long_enough), 1.0, self._missed_time))
         if power > 1 and (tails := long_durations(summary.traffic, summary.diagnosis.growing, summary.stretch, power)):
-            above = above + quotient(self._in_all(tails.above["mean_length"]), self._sums[:, :, power].sum(1))
+            above = above + quotient(self._in_all(tails.above["mean_length"]), self.sums[:, :, power].sum(1))
         return below, above
 
     def quantile(self, q: float, fate: int) -> Estimate:
         """Read from a histogram, with its interval rounded outwards to whole bins."""
-        count, bins = self._sums[:, fate, 0], self._sums[:, fate, MOMENTS:]
+        count, bins = self.sums[:, fate, 0], self.sums[:, fate, MOMENTS:]
         shares = np.cumsum(bins, axis=1) / np.where(count > 0, count, np.nan)[:, None]
         wanted = np.full(len(count), q)
         mean = self._time_at(shares, wanted)
@@ -127,7 +190,7 @@ class Stays:
             shares, q - share.stderr
         )
         if self.summary.short_run is not None:  # all stays may be longer, or shorter, than they have been
-            below, above = self._relative_doubt(1)
+            below, above = self.relative_doubt(1)
             short = self._anywhere(~self.summary.diagnosis.long_enough)
             low = np.where(short, low * (1 - below), low)
             high = np.where(short, np.maximum(high, self.request.shortest_sojourns) * (1 + above), high)
@@ -136,9 +199,9 @@ class Stays:
 
     def _share_within(self, q: float, fate: int, time: np.ndarray) -> Estimate:
         """Of the customers who stay no longer than `time`, of which the run saw a share `q`."""
-        count = self._sums[:, fate, 0]
+        count = self.sums[:, fate, 0]
         customers = np.maximum(count * self.observed, 1e-100)
-        first, second = (quotient(self._sums[:, fate, power], count) for power in (1, 2))
+        first, second = (quotient(self.sums[:, fate, power], count) for power in (1, 2))
         # Stays are correlated, so take them to come in clusters as large as the error of their mean shows.
         shown = quotient(quotient(self._residual[:, fate, 1], count) ** 2, second - first**2 * (1 - 1e-9))
         # A long stay is also shared by all who come meanwhile and wait.
@@ -148,10 +211,10 @@ class Stays:
         # Few clusters may lie beyond the quantile, or short of it, and their number is then far from normal.
         few_beyond, few_within = cluster * np.sqrt(q), cluster * np.sqrt(1 - q)
         share = Estimate.of(np.full(len(count), q), stderr, self.dof, rise=few_beyond, fall=few_within)
-        below = self._missed_time * (1 - q)
+        below = self._missed(fate) * (1 - q)
         if (start := self.summary.start_left_in) is not None:  # the longest stays may all be from the start
             below = np.maximum(below, self._anywhere(start.time_share))
-        return share.widened(below, self._missed_time)
+        return share.widened(below, self._missed(fate))
 
     @cached_property
     def _waits(self) -> np.ndarray:
@@ -173,7 +236,7 @@ class Stays:
 
     def imprecision(self) -> np.ndarray:
         """Of the furthest quantile in the table, at each queue, on the scale of a run's precision."""
-        q, served = QUANTILES[-1], self._sums[:-1, SERVED, 0]
+        q, served = QUANTILES[-1], self.sums[:-1, SERVED, 0]
         share = self._share_within(q, SERVED, self.quantile(q, SERVED).mean)[:-1]
         # As for other measures, a queue with next to no traffic need not be known as well.
         most = np.broadcast_to(self.request.outlook.rivals.in_class(served), len(served))

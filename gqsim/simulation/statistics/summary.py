@@ -69,7 +69,7 @@ class Summary:
         """From slices that cover the time from `warmup`, or from `start` if it is still to be found, to `end`."""
         judged = finest(request)
         diagnosis, stretch = _diagnosed(judged, slices, warmup, warmup or start, end, 1)
-        averages = batch_means(slices[diagnosis.cut :], request.ratios, request.little_sums)
+        averages = batch_means(slices[diagnosis.cut :], request.ratios, request.little_sums, request.unbinned)
         return cls(judged, diagnosis, judged.own_averages(averages), stretch, whole_averages=averages)
 
     @classmethod
@@ -196,7 +196,7 @@ class Summary:
 
     def one_more(self, name: str) -> np.ndarray:
         """What one more customer, or one more burst, would add to a measure's sum; zero where it cannot happen."""
-        return self._one_more[name]
+        return self._one_more.get(name, np.zeros(len(self.request.model)))
 
     @cached_property
     def return_visits(self) -> np.ndarray:
@@ -211,7 +211,7 @@ class Summary:
         outlook = self.request.outlook
         if "arrival_batch" not in outlook.model.options and not outlook.detours.diversions.any():
             return 1.0
-        return outlook.largest_upstream(np.maximum(outlook.mean_batch, self._crowd * outlook.detours.diverts), 1.0)
+        return outlook.largest_upstream(np.maximum(outlook.mean_batch, self.crowd * outlook.detours.diverts), 1.0)
 
     @cached_property
     def _one_more(self) -> dict[str, np.ndarray]:
@@ -257,7 +257,7 @@ class Summary:
         between = np.minimum(np.maximum(1 / pace, traffic.stay / traffic.model.capacity), observed)
         few = self.are_few(self.request.columns_of("blocked"))
         of_one = detours.at_next_blocker(between) / traffic.model.servers
-        return np.where(few, detours.at_next_blocker(between * self._crowd), of_one)
+        return np.where(few, detours.at_next_blocker(between * self.crowd), of_one)
 
     def _for_ever(self) -> np.ndarray:
         """The stay of a first customer at a queue that lets nobody out."""
@@ -265,10 +265,10 @@ class Summary:
 
     def _burst(self, name: str) -> np.ndarray:
         """How many events come together when a queue is at an extreme, if too few were seen to show it."""
-        return np.where(self.are_few(self.request.columns_of(name)), np.maximum(self._crowd, self._bunch), 1.0)
+        return np.where(self.are_few(self.request.columns_of(name)), np.maximum(self.crowd, self._bunch), 1.0)
 
     @cached_property
-    def _crowd(self) -> np.ndarray:
+    def crowd(self) -> np.ndarray:
         """Those who come in one spell at an extreme. For one server, (1 + load) / (1 - load), or 1 + 2 * length."""
         traffic = self.traffic
         load, total = traffic.crowd_load, traffic.outlook.rivals.total
@@ -317,6 +317,8 @@ class Summary:
     def doubt_about(self, name: str) -> np.ndarray:
         """All the doubts about one measure together, on its more doubtful side."""
         total = np.zeros(len(self.request.model))
+        if name not in self._one_more:
+            return total
         for doubt in [*self.doubts, *filter(None, [self.short_run])]:
             total += np.maximum(doubt.below.get(name, 0.0), doubt.above.get(name, 0.0))
         return np.where(self._can_happen(name), total, 0.0)

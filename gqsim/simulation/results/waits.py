@@ -1,0 +1,41 @@
+"""`Waits`: how long customers were without a server."""
+
+from __future__ import annotations
+
+from gqsim.estimate import Estimate
+from gqsim.simulation.results.stay_table import StayTable, check_share, check_wait
+from gqsim.simulation.statistics import little
+from gqsim.simulation.statistics.stays import QUANTILES
+from gqsim.simulation.statistics.waits import WaitEstimates
+
+
+class Waits(StayTable):
+    """Of the visits that ended after the warm-up, whatever their fate: an entry for each queue.
+
+    A wait is all the time without a server in one visit. Those who were turned away do not count. An estimate is
+    NaN where nobody came, and where a queue grows without bound.
+    """
+
+    def within(self, t: float) -> Estimate:
+        """The share who waited at most `t`. With 0, the share who did not wait at all."""
+        time = check_wait(t)
+        return self._read(lambda stays: WaitEstimates(stays).within(time))
+
+    def quantile(self, q: float) -> Estimate:
+        """The wait that a share `q` did not exceed. Its interval is rounded outwards to a histogram's bins."""
+        share = check_share(q)
+        return self._read(lambda stays: WaitEstimates(stays).quantile(share))
+
+    def title(self) -> str:
+        return self._titled("Waits at each queue")
+
+    def _estimates(self) -> dict[str, Estimate]:
+        mean = self._read(lambda stays: little.estimate_of(stays.summary, "mean_wait"))
+        return {"mean_wait": mean, "no_wait": self.within(0)} | {
+            f"wait_p{100 * q:g}": self.quantile(q) for q in QUANTILES
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        growing, names = self._summary.diagnosis.growing, self._summary.request.model.names
+        return [f"Waits become ever longer, or ever more, at {names.listing(growing)}."] if growing.any() else []
