@@ -1,11 +1,14 @@
 import io
+import itertools
 import json
 import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
+from numpy.testing import assert_array_equal
 
 import gqsim as gq
 from gqsim import progress
@@ -20,7 +23,7 @@ def strict_json(text):
     return json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} is not JSON"))
 
 
-@pytest.mark.parametrize("name", ["queue", "tandem", "recurrent"])
+@pytest.mark.parametrize("name", ["queue", "tandem", "recurrent", "priority", "hospital"])
 def test_an_example_is_a_file_to_start_from(name, tmp_path):
     (tmp_path / "model.toml").write_text(gqsim("example", name).stdout)
     assert (
@@ -35,6 +38,47 @@ def test_json_holds_what_python_gives(seed):
     run = gq.simulate(gq.example("recurrent"), 1e4, seed=seed)
     assert (printed["seed"], printed["events"]) == (seed, run.events)
     assert printed["rows"] == run.to_frame().to_dict("records")
+
+
+def test_json_has_a_row_for_each_class_and_the_totals_apart(seed):
+    options = ["--seed", seed, "--horizon", 300, "--initial", "annex/surgical=3", "--window", 100, "--sojourn"]
+    printed = strict_json(gqsim("simulate", "hospital", *options, "--json").stdout)
+    net = gq.example("hospital")
+    run = gq.simulate(net, 300, seed=seed, initial={("annex", "surgical"): 3}, window=100, sojourn=True)
+
+    def column(key, name):
+        return np.array([row[name] for row in printed[key]], float)
+
+    assert [(row["queue"], row["class"]) for row in printed["rows"]] == list(itertools.product(net.names, net.classes))
+    assert_array_equal(column("rows", "loss_rate"), run.by_class.loss_rate.mean.ravel())
+    assert_array_equal(column("totals", "loss_rate_high"), run.loss_rate.high)
+    assert_array_equal(column("totals", "settled"), run.settled)
+    assert_array_equal(column("sojourns_totals", "sojourn_served"), run.sojourn_served.mean)
+    assert_array_equal(column("windows_totals", "load"), run.windows.load.mean.ravel())
+    assert [row["start"] for row in printed["windows_totals"]] == [0] * 3 + [100] * 3 + [200] * 3
+    assert_array_equal(column("end_to_end_by_class", "prob_served"), run.by_class.end_to_end.prob_served.mean)
+    assert printed["end_to_end"]["prob_served"] == run.end_to_end.prob_served.mean
+    printed = strict_json(gqsim("solve", "hospital", "--json").stdout)
+    assert_array_equal(column("rows", "prob_lost"), gq.solve(net).by_class.prob_lost.ravel())
+    assert_array_equal(column("totals", "prob_lost"), gq.solve(net).prob_lost)
+
+
+def test_initial_reads_names_that_have_slashes(tmp_path):
+    gq.Network(names=["a/b"], classes=["c/d", "e"], service=1e-9).to_file(tmp_path / "model.toml")
+    result = gqsim("simulate", tmp_path / "model.toml", "--initial", "a/b/c/d=3", "--horizon", 1e-3, "--json")
+    assert [row["mean_length"] for row in strict_json(result.stdout)["rows"]] == pytest.approx([3, 0])
+
+
+def test_a_deadlock_has_its_time_its_queues_and_a_status_of_its_own(tmp_path):
+    route = {"a": {"b": 1}, "b": {"a": 1}}
+    knot = gq.Network(names=["a", "b"], service=gq.Deterministic(2), population=1, p_plus=route, capacity=1)
+    knot.replace(when_full="block").to_file(tmp_path / "model.toml")
+    result = gqsim("simulate", tmp_path / "model.toml", "--sojourn")
+    assert result.exit_code == 4
+    assert "Deadlock at time 2: queues 'a', 'b'" in result.stdout
+    result = gqsim("simulate", tmp_path / "model.toml", "--sojourn", "--json")
+    assert result.exit_code == 4
+    assert strict_json(result.stdout)["deadlock"] == {"time": 2, "queues": ["a", "b"], "count": 1}
 
 
 @pytest.mark.parametrize("command", ["solve", "simulate", "validate"])
@@ -110,6 +154,8 @@ def test_an_example_is_written_to_a_file_but_never_silently_over_one(name, tmp_p
         (["example", "nope"], "Choose from 'queue'"),
         (["simulate", "queue", "--horizon", "0"], "horizon is 0"),
         (["simulate", "queue", "--seed", "x"], "--seed"),
+        (["simulate", "priority", "--initial", "cpu=1"], "as in cpu/web=3"),
+        (["validate", "priority", "--initial", "cpu/wbe=1"], "Did you mean 'web'"),
         (["validate", "queue", "--seed", "-1"], "seed is -1"),
     ],
 )

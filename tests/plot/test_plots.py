@@ -27,6 +27,7 @@ PLOTS = {
     "convergence": lambda ax: plot.convergence(NET, [10, 100], ax=ax),
     "transient": lambda ax: plot.transient(gq.transient(NET, [0, 1, 2], replications=9), ax=ax),
     "sweep": lambda ax: plot.sweep(gq.sweep({r: NET.replace(service=r) for r in (3, 0.5, 2)}, 1e4), ax=ax),
+    "windows": lambda ax: plot.windows(gq.simulate(NET, 40, window=10), ax=ax),
     "response_surface": lambda ax: plot.response_surface(ax=ax),
     "loss_curve": lambda ax: plot.loss_curve(dict.fromkeys(AWKWARD, MODEL), ax=ax),
     "forecast": lambda ax: plot.forecast([1, 2], dict.fromkeys(AWKWARD, (3, 4)), [3, 5], ax=ax),

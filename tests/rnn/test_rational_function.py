@@ -33,6 +33,15 @@ REFUSED = [
     ("service", {"h": gq.Deterministic(1)}),
     ("arrival", {"h": stats.uniform(0, 20)}),
     ("negative_arrival", {"h": gq.Deterministic(10)}),
+    ("arrival", {"h": gq.Schedule([0, 1], [1, 2], period=2)}),
+    ("servers", {"h": gq.Schedule([0, 1], [1, 0], period=2)}),
+    ("patience", {"h": 1}),
+    ("abandon_in_service", {"h": True}),
+    ("p_abandon", {"h": {"y": 0.5}}),
+    ("when_full", {"h": "block"}),
+    ("p_overflow", {"h": {"y": 0.5}}),
+    ("repair", {"h": 1}),
+    ("arrival_batch", {"h": 2}),
 ]
 
 
@@ -60,6 +69,13 @@ def test_every_other_option_is_refused_with_its_queue(key, value):
     with pytest.raises(gq.ModelError, match=rf"\b{key}\b") as refusal:
         rational_function(gq.Network(**BASIC).replace(**{key: value}))
     assert "'h'" in str(refusal.value)
+
+
+def test_classes_and_breakdowns_are_refused_by_name():
+    with pytest.raises(gq.ModelError, match="the classes 'web', 'batch'"):
+        rational_function(gq.example("priority"))
+    with pytest.raises(gq.ModelError, match=r"failure.* 'h'"):
+        rational_function(gq.Network(**BASIC, failure={"h": 1}, repair={"h": 1}))
 
 
 def test_an_option_at_its_default_is_no_option():
