@@ -156,7 +156,7 @@ def simulate(model: str, as_json: bool, **options: Given) -> None:
     """Estimate the steady state by simulation."""
     net = load(model)
     run = gqsim.simulate(net, **with_initial(net, options))
-    report(run, run, as_json, with_windows=options["window"] is not None)
+    report(run, run, as_json, {}, with_windows=options["window"] is not None)
     sys.exit(DEADLOCK if run.deadlock else 0)
 
 
@@ -169,7 +169,7 @@ def validate(model: str, as_json: bool, **options: Given) -> None:
     net = load(model)
     comparison = gqsim.validate(net, **with_initial(net, options))
     verdict = {"outcome": comparison.outcome, "agrees": comparison.agrees, "conclusive": comparison.conclusive}
-    report(comparison, comparison.run, as_json, **verdict)
+    report(comparison, comparison.run, as_json, verdict)
     sys.exit(DEADLOCK if comparison.run.deadlock else STATUS_OF_OUTCOME[comparison.outcome])
 
 
@@ -188,7 +188,7 @@ def example(name: str, output: str | None, force: bool) -> None:
         raise ModelError(f"{output} exists. Give another name, or --force to replace it.") from None
 
 
-def report(result: Table, run: gqsim.Run, as_json: bool, *, with_windows: bool = False, **headline: object) -> None:
+def report(result: Table, run: gqsim.Run, as_json: bool, headline: Columns, *, with_windows: bool = False) -> None:
     """A run or its comparison, and then the run's other tables."""
     tables: dict[str, Table] = {}
     if run.has_sojourns:

@@ -54,6 +54,8 @@ def test_json_has_a_row_for_each_class_and_the_totals_apart(seed):
     assert_array_equal(column("totals", "loss_rate_high"), run.loss_rate.high)
     assert_array_equal(column("totals", "settled"), run.settled)
     assert_array_equal(column("sojourns_totals", "sojourn_served"), run.sojourn_served.mean)
+    assert_array_equal(column("waits", "mean_wait"), run.by_class.mean_wait.mean.ravel())
+    assert len(printed["waits_totals"]) == len(net)
     assert_array_equal(column("windows_totals", "load"), run.windows.load.mean.ravel())
     assert [row["start"] for row in printed["windows_totals"]] == [0] * 3 + [100] * 3 + [200] * 3
     assert_array_equal(column("end_to_end_by_class", "prob_served"), run.by_class.end_to_end.prob_served.mean)

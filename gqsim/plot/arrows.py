@@ -197,7 +197,7 @@ def _bearing(layout: Layout, queue: int, leaves: bool, kind: int) -> float:
     """In degrees, of the arrows of one kind to or from the outside."""
     unserved = kind - FIRST_KIND[ABANDON]  # 0 for those who give up, and 1 for those turned away
     if layout.column is None:
-        return layout.outward[queue] + ((-85, -15)[unserved] if unserved >= 0 else -50 if leaves else 45 + 30 * kind)
+        return layout.outward[queue] + ((-85, -22)[unserved] if unserved >= 0 else -50 if leaves else 45 + 30 * kind)
     if unserved >= 0:
         return (50, 90)[unserved]
     if leaves:

@@ -237,7 +237,8 @@ def _classes_in_all(ax: Axes, result: Sweep) -> np.ndarray | None:
     if len({run.network.classes for run in result}) > 1:
         style.remark(ax, "The variants differ in their classes, so these are totals by queue.")
         return None
-    return np.any([classes_in(run) for run in result], axis=0) if result[0].network.classes else None
+    masks = [mask for mask in map(classes_in, result) if mask is not None]
+    return np.any(masks, axis=0) if masks else None
 
 
 def transient(result: Transient, measure: str = "mean_length", queues: Given = None, *, ax: Axes | None = None) -> Axes:

@@ -71,7 +71,7 @@ def network(net: Given, load: Given = None, *, positions: Given = None, ax: Axes
 
     tallest = 0 if layout.column is None else np.bincount(layout.column).max()
     flat = np.ptp(layout.position[:, 1]) < 1e-9
-    ax = style.axes(ax, "", "", (6.4, 2.6 if flat else 4.8))
+    ax = style.axes(ax, "", "", (6.4, 4.8 if not flat else 2.6 if _is_plain(net, arrows) else 3.8))
     ax.set(xticks=[], yticks=[], xlim=(-0.25, 1.25), ylim=(0, 1) if tallest > 4 else (-0.25, 1.25))
     ax.spines[:].set_visible(False)
     ax.set_xlabel("layers, from input to output" if tallest > 2 else "queues, and their links (wider for higher rates)")
@@ -91,9 +91,13 @@ def network(net: Given, load: Given = None, *, positions: Given = None, ax: Axes
     return ax
 
 
+def _is_plain(net: Network, arrows: dict[Arrow, float]) -> bool:
+    """Whether the picture has only customers and signals to explain."""
+    return not (net.classes or has_operations(net.compiled)) and all(arrow.kind <= SIGNAL for arrow in arrows)
+
+
 def _kinds_in_legend(net: Network, arrows: dict[Arrow, float], by_class: bool) -> list[style.Entry]:
-    is_plain = not (net.classes or has_operations(net.compiled)) and all(arrow.kind <= SIGNAL for arrow in arrows)
-    used = {arrow.kind for arrow in arrows} | ({CUSTOMER, SIGNAL} if is_plain else {CUSTOMER})
+    used = {arrow.kind for arrow in arrows} | ({CUSTOMER, SIGNAL} if _is_plain(net, arrows) else {CUSTOMER})
     kinds = [kind for k, kind in enumerate(KINDS.values()) if k in used]
     return [(Line2D([], [], color=style.GREY if by_class else c, linestyle=dash), name) for name, c, dash in kinds]
 
@@ -184,7 +188,7 @@ def _automatic_layout(net: Network, arrows: dict[Arrow, float]) -> Layout | None
 
 def _values(result: Given) -> Given:
     """The loads in a result or an estimate. Anything else is taken to be loads already."""
-    load = getattr(result, "load", result)
+    load: Given = getattr(result, "load", result)
     return load.mean if hasattr(load, "stderr") else load
 
 

@@ -61,10 +61,17 @@ def _classes_seen(path: SamplePath) -> np.ndarray | None:
     return seen
 
 
-def _steps_at(path: SamplePath, place: Place) -> np.ndarray:
-    """The positions of its steps, which are those that `path.lengths` has."""
-    own = path.queue == place.queue
-    return np.flatnonzero(own if place.customer_class is None else own & (path.class_position == place.customer_class))
+def _steps_at(path: SamplePath, place: Place, among: np.ndarray | None = None) -> np.ndarray:
+    """The positions of its steps, which are those that `path.lengths` has. `among` spares a search of them all."""
+    own = np.flatnonzero(path.queue == place.queue) if among is None else among[path.queue[among] == place.queue]
+    return own if place.customer_class is None else own[path.class_position[own] == place.customer_class]
+
+
+def _is_occupied(path: SamplePath, place: Place, own: np.ndarray) -> np.ndarray:
+    """At time 0, and after each of its steps."""
+    if place.customer_class is None or path.class_length is None:
+        return np.append(path.initial[place.queue], path.length[own]) > 0
+    return np.append(path.initial_by_class[place.key], path.class_length[own]) > 0
 
 
 def sample_path(run: Run | SamplePath, queue: QueueKey | CellKey = 0, *, ax: Axes | None = None) -> Axes:
@@ -90,7 +97,8 @@ def sample_path(run: Run | SamplePath, queue: QueueKey | CellKey = 0, *, ax: Axe
         entries += _mark_steps(ax, path, place, own)
     elif len(own) <= MOST_STEPS:
         style.remark(ax, f"{len(own):,} steps, which are too many to mark.")
-    entries += _mark_servers(ax, path, place.queue)
+    if has_operations(path.network.compiled):
+        entries += _mark_servers(ax, path, place.queue)
     entries += _mark_deadlock(ax, run)
     if entries:
         style.legend(ax, entries, above=True)
@@ -196,7 +204,7 @@ def raster(run: Run | SamplePath, queues: Given = None, *, ax: Axes | None = Non
         if has_operations(path.network.compiled):
             style.remark(ax, "Services alone. A shorter run shows who gave up or was blocked, and the times down.")
     else:
-        entries = _draw_spikes(ax, path, shown)
+        entries = _draw_spikes(ax, path, shown, steps)
     if entries := entries + _mark_deadlock(ax, run):
         style.legend(ax, entries, above=True)
     style.name_ticks(ax.yaxis, [place.label for place in shown])
@@ -218,12 +226,13 @@ def _draw_firing_rates(ax: Axes, path: SamplePath, shown: list[Place], steps: np
     ax.figure.colorbar(image, ax=ax, label="spikes per unit of time")
 
 
-def _draw_spikes(ax: Axes, path: SamplePath, shown: list[Place]) -> list[style.Entry]:
+def _draw_spikes(ax: Axes, path: SamplePath, shown: list[Place], steps: np.ndarray) -> list[style.Entry]:
     rarer: dict[str, Artist] = {}
     for row, place in enumerate(shown):
-        own, top, bottom = _steps_at(path, place), row - HALF_ROW, row + HALF_ROW
-        (times, lengths), time, kind = path.lengths(place.key), path.time[own], path.kind[own]
-        edges = times[np.diff(np.concatenate([[False], lengths[:-1] > 0, [False]]))]
+        own, top, bottom = _steps_at(path, place, steps), row - HALF_ROW, row + HALF_ROW
+        time, kind = path.time[own], path.kind[own]
+        excited = np.concatenate([[False], _is_occupied(path, place, own), [False]])
+        edges = np.concatenate([[0], time, [path.horizon]])[np.diff(excited)]
         outline = np.resize([bottom, top], len(edges))  # one polygon, which draws far faster than many
         band = ax.fill_between(edges, top, outline, step="post", color=style.SKY, alpha=0.3, linewidth=0)
         spikes, hits = time[kind == "service"], time[(kind == "kill") | (kind == "move")]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -24,6 +25,7 @@ DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 SHADES = "YlGnBu"
 
 MOST_TICKS = 30
+EMS_IN_AN_INCH = 72 / 8.33
 
 
 def axes(ax: Axes | None, xlabel: str, ylabel: str, size: tuple[float, float] = (6.4, 3.6)) -> Axes:
@@ -50,10 +52,21 @@ def legend(
     """
     handles, labels = ax.get_legend_handles_labels() if entries is None else zip(*entries, strict=True)
     place: Options = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
-    place |= {"ncols": 3, "handlelength": 3.5} if long_samples else {"ncols": 4}
+    place["handlelength"] = 3.5 if long_samples else 2
+    place["ncols"] = _columns_that_fit(ax, labels, place["handlelength"])
     box = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize="small", **(place if above else {}))
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set_text(label)
+
+
+def _columns_that_fit(ax: Axes, labels: Sequence[str], sample: float) -> int:
+    """Up to four. Widths are in ems of a legend's small type: about half of one for a letter, and three of margin."""
+    room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * EMS_IN_AN_INCH
+    widths = [0.55 * len(label) + sample + 3 for label in labels]
+    for count in (4, 3, 2):
+        if sum(column.max(initial=0) for column in np.array_split(widths, count)) <= 1.15 * room:
+            return count
+    return 1
 
 
 def remark(ax: Axes, text: str) -> None:

@@ -91,7 +91,9 @@ def test_a_pair_draws_that_class_alone():
     assert_allclose(plot.sample_path(RUN, pair, ax=new()).lines[0].get_ydata(), RUN.trace.lengths(pair)[1])
     (line,) = plot.windows(RUN, queues=pair, ax=new()).lines
     assert_allclose(line.get_ydata()[::2], RUN.windows.by_class.mean_length.mean[:, 0, 1])
-    spikes, _ = plot.raster(RUN, pair, ax=new()).lines
+    spikes, _ = (ax := plot.raster(RUN, pair, ax=new())).lines
+    times, lengths = RUN.trace.lengths(pair)
+    assert area(ax.collections[0]) / 0.7 == pytest.approx(np.diff(times) @ (lengths[:-1] > 0))
     own = (RUN.trace.queue == 0) & (RUN.trace.customer_class == SECOND) & (RUN.trace.kind == "service")
     assert_allclose(spikes.get_xdata()[::3], RUN.trace.time[own])
 
