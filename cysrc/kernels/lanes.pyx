@@ -8,7 +8,7 @@ from ..inputs.wiring cimport OUTSIDE_NODES, Move, Wiring, kind_of, target_of
 from ..structures.alias cimport pick_many
 from ..structures.bits cimport high_half, mask32
 from ..structures.memory cimport allocate
-from ..structures.sampling cimport generator_of, random_bits, random_poisson
+from ..structures.sampling cimport generator_of, random_bits, random_poisson, state_of
 
 
 cdef enum:
@@ -165,7 +165,7 @@ cdef class LaneKernel:
         pick_many(self.wiring.any_link, self.rng, links, count)
         for k in range(count):
             link = links[k]
-            bits = high_half(bits) if k % 2 else random_bits(self.rng)  # one draw serves two proposals
+            bits = high_half(bits) if k % 2 else random_bits(state_of(self.rng))  # one draw serves two proposals
             move = self.wiring.moves[link]
             is_signal = mask32(kind_of(move) & SIGNAL)  # the basic model has no resets
             is_exit = mask32(move.source < n) & (is_signal | mask32(target_of(move) >= n))

@@ -1,11 +1,6 @@
 # The uniformized Markov chain of the basic model. Every transition is proposed at its full rate, and one whose
 # source is empty does nothing. So the next step never depends on the state, and applying it needs no branch.
-#
-# A span T holds N ~ Poisson(total rate * T) steps. They cut it into N + 1 pieces, each of mean length
-# T / (N + 1), and time integrals use that mean, which is exact and takes no logarithm.
-#
-# A change of length lasts for all the pieces after it. So a step adds a stamp, which holds 1 in its high bits and
-# the pieces left in its low bits: one addition then keeps both a count and a time integral.
+# stamps.pxd says how time is kept.
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t

@@ -13,26 +13,13 @@ from ..structures.bits cimport mask_if_positive
 from ..structures.memory cimport allocate
 from ..structures.sampling cimport random_poisson
 from .kernel cimport BUDGET_A_CALL, Kernel
+from .stamps cimport MEAN_STEPS, count_of, pieces_of, stamp_of
 
 
 cdef enum:
     AHEAD = 256  # steps drawn before any is applied
-    PIECE_BITS = 42  # of a stamp; enough for the sum of the pieces left after each of 2**21 steps
-    MEAN_STEPS = 2_000_000  # in one span, so that it has fewer than 2**21
     FIT_IN_CACHE = 20_000  # so many steps, or nodes
     FIT_IN_NEAREST_CACHE = 1_500
-
-
-cdef inline uint64_t stamp_of(int64_t pieces_left) noexcept nogil:
-    return (<uint64_t>1 << PIECE_BITS) + pieces_left
-
-
-cdef inline int64_t count_of(uint64_t stamps) noexcept nogil:
-    return stamps >> PIECE_BITS
-
-
-cdef inline int64_t pieces_of(uint64_t stamps) noexcept nogil:
-    return stamps & ((<uint64_t>1 << PIECE_BITS) - 1)
 
 
 cdef inline Node *node_at(Node *nodes, uint32_t offset) noexcept nogil:

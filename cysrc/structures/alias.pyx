@@ -30,9 +30,7 @@ cdef inline Py_ssize_t width_of(Alias table) noexcept nogil:
 
 
 cdef double fill(Alias table, const double *weight, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-    """Make `table` draw first + k in proportion to weight[k], and return the weights' sum.
-
-    Each choice below the average is topped up by one above it, the donor, which may then fall below the
+    """Each choice below the average is topped up by one above it, the donor, which may then fall below the
     average and be topped up by the next. Two cursors do this with no list of either kind.
     """
     cdef Py_ssize_t k, width = width_of(table)

@@ -58,3 +58,7 @@ cdef inline int64_t mask64(bint condition) noexcept nogil:
 
 cdef inline int64_t mask_if_positive(int64_t value) noexcept nogil:
     return -value >> 63  # spreads the sign bit
+
+
+cdef inline int64_t mask_if_negative(int64_t value) noexcept nogil:
+    return value >> 63

@@ -1,4 +1,5 @@
-# Random draws. The bits and the standard laws are NumPy's, and need no GIL.
+# Random draws, which need no GIL. The standard laws are NumPy's. So is the generator, SFC64, whose step is taken here
+# on NumPy's own state, since a call for each draw would cost more than the draw.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t, uint64_t
@@ -7,19 +8,35 @@ from libc.stdint cimport int64_t, uint64_t
 cdef extern from "numpy/random/distributions.h" nogil:
     ctypedef struct bitgen_t:
         void *state
-        uint64_t (*next_uint64)(void *state) noexcept nogil
 
     void random_standard_exponential_fill(bitgen_t *rng, Py_ssize_t count, double *out)
     int64_t random_poisson(bitgen_t *rng, double mean)
+    double random_beta(bitgen_t *rng, double a, double b)
+
+
+cdef struct Sfc64:
+    uint64_t a, b, c, counter
 
 
 cdef inline bitgen_t *generator_of(bit_generator) except NULL:
-    """The state inside a NumPy `BitGenerator`, which the caller must keep alive."""
+    """The state inside a `numpy.random.SFC64`, which the caller must keep alive."""
+    if type(bit_generator).__name__ != "SFC64":
+        raise TypeError(f"The kernels take an SFC64, not {bit_generator!r}.")
     return <bitgen_t *>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
 
 
-cdef inline uint64_t random_bits(bitgen_t *rng) noexcept nogil:
-    return rng.next_uint64(rng.state)
+cdef inline Sfc64 *state_of(bitgen_t *rng) noexcept nogil:
+    """A loop works on a copy, which stays in registers, and puts that back."""
+    return <Sfc64 *>rng.state
+
+
+cdef inline uint64_t random_bits(Sfc64 *state) noexcept nogil:
+    cdef uint64_t bits = state.a + state.b + state.counter
+    state.counter += 1
+    state.a = state.b ^ (state.b >> 11)
+    state.b = state.c + (state.c << 3)
+    state.c = (state.c << 24 | state.c >> 40) + bits
+    return bits
 
 
 cdef enum:
@@ -36,8 +53,10 @@ cdef struct RandomBuffer:
 
 cdef inline void refill_bits(RandomBuffer *buffer) noexcept nogil:
     cdef int k
+    cdef Sfc64 state = state_of(buffer.rng)[0]
     for k in range(BUFFERED):
-        buffer.bits[k] = random_bits(buffer.rng)
+        buffer.bits[k] = random_bits(&state)
+    state_of(buffer.rng)[0] = state
     buffer.bits_left = BUFFERED
 
 

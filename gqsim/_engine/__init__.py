@@ -12,6 +12,7 @@ from gqsim._engine.enums import CAUSES, DISCIPLINES, EXTRA_SUMS, FATES, HAPPENIN
 from gqsim._engine.inputs.durations import Durations
 from gqsim._engine.inputs.operations import Operations
 from gqsim._engine.inputs.rules import Rules
+from gqsim._engine.inputs.schedules import Schedules
 from gqsim._engine.inputs.wiring import Wiring
 from gqsim._engine.kernels.classes import ClassKernel
 from gqsim._engine.kernels.customers import CustomerKernel, TooManyCustomers
@@ -20,6 +21,7 @@ from gqsim._engine.kernels.family import in_ticks
 from gqsim._engine.kernels.jump import JumpKernel
 from gqsim._engine.kernels.kernel import Kernel
 from gqsim._engine.kernels.lanes import LANES_A_BANK, LaneKernel
+from gqsim._engine.kernels.moves import MoveKernel
 from gqsim._engine.kernels.operations import OperationsKernel
 from gqsim._engine.kernels.uniformized import UniformizedKernel
 from gqsim._engine.measurement.ledger import MOMENTS, Ledger

@@ -20,7 +20,16 @@ from gqsim.model.mixes import check_start
 from gqsim.model.mixture import Mixture
 from gqsim.model.names import Names, QueueKey
 from gqsim.model.network import Network, require_network
-from gqsim.model.operations import OPERATIONS, blocks, can_deadlock, can_leave_unserved, can_turn_away, has_operations
+from gqsim.model.operations import (
+    OPERATIONS,
+    TIMINGS,
+    blocks,
+    can_deadlock,
+    can_leave_unserved,
+    can_turn_away,
+    has_operations,
+    kernel_operations,
+)
 from gqsim.model.options import DISCIPLINES, PRIORITIES, SIGNAL_HITS, VICTIMS, BatchLaw
 from gqsim.model.periods import common_period, mean_servers, schedule_that_ends, shift_rate, whole_times
 from gqsim.model.phase_type import PhaseType
@@ -39,6 +48,7 @@ from gqsim.model.transitions import (
     RESET,
     SERVICE,
     SIGNAL,
+    STREAMS,
     TRIGGER,
     Transitions,
 )
@@ -79,6 +89,8 @@ __all__ = [
     "SERVICE",
     "SIGNAL",
     "SIGNAL_HITS",
+    "STREAMS",
+    "TIMINGS",
     "TRIGGER",
     "VICTIMS",
     "Backend",
@@ -134,6 +146,7 @@ __all__ = [
     "is_dict",
     "is_list",
     "is_number",
+    "kernel_operations",
     "kernel_rules",
     "largest_batch",
     "mean_of",

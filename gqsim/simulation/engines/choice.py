@@ -11,8 +11,10 @@ from gqsim import _engine
 from gqsim.errors import ModelError, suggest
 from gqsim.model import choose, customer_kernel
 from gqsim.simulation import request as checks
+from gqsim.simulation.engines.costs import Costs, costs_of
 from gqsim.simulation.engines.durations import durations_of
 from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED
+from gqsim.simulation.engines.moves import can_move, move_kernel
 from gqsim.simulation.request import Request
 from gqsim.solver import refill_ratios
 
@@ -32,14 +34,12 @@ OUTPUTS = ("trace", "sojourn", "records", "window")
 SMALL_CALENDAR, ALIKE = 1024, 1.25
 """A calendar of so few queues is quicker than a search among groups of rates, unless one group holds them all."""
 
-STEP_COST, JUMP_COST = 1.0, 8.0
-"""The relative times of one uniformized step, and of one event without null steps."""
-
 
 @dataclass(frozen=True)
 class Choice:
     engine: str
     uniformized: bool = False
+    """By the basic model's own kernel, or else by that of moves."""
 
 
 class Kernel(Protocol):
@@ -64,6 +64,8 @@ def make_kernel(
     choice: Choice, request: Request, stream: np.random.SeedSequence, observer: _engine.Observer | None
 ) -> Kernel:
     model, initial, bits = request.model, request.initial, np.random.SFC64(stream)
+    if choice.uniformized and not UNIFORMIZED.accepts(model):
+        return move_kernel(request, bits, observer)
     if choice.uniformized:
         return _engine.UniformizedKernel(model.transitions.wiring, None, initial, bits, observer)
     if choice.engine == "markov" and JUMP.accepts(model):
@@ -83,23 +85,24 @@ def make_kernel(
     return _engine.EventKernel(*common)
 
 
-def choose_engine(engine: str, request: Request, horizon: float | None, cost: float | None = None) -> Choice:
-    """`cost` is `cost_alone`, if that is known already."""
+def choose_engine(engine: str, request: Request, horizon: float | None, costs: Costs | None = None) -> Choice:
+    """`costs` are the request's, if those are known already."""
     if engine not in ENGINES:
         raise ModelError(f"There is no engine named {engine!r}. {suggest(engine, ENGINES)}")
     model, outputs = request.model, _outputs(request)
     kernel = choose(CANDIDATES[engine], model, outputs)
     if kernel is SIMPY:
         return Choice("simpy")
+
+    # A uniformized kernel may do the same job, and sooner.
+    if engine != "event" and (UNIFORMIZED.accepts(model, outputs) or can_move(request, outputs)):
+        costs = costs or costs_of(request, horizon)
+        if costs.uniformized <= costs.event_by_event:
+            return Choice("markov", uniformized=True)
     if kernel is MARKOV_CUSTOMERS:
         return Choice("markov")
     if kernel is not JUMP:
         return Choice("event")
-
-    # Two more kernels may do the same job, and sooner.
-    uniformizing = STEP_COST * model.transitions.total_rate
-    if UNIFORMIZED.accepts(model, outputs) and (cost or cost_alone(request, horizon)) >= uniformizing:
-        return Choice("markov", uniformized=True)
     one_group = model.service.max() <= ALIKE * model.service.min() and "servers" not in model.features
     calendar_is_quicker = len(model) <= SMALL_CALENDAR and not one_group
     if engine == "auto" and calendar_is_quicker and EVENT.accepts(model, outputs):
@@ -109,26 +112,3 @@ def choose_engine(engine: str, request: Request, horizon: float | None, cost: fl
 
 def _outputs(request: Request) -> list[str]:
     return [output for output in OUTPUTS if getattr(request, output)]
-
-
-def cost_alone(request: Request, horizon: float | None) -> float:
-    """Of a unit of time in a basic network, by the better of the two Markov kernels.
-
-    If the rates alone do not tell which, a short pilot counts events. It starts empty, so it errs against
-    uniformization, and the other kernel is never much slower.
-    """
-    links, n = request.model.transitions, len(request.net)
-    uniformizing = STEP_COST * links.total_rate
-    steps = links.total_rate * (horizon or np.inf) if links.total_rate else 0
-    if JUMP_COST * links.outside_rate >= uniformizing or steps < 20_000:
-        return uniformizing
-    if links.outside_rate == 0:
-        return uniformizing / 2
-    pilot = make_kernel(Choice("markov"), Request(request.net, np.zeros(n, np.int64)), np.random.SeedSequence(0), None)
-    half = min(steps / 400, 5_000 + 20 * n) / links.total_rate
-    row, events = np.zeros(len(_engine.SUMS) * n), 0
-    for until in (half, 2 * half):
-        events = pilot.events
-        while pilot.now < until:
-            pilot.advance(until, row)
-    return min(uniformizing, JUMP_COST * max((pilot.events - events) / half, links.outside_rate))

@@ -13,7 +13,8 @@ _ORDERS = frozenset(
 _ONE_SERVER = _BASIC | _ORDERS | {"signal_hit=per_server"}
 _SIGNALS = {"batch", "trigger_plus", "trigger_minus", "reset_arrival", "p_reset", "protect_service"}
 _MARKOV = _ONE_SERVER | _SIGNALS | {"servers", "capacity", "p_overflow", "arrival_batch"}
-_TIMED_STREAMS = _MARKOV | {"arrival=law", "negative_arrival=law", "arrival=schedule", "negative_arrival=schedule"}
+_SCHEDULES = {"arrival=schedule", "negative_arrival=schedule"}
+_TIMED_STREAMS = _MARKOV | _SCHEDULES | {"arrival=law", "negative_arrival=law"}
 _TIMED_SERVICE = _TIMED_STREAMS | {"service=law"}
 
 _CLASSES = {"classes", "priority", "discipline=priority", "discipline=priority_preemptive"}
@@ -26,9 +27,10 @@ _USE_EVENT = 'Use engine="event" or "auto".'
 
 UNIFORMIZED = Backend("The uniformized kernel", _ONE_SERVER)
 LANES = Backend("A sweep in lanes", _ONE_SERVER)
+MOVES = Backend("The kernel of moves", (_MARKOV | _OPERATIONS | _SCHEDULES) - {"servers=schedule", "signal_breaks"})
 JUMP = Backend("The markov engine", _MARKOV, remedy=_USE_EVENT)
 MARKOV_CUSTOMERS = Backend(
-    "The markov engine", (_MARKOV | _CLASSES | _OPERATIONS) - {"servers=schedule"}, remedy=_USE_EVENT
+    "The markov engine", (_MARKOV | _CLASSES | _OPERATIONS | _SCHEDULES) - {"servers=schedule"}, remedy=_USE_EVENT
 )
 EVENT = Backend("The event engine", _TIMED_STREAMS, outputs=frozenset({"trace"}))
 CUSTOMERS = Backend("The event engine", _EVERYTHING, outputs=_BY_CUSTOMER)
@@ -37,6 +39,7 @@ SIMPY = Backend("The simpy engine", _EVERYTHING, outputs=_BY_CUSTOMER)
 KERNELS = {
     "uniformized": UNIFORMIZED,
     "lanes": LANES,
+    "moves": MOVES,
     "jump": JUMP,
     "markov customers": MARKOV_CUSTOMERS,
     "event": EVENT,

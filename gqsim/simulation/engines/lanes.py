@@ -11,7 +11,8 @@ import numpy as np
 from gqsim import _engine
 from gqsim.model import KINDS, Transitions
 from gqsim.simulation.engines import kernels
-from gqsim.simulation.engines.choice import STEP_COST, Choice, choose_engine, cost_alone
+from gqsim.simulation.engines.choice import Choice, choose_engine
+from gqsim.simulation.engines.costs import STEP_COST, costs_of
 from gqsim.simulation.engines.replication import Ending, slice_ends
 from gqsim.simulation.parallel import Share
 from gqsim.simulation.request import Request
@@ -113,7 +114,7 @@ def group(requests: Sequence[Request], horizon: float) -> list[tuple[list[int], 
             by_size.setdefault(request.model.transitions.size, []).append(k)
         else:
             groups.append(([k], choose_engine("auto", request, horizon)))
-    alone = {k: cost_alone(requests[k], horizon) for members in by_size.values() for k in members}
+    alone = {k: costs_of(requests[k], horizon) for members in by_size.values() for k in members}
     unsettled = [
         sorted(members, key=lambda k: requests[k].model.transitions.total_rate) for members in by_size.values()
     ]
@@ -124,7 +125,7 @@ def group(requests: Sequence[Request], horizon: float) -> list[tuple[list[int], 
             continue
         variants = [requests[k].model.transitions for k in members]
         envelope = Envelope.of(variants)
-        if envelope.is_worth_sharing(variants, sum(alone[k] for k in members)):
+        if envelope.is_worth_sharing(variants, sum(min(alone[k]) for k in members)):
             groups.append((members, envelope))
         else:
             half = len(members) // 2

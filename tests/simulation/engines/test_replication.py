@@ -18,6 +18,7 @@ from gqsim.simulation.request import parse_request
 
 KERNELS = {
     "uniformized": (Choice("markov", uniformized=True), {}),
+    "moves": (Choice("markov", uniformized=True), {}),
     "jump": (Choice("markov"), {}),
     "event": (Choice("event"), {}),
     "customers": (Choice("event"), {"sojourn": True}),
@@ -27,7 +28,8 @@ KERNELS = {
 
 def replication_on(kernel, seed, report=lambda time, events: None):
     choice, options = KERNELS[kernel]
-    request = parse_request(gq.example("recurrent"), [3, 1], **options)
+    net = gq.example("recurrent")
+    request = parse_request(net.replace(servers=2, patience=0.3) if kernel == "moves" else net, [3, 1], **options)
     return Replication(choice, request, np.random.SeedSequence(seed), report)
 
 

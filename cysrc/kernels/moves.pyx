@@ -1,0 +1,335 @@
+cimport cython
+from libc.math cimport nextafter, rint
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+
+from ..enums cimport (
+    ABANDONS, BLOCKED_TIME, BUSY_TIME, CAUSE_ABANDON, CUSTOMER, DISCIPLINE_PS, DOWN_TIME, EXTRA_SUM_COUNT,
+    HAPPENING_ABANDON, KILLS, LENGTH_TIME, SERVICES, SIGNAL, STAFF_TIME, SUM_COUNT, VICTIM_IN_SERVICE, WAITING_TIME,
+)
+from ..inputs.batches cimport UNLIMITED
+from ..inputs.operations cimport Operation, Operations
+from ..inputs.rules cimport Rule, Rules
+from ..inputs.schedules cimport Schedules
+from ..inputs.wiring cimport SINK, Move, Wiring, kind_of, target_of
+from ..measurement.observer cimport MISSES, Observer
+from ..structures.alias cimport Alias, fill, pick_by_half, pick_many
+from ..structures.bits cimport high_half, low_half
+from ..structures.memory cimport allocate
+from ..structures.sampling cimport Sfc64, random_beta, random_bits, random_poisson, state_of
+from .family cimport NOBODY, FamilyKernel
+from .kernel cimport BUDGET_A_CALL
+from .move_table cimport lay_out_nodes, lay_out_steps
+from .nodes cimport (
+    AT_SERVERS, BEYOND_SERVERS, FAILING, FREED, GATES, GIVING_UP, INLET_RANKS, JOINING, MISSED, NOT_FREED, RANKS,
+    SERVING, SIGNALLING, Inlet, Node, Outlet, Step, apply_if_plain, part_at, rank_of,
+)
+from .stamps cimport MEAN_STEPS, count_of, pieces_of, stamp_of
+from .stations cimport block, held_at, let_blocked_in, note_length, release_server, set_servers, stopped_at
+from .steps cimport (
+    arrive, change_length, choose_link, complete_service, is_full, join, send_on, take_link, take_route,
+)
+
+
+cdef enum:
+    AHEAD = 256  # steps drawn before any is applied
+    STEPS_AN_EVENT = MEAN_STEPS // BUDGET_A_CALL  # for the budget
+    STEPS_A_ROW = 100  # between reviews of the spares, so that filling the alias table anew costs little
+    LEAST_SPARE_SHARE = 1024  # the spares have at least one part in so many of the rate that the other steps have
+
+
+@cython.final
+cdef class MoveKernel(FamilyKernel):
+    """`operations` and `schedules` may be None. The observer may count links and failures, and nothing else."""
+
+    def __init__(self, Wiring wiring, Rules rules, const int64_t[::1] initial, bit_generator, Observer observer,
+                 Operations operations, Schedules schedules):
+        FamilyKernel.__init__(self, wiring, rules, initial, bit_generator, observer)
+        cdef Py_ssize_t n = self.queues
+        self.is_extended = self.service_changed = True  # so that `reschedule` hears of every change
+        self.schedules = schedules
+        if operations is None:
+            self.operation = <Operation *>allocate(self.memory, n * sizeof(Operation))
+        else:
+            self.operation = operations.by_place
+            self.extra_sums = EXTRA_SUM_COUNT
+            self.memory.append(operations)
+        self.stations = <Station *>allocate(self.memory, n * sizeof(Station))
+        self.with_room.members = <int32_t *>allocate(self.memory, n * sizeof(int32_t))
+        lay_out_nodes(self)
+        lay_out_steps(self)
+        if self.spares.count:
+            self.spares.rate = least_spare_rate(self)
+            self.spares.meet_all_needs()
+            self.steps_to_review = STEPS_A_ROW * self.rows
+        fill_table(self)
+
+    def __del__(self):  # by the time of __dealloc__, `memory` may be gone
+        cdef Py_ssize_t i
+        if self.stations:
+            for i in range(self.queues):
+                free(self.stations[i].line.members)
+
+    cdef int raise_any_error(self) except -1:
+        if self.out_of_memory:
+            raise MemoryError("There is no memory left for the list of blocked customers.")
+
+    cdef bint advance_to(self, double until, double *row) noexcept nogil:
+        cdef double end, duration
+        cdef int64_t count, taken
+        self.pieces = 0
+        if self.chain_target >= 0:
+            self.signal(self.chain_target, self.chain_source)
+        while self.now < until and self.chain_target < 0 and self.budget > 0:
+            end = begin_span(self, until)
+            duration = end - self.now
+            count = random_poisson(self.rng, duration * self.total_rate)
+            taken = self.take_steps(count)
+            if self.must_stop:
+                duration *= random_beta(self.rng, taken, count + 1 - taken)
+                self.collect_span(taken, duration / taken, row)
+                self.now = min(self.now + duration, nextafter(end, 0))
+            else:
+                self.collect_span(count + 1, duration / (count + 1), row)
+                self.now = end
+            self.steps_drawn += taken
+            self.steps_to_review -= duration * self.total_rate
+            self.budget -= 1 + taken // STEPS_AN_EVENT + self.node_count
+        return self.now >= until
+
+    cdef int64_t take_steps(self, int64_t count) noexcept nogil:
+        """Returns how many it took: all, unless it `must_stop`."""
+        self.must_stop = False
+        if self.uses == 0:
+            return take_steps_using(self, count, 0)
+        if self.uses == RANKS:
+            return take_steps_using(self, count, RANKS)
+        if self.uses == GATES:
+            return take_steps_using(self, count, GATES)
+        if self.uses == RANKS | GATES:
+            return take_steps_using(self, count, RANKS | GATES)
+        if self.uses == RANKS | INLET_RANKS:
+            return take_steps_using(self, count, RANKS | INLET_RANKS)
+        return take_steps_using(self, count, RANKS | GATES | INLET_RANKS)
+
+    cdef void take_other_step(self, uint32_t row, uint32_t bits) noexcept nogil:
+        cdef Step *step = self.steps + row
+        cdef Py_ssize_t i = step.source // sizeof(Node)
+        cdef Py_ssize_t outlet = <Outlet *>part_at(self.nodes, step.outlet) - self.nodes[i].outlets
+        self.events += 1
+        self.steps_not_plain += 1
+        if i >= self.queues:
+            arrive(self, take_link(self, self.links[row]))
+        elif outlet == SERVING:
+            if row < self.own_rows:
+                self.state[i].next_link = self.links[row]
+                self.state[i].next_move = self.wiring.moves[self.links[row]]
+            finish_service(self, i)
+        elif outlet == GIVING_UP:
+            give_up(self, i, rank_of(step, bits))
+        elif outlet == FAILING:
+            set_servers(self, i, held_at(self.nodes + i), self.stations[i].blocked, True)
+        else:
+            set_servers(self, i, self.rules[i].servers, self.stations[i].blocked, False)
+        self.must_stop |= self.chain_target >= 0
+
+    # What the family's dynamics ask.
+
+    cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
+        note_length(self, i)
+        if self.stations[i].line.count:
+            let_blocked_in(self, i)
+
+    cdef int64_t count_exposed(self, Py_ssize_t i) noexcept nogil:
+        cdef Rule *rule = self.rules + i
+        cdef Node *node = self.nodes + i
+        cdef int64_t blocked = self.stations[i].blocked
+        if self.stations[i].is_down:
+            return 0
+        if rule.protected:
+            return 0 if rule.discipline == DISCIPLINE_PS else node.length - held_at(node)
+        if blocked == node.servers and rule.victim == VICTIM_IN_SERVICE and rule.discipline != DISCIPLINE_PS:
+            return 0
+        return node.length - blocked
+
+    cdef double working_share(self, Py_ssize_t i) noexcept nogil:
+        return <double>(held_at(self.nodes + i) - stopped_at(self, i)) / self.rules[i].servers
+
+    # Sums.
+
+    cdef void collect_span(self, int64_t pieces, double piece, double *row) noexcept nogil:
+        """Turn the stamps into sums, for a span of so many `pieces` that each last `piece`, and clear them."""
+        cdef Py_ssize_t i, n = self.queues
+        cdef int64_t sent
+        for i in range(n):
+            collect_queue(self, i, pieces, piece, row + i)
+        for i in range(n, self.node_count):
+            sent = count_of(take_departures(self.nodes[i].outlets + SERVING))
+            self.events += sent
+            if self.kinds[i] == CUSTOMER:
+                self.arrivals += sent
+            elif self.kinds[i] == SIGNAL:
+                self.exits -= sent  # `collect_queue` took every signal for a customer who left
+        self.exits += count_of(take_acts(self.nodes[n + SINK].inlets + JOINING))
+        self.abandons += count_of(take_acts(self.nodes[n + GIVEN_UP].inlets + JOINING))
+        self.pieces = 0
+
+
+cdef inline int64_t take_steps_using(MoveKernel kernel, int64_t count, int uses) noexcept nogil:
+    cdef Node *nodes = kernel.nodes
+    cdef Step *steps = kernel.steps
+    cdef uint32_t rows[AHEAD]
+    cdef uint32_t rank_bits[AHEAD]
+    cdef uint32_t bits
+    cdef uint64_t stamp = stamp_of(0)
+    cdef int64_t k, ahead
+    while pieces_of(stamp) < count:
+        ahead = min(count - pieces_of(stamp), <int64_t>AHEAD)
+        if uses & RANKS:
+            draw_steps(kernel, rows, rank_bits, ahead)
+        else:
+            pick_many(kernel.any_row, kernel.rng, rows, ahead)
+        for k in range(ahead):
+            stamp += 1
+            bits = rank_bits[k] if uses & RANKS else 0
+            if not apply_if_plain(nodes, steps + rows[k], bits, stamp, uses):
+                kernel.pieces = pieces_of(stamp)
+                kernel.take_other_step(rows[k], bits)
+                if kernel.must_stop:
+                    return kernel.pieces
+    return count
+
+
+cdef inline void draw_steps(MoveKernel kernel, uint32_t *rows, uint32_t *rank_bits, int64_t count) noexcept nogil:
+    cdef Sfc64 state = state_of(kernel.rng)[0]
+    cdef Alias table = kernel.any_row
+    cdef uint64_t bits
+    cdef int64_t k
+    for k in range(count):
+        bits = random_bits(&state)
+        rows[k] = pick_by_half(table, &state, high_half(bits))
+        rank_bits[k] = low_half(bits)
+    state_of(kernel.rng)[0] = state
+
+
+cdef double least_spare_rate(MoveKernel kernel) noexcept nogil:
+    return max(kernel.own_rate / LEAST_SPARE_SHARE / kernel.spares.count, 2.0**-1000)
+
+
+cdef void fill_table(MoveKernel kernel) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(kernel.own_rows, kernel.rows):
+        kernel.rates[row] = kernel.spares.rate
+    if kernel.rows:
+        kernel.total_rate = fill(kernel.any_row, kernel.rates, 0, kernel.rows)
+
+
+cdef inline double begin_span(MoveKernel kernel, double until) noexcept nogil:
+    """Set the spares' rate and the schedules' gates, and return the time until which those can stay."""
+    cdef double share, steps = MEAN_STEPS, between_reviews = STEPS_A_ROW * kernel.rows
+    cdef Node *senders = kernel.nodes + kernel.queues + FIRST_SCHEDULE
+    cdef Py_ssize_t k
+    if kernel.spares.count:
+        if kernel.spares.ran_short:
+            kernel.spares.meet_all_needs()
+            fill_table(kernel)
+        elif kernel.steps_to_review < 1:
+            share = 1 - kernel.own_rate / kernel.total_rate
+            kernel.spares.review(share * between_reviews, least_spare_rate(kernel))
+            kernel.steps_to_review = between_reviews
+            fill_table(kernel)
+        steps = min(steps, max(kernel.steps_to_review, 1.0))
+    if kernel.schedules is not None:
+        until = min(until, kernel.schedules.catch_up(kernel.now))
+        for k in range(kernel.schedules.count):
+            share = kernel.schedules.rates[kernel.schedules.stretch[k]] / kernel.schedules.peak[k]
+            senders[k].outlets[SERVING].gate = <int64_t>rint((1 - share) * 2.0**32)
+    return min(until, kernel.now + steps / kernel.total_rate)
+
+
+cdef inline void finish_service(MoveKernel kernel, Py_ssize_t i) noexcept nogil:
+    cdef Move move = kernel.state[i].next_move
+    cdef Py_ssize_t target = target_of(move)
+    cdef bint may_block = kind_of(move) == CUSTOMER and target < kernel.queues and kernel.operation[target].blocks
+    if may_block and is_full(kernel, target):
+        kernel.state[i].sums[<int>SERVICES] += 1
+        take_route(kernel, i)
+        if target != i:  # else it rejoins before anyone else can move in
+            block(kernel, i, target)
+        return
+    complete_service(kernel, i)
+    kernel.reschedule(i)
+    send_on(kernel, i, NOBODY)
+
+
+cdef inline void give_up(MoveKernel kernel, Py_ssize_t i, int64_t rank) noexcept nogil:
+    kernel.stations[i].abandons += 1
+    change_length(kernel, i, -1, HAPPENING_ABANDON, i)
+    note_length(kernel, i)
+    if rank < kernel.nodes[i].servers:
+        release_server(kernel, i, kernel.stations[i].blocked)
+    kernel.reschedule(i)
+    cdef Py_ssize_t target = target_of(take_link(kernel, choose_link(kernel, i, CAUSE_ABANDON)))
+    if target < kernel.queues:
+        join(kernel, target, i, NOBODY)
+    else:
+        kernel.abandons += 1
+
+
+cdef inline uint64_t take_departures(Outlet *outlet) noexcept nogil:
+    """The sum of its stamps, which are cleared."""
+    cdef uint64_t total = outlet.stamps[FREED] + outlet.stamps[NOT_FREED]
+    outlet.stamps[FREED] = outlet.stamps[NOT_FREED] = 0
+    return total
+
+
+cdef inline uint64_t take_acts(Inlet *inlet) noexcept nogil:
+    """The sum of its stamps but for the misses. All are cleared."""
+    cdef uint64_t total = inlet.stamps[AT_SERVERS] + inlet.stamps[BEYOND_SERVERS]
+    inlet.stamps[MISSED] = inlet.stamps[AT_SERVERS] = inlet.stamps[BEYOND_SERVERS] = 0
+    return total
+
+
+cdef inline void collect_queue(MoveKernel kernel, Py_ssize_t i, double pieces, double piece,
+                               double *row) noexcept nogil:
+    """`row` starts at this queue's first sum."""
+    cdef Node *node = kernel.nodes + i
+    cdef Station *station = kernel.stations + i
+    cdef Rule *rule = kernel.rules + i
+    cdef double *changes = station.changes
+    cdef double *counts = kernel.state[i].sums
+    cdef Py_ssize_t level, n = kernel.queues
+
+    cdef int64_t missed = count_of(node.inlets[SIGNALLING].stamps[MISSED])
+    cdef uint64_t freed = node.outlets[SERVING].stamps[FREED] + node.outlets[GIVING_UP].stamps[FREED]
+    changes[HELD] -= pieces_of(node.inlets[SIGNALLING].stamps[AT_SERVERS])
+    changes[HELD] += pieces_of(node.inlets[JOINING].stamps[AT_SERVERS]) - pieces_of(freed)
+    cdef uint64_t served = take_departures(node.outlets + SERVING), gave_up = take_departures(node.outlets + GIVING_UP)
+    cdef uint64_t joined = take_acts(node.inlets + JOINING), killed = take_acts(node.inlets + SIGNALLING)
+    changes[LENGTH] += pieces_of(joined) - pieces_of(served) - pieces_of(gave_up) - pieces_of(killed)
+    kernel.events += count_of(served + gave_up)
+    kernel.kills += count_of(killed)
+    kernel.exits += missed + count_of(killed)
+    if kernel.observer is not None and kernel.observer.failures.shape[1]:
+        kernel.observer.failures[MISSES, i] += missed
+
+    # A level's integral is as if it had always been what it now is, less each change for the pieces before it.
+    cdef double length = node.length * pieces - changes[LENGTH]
+    cdef double held = held_at(node) * pieces - changes[HELD]
+    cdef double stopped = stopped_at(kernel, i) * pieces - changes[STOPPED]
+    cdef double share = 0 if rule.servers == UNLIMITED else 1.0 / rule.servers
+    row[BUSY_TIME * n] += piece * share * (held - stopped)
+    row[LENGTH_TIME * n] += piece * length
+    row[SERVICES * n] += count_of(served) + counts[<int>SERVICES]
+    row[KILLS * n] += count_of(killed) + counts[<int>KILLS]
+    if kernel.extra_sums:
+        row += SUM_COUNT * n
+        row[ABANDONS * n] += count_of(gave_up) + station.abandons
+        if rule.discipline != DISCIPLINE_PS and rule.servers != UNLIMITED:
+            row[WAITING_TIME * n] += piece * (length - held)
+        row[BLOCKED_TIME * n] += piece * share * (station.blocked * pieces - changes[BLOCKED])
+        row[DOWN_TIME * n] += piece * (station.is_down * pieces - changes[DOWN])
+        row[STAFF_TIME * n] += piece * pieces
+    counts[<int>SERVICES] = counts[<int>KILLS] = station.abandons = 0
+    for level in range(LEVELS):
+        changes[level] = 0
