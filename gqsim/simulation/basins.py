@@ -163,7 +163,7 @@ class Probes:
         limit = min(draining + PATIENCE * stretch.duration, self.most_events / self.event_rate)
         replication = Replication(choice, request, stream, report)
         timetable = self.summary.request.timetable  # only whole periods can be held against the run
-        now, span, alike = 0.0, timetable.rounded_up(min(draining / 16, limit / 8)), 0
+        now, span, alike = 0.0, timetable.rounded_up(min(draining / 16 or np.inf, limit / 8)), 0
         limit = max(limit, 8 * timetable.period)
         away_until, elsewhere = 0.0, {}
         while alike < 2 and now < limit and not self._has_run_away(elsewhere):
