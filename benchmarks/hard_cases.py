@@ -41,6 +41,10 @@ def rare_huge_job(probability: float, size: int) -> object:
 def read(run: gq.Run, name: str) -> gq.Estimate:
     if name.startswith("p") and name[1].isdigit():
         return run.sojourns.quantile(float(name[1:]) / 100)
+    if name.startswith("within "):
+        return run.waits.within(float(name.split()[1]))
+    if name.startswith("wait "):
+        return run.waits.quantile(float(name.split()[1]))
     if name == "second moment":
         return run.sojourns.second_moment()
     if name == "last bin":

@@ -122,6 +122,12 @@ class Detours:
         has_a_retry = np.isin(part[:-1], part[links.source[unlimited & self.diversions]])
         return np.where(is_closed & has_a_retry, part[:-1], -1)
 
+    def in_loop(self, values: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
+        """Of values that are not negative, over the retry loop that each queue is in; zero if it is in none."""
+        found = np.zeros(self.size + 1)
+        combine.at(found, self.retry_loop, values)
+        return np.where(self.retry_loop >= 0, found[self.retry_loop], 0.0)
+
     @cached_property
     def may_storm(self) -> np.ndarray:
         """Whether it is on a loop in which retries waste work, so that once there are many they can stay many.

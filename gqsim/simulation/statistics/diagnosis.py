@@ -184,11 +184,10 @@ def _slope(length: np.ndarray, departure_rate: np.ndarray, window: Window) -> tu
 
 def _rise_of_loops(length: np.ndarray, traffic: Traffic, window: Window) -> np.ndarray:
     """Of the retry loop that each queue is in, in standard errors. Going round adds no noise to a loop's total."""
-    group = traffic.outlook.detours.retry_loop + 1
+    in_loop = traffic.outlook.detours.in_loop
     leaving = np.where(np.isinf(traffic.model.servers), 0.0, traffic.served) + traffic.killed
-    totals = np.array([np.bincount(group, row) for row in length])
-    rise, stderr = _slope(totals, np.bincount(group, leaving) / window.replications, window)
-    return (rise / stderr)[group]
+    rise, stderr = _slope(np.array([in_loop(row) for row in length]), in_loop(leaving) / window.replications, window)
+    return rise / stderr
 
 
 def _memory(traffic: Traffic, length: np.ndarray, visits: np.ndarray) -> np.ndarray:
@@ -196,6 +195,12 @@ def _memory(traffic: Traffic, length: np.ndarray, visits: np.ndarray) -> np.ndar
     outlook, held_up = traffic.outlook, traffic.congestion
     if outlook.has_upsets:  # those who come in one batch, or wait out one repair, are held up together
         held_up = np.minimum(held_up, quotient(2 * traffic.crowd_load, 1 - traffic.crowd_load, np.inf))
+    if (
+        outlook.detours.retry_loop.max() >= 0
+    ):  # such a loop is like one queue, in which a stay is all of a customer's tries
+        in_loop, load = outlook.detours.in_loop, traffic.crowd_load
+        crowding = in_loop(quotient(load, 1 - load, np.inf), np.maximum)
+        visits = visits * (1 + np.minimum(crowding, in_loop(traffic.length)))
     if outlook.can_grow.all():
         return traffic.stay * np.maximum(visits, 1 + held_up)
     # A bounded queue can be long and steady. Its memory is the time that a random walk takes to cover its range.

@@ -28,8 +28,8 @@ def growing_queues(traffic: Traffic, rising: np.ndarray) -> np.ndarray:
         outflow = _sure_outflow(traffic, customers, signals)
         overloaded = customers > outflow
         if in_a_storm.any():
-            surplus = np.where(in_a_storm, customers - _outflow_in_a_storm(traffic, outflow, signals), 0.0)
-            overloaded = np.where(in_a_storm, np.bincount(loop + 1, surplus)[loop + 1] > 0, overloaded)
+            coming, going = map(outlook.detours.in_loop, (customers, _outflow_in_a_storm(traffic, outflow, signals)))
+            overloaded = np.where(in_a_storm, coming > going, overloaded)
         if overloaded[growing].all():
             break
         growing = growing & overloaded

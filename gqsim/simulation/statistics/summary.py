@@ -138,6 +138,9 @@ class Summary:
             found = found.widened(short.below.get(name, 0.0), short.above.get(name, 0.0))
         if name == "mean_length" and not outlook.replays:
             found = found.steepened(self.slack)
+        elif outlook.detours.retry_loop.max() >= 0 and name in self.traffic.going_round:
+            rate = self.traffic.going_round[name]
+            found = found.steepened(np.where(rate > 0, self.traffic.departures + self.traffic.lost, np.inf))
         for doubt in self.doubts:
             found = found.widened(doubt.below.get(name, 0.0), doubt.above.get(name, 0.0))
         if name == "mean_length":
@@ -177,6 +180,8 @@ class Summary:
         """How far a length may be off before the load could be 1: the customers who wait, and the idle servers."""
         traffic, rivals = self.traffic, self.request.outlook.rivals
         slack = 1 + rivals.total(traffic.waiting) + self.request.model.servers - rivals.total(traffic.busy_servers)
+        if (in_a_loop := traffic.outlook.detours.retry_loop >= 0).any():  # those who are to try again wait too
+            slack = np.where(in_a_loop & traffic.outlook.can_grow, np.minimum(slack, 1 + traffic.length), slack)
         if not rivals.exist:
             return slack
         above = self._by_chance["mean_length"].high - traffic.length  # each class has its share of the error

@@ -147,6 +147,17 @@ class Traffic:
         rates, zero = {ABANDON: self.abandoned, OVERFLOW: self.lost}, np.zeros(len(self.model))
         return {cause: quotient(zero + rate, self.departures + self.lost) for cause, rate in rates.items()}
 
+    @cached_property
+    def going_round(self) -> dict[str, np.ndarray]:
+        """By measure, the rates that rise with the number of customers in a retry loop; zero outside one."""
+        model, in_a_loop = self.model, self.outlook.detours.retry_loop >= 0
+        rates = {
+            "throughput": self.served * np.isinf(model.servers),
+            "loss_rate": self.lost,
+            "abandon_rate": self.abandoned,
+        }
+        return {name: np.where(in_a_loop, rate, 0.0) for name, rate in rates.items()}
+
     def when_overrun(self, share: np.ndarray | float) -> Traffic:
         """Shares as if, wherever customers can give up or overflow to a queue, at least this `share` of them did."""
         model, links, diversions = self.model, self.outlook.links, self.outlook.detours.diversions

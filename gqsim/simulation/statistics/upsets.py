@@ -19,6 +19,9 @@ from gqsim.simulation.statistics.traffic import Traffic
 FEW_DRAWS = 3
 """Durations that a run expects fewer of than this count as unseen. Of the others it draws none in under 5% of runs."""
 
+FEW_UPSETS = 20
+"""Breakdowns, or batches from some size on, that a run expects fewer of than this all count as unseen."""
+
 MOMENTS_IN_TIME = 8
 """The effect is averaged over this many times in the run, since early on it has had less time to build up."""
 
@@ -89,7 +92,7 @@ class Upsets:
         # Replications all start up. Times up that have a law may outlast every one of them.
         has_law = model.queues_using("failure=law") & (model.failure > 0)
         too_short = has_law & (rate * self.stretch.duration < CYCLES) & np.isinf(self.last_time)
-        repairs = self._unseen("repair", rate, power, too_short)
+        repairs = self._unseen("repair", rate, power, too_short | (rate * self.stretch.observed < FEW_UPSETS))
         times_up = self._unseen("failure", rate * has_law, 1)
         return np.minimum(rate * repairs.mean, 1), repairs, np.minimum(rate * times_up.mean, 1)
 
@@ -102,7 +105,7 @@ class Upsets:
         expected = model.arrival * self.stretch.observed
         for k in np.unique(table.law[expected > 0]):
             own, queues = slice(table.first[k], table.first[k + 1]), (table.law == k) & (expected > 0)
-            common = np.searchsorted(-table.tail[own], -FEW_DRAWS / expected[queues], side="right")
+            common = np.searchsorted(-table.tail[own], -FEW_UPSETS / expected[queues], side="right")
             seen[queues] = np.append(1.0, table.size[own])[common]
         if not self.stretch.is_terminating:  # a batch that takes longer to serve than the run is not seen whole
             seen = np.minimum(seen, np.maximum(self.traffic.service_capacity * self.times.mean(), 1))
