@@ -41,7 +41,7 @@ TRIES = 10
 """A probe for a retry storm starts as if each customer made up to this many tries."""
 
 STORM_EVENTS = 8
-"""A storm has more events than the run, so its probe may take this many times the events of another."""
+"""With retries a probe can have far more events than the run in the same time. It may take this many times as many."""
 
 REASON = (
     "Runs from other starts stay at other lengths of {queues}, so the network has more than one basin. "
@@ -88,7 +88,7 @@ class Probes:
         self.summary, self.contested, self.traffic = summary, contested, summary.traffic
         traffic, model, stretch = summary.traffic, summary.request.model, summary.stretch
         self.watched = contested & ~summary.diagnosis.growing
-        self.event_rate = model.transitions.outside_rate + traffic.served.sum()
+        self.event_rate = model.transitions.outside_rate + (traffic.served + traffic.abandoned).sum()
         self.most_events = max(self.event_rate * stretch.observed, CHEAP)
 
         length = np.where(self.watched, traffic.length, 0.0)
@@ -165,10 +165,11 @@ class Probes:
         timetable = self.summary.request.timetable  # only whole periods can be held against the run
         now, span, alike = 0.0, timetable.rounded_up(min(draining / 16 or np.inf, limit / 8)), 0
         limit = max(limit, 8 * timetable.period)
+        last_event = STORM_EVENTS * self.most_events if judged.outlook.detours.diversions.any() else np.inf
         away_until, elsewhere = 0.0, {}
         while alike < 2 and now < limit and not self._has_run_away(elsewhere):
             row = np.zeros(request.width)
-            if not replication.fill(row, now + span, self._last_event()):
+            if not replication.fill(row, now + span, last_event):
                 break
             now += span
             averages = judged.series_in(row / span)
@@ -180,10 +181,9 @@ class Probes:
         if alike and (alike == 2 or now >= limit):
             # One more stay of that length is what the run may have missed.
             return min(UNSEEN * max(away_until - draining, 0.0) / stretch.observed, 1.0), elsewhere
+        if not elsewhere:
+            raise OutOfEventsError
         return 1.0, self._other_basin(elsewhere, has_had_time=now >= draining)
-
-    def _last_event(self) -> float:
-        return np.inf
 
     def _has_run_away(self, last: dict[str, np.ndarray]) -> bool:
         """Whether a probe with these `last` averages need be followed no further."""
@@ -229,9 +229,6 @@ class StormProbes(Probes):
         yield self._start_with(self.full[self.contested])
         yield self._start_with(np.zeros(self.contested.sum()))
 
-    def _last_event(self) -> float:
-        return STORM_EVENTS * self.most_events
-
     def _time_to_drain(self) -> float:
         """Everyone in the loop must get through its slowest queue, unless they give up for good before."""
         traffic, customers = self.traffic, self.full[self.watched].sum()
@@ -239,7 +236,7 @@ class StormProbes(Probes):
         time = customers / max(spare[self.watched].min(), np.finfo(float).tiny ** 0.5)
         if (traffic.outlook.detours.retry_loop[self.watched] < 0).all():
             time = min(time, np.log(1 + customers) * self.tries * self.stay.sum())
-        return 4 * time
+        return 4 * max(time, self.stay.max(), np.finfo(float).tiny ** 0.5)
 
     def _has_run_away(self, last: dict[str, np.ndarray]) -> bool:
         in_a_loop = self.watched & (self.traffic.outlook.detours.retry_loop >= 0)
@@ -247,7 +244,7 @@ class StormProbes(Probes):
 
     def _other_basin(self, last: dict[str, np.ndarray], *, has_had_time: bool) -> dict[str, np.ndarray]:
         can_grow = self.traffic.outlook.can_grow & self.watched
-        runs_away = bool(last) and last["mean_length"][can_grow].sum() > self.full[can_grow].sum()
+        runs_away = last["mean_length"][can_grow].sum() > self.full[can_grow].sum()
         if not (runs_away or has_had_time):
             raise OutOfEventsError
         found = super()._other_basin(last, has_had_time=has_had_time)

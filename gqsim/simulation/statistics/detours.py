@@ -129,10 +129,21 @@ class Detours:
         return np.where(self.retry_loop >= 0, found[self.retry_loop], 0.0)
 
     @cached_property
+    def cuts_short(self) -> np.ndarray:
+        """Whether giving up in service wastes work that others wait for. Exponential work is never half done."""
+        model = self.model
+        return (
+            model.abandon_in_service
+            & model.can_abandon
+            & model.queues_using("service=law")
+            & np.isfinite(model.servers)
+        )
+
+    @cached_property
     def may_storm(self) -> np.ndarray:
         """Whether it is on a loop in which retries waste work, so that once there are many they can stay many.
 
-        Work is wasted if a retry goes through a service again, or if a service with a law is given up half done.
+        Work is wasted if a retry goes through a service again, or if a service is given up half done.
         """
         if not self.diversions.any():
             return np.zeros(self.size, bool)
@@ -144,6 +155,5 @@ class Detours:
         more = np.concatenate([self.blocking[1], one, other]), np.concatenate([self.blocking[0], other, one])
         part = np.append(outlook.parts(self._at_source(outlook.occupied) & ~self.never_taken, more=more), -1)
         retried = part[links.source[self.diversions & (part[links.source] == part[links.target])]]
-        cuts_short = model.abandon_in_service & model.can_abandon & model.queues_using("service=law")
-        stages = np.bincount(part[cells], 1 + cuts_short[cells], self.size)
+        stages = np.bincount(part[cells], 1 + self.cuts_short[cells], self.size)
         return np.isin(part[:-1], retried) & (stages[part[:-1]] > 1)

@@ -67,7 +67,6 @@ def _pace(traffic: Traffic) -> np.ndarray:
 
 def _outflow_in_a_storm(traffic: Traffic, sure_outflow: np.ndarray, signals: np.ndarray) -> np.ndarray:
     """Those who go round the loop count as the run saw them, so they cancel against the inflow that they make."""
-    model = traffic.model
-    cuts_short = model.abandon_in_service & model.can_abandon & model.queues_using("service=law")
+    model, cuts_short = traffic.model, traffic.outlook.detours.cuts_short
     as_seen = traffic.served + traffic.removal_rate(signals)
     return traffic.abandoned + traffic.lost + np.where(np.isinf(model.servers) | cuts_short, as_seen, sure_outflow)

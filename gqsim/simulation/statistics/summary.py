@@ -247,7 +247,8 @@ class Summary:
             found["abandon_rate"] = visits * model.can_abandon * self._burst("abandon_rate")
             found["blocked"] = visits * np.isfinite(model.servers) * self._spell_blocked()
             can_break = (model.failure > 0) | (model.signal_breaks & outlook.rivals.at_queue(removed > 0, np.maximum))
-            found["downtime"] = quotient(can_break * 1.0, model.repair)
+            expected = np.where(model.signal_breaks, 1.0, np.minimum(model.failure * self.stretch.observed, 1))
+            found["downtime"] = quotient(can_break * expected, model.repair)
         return found
 
     def _queueing_in_a_bunch(self) -> np.ndarray:

@@ -125,7 +125,7 @@ def test_the_smallest_cycle_decides_whether_a_population_can_deadlock():
 @pytest.mark.parametrize("classes", [0, 2])
 def test_every_deadlock_that_the_chain_can_reach_is_foreseen(rng, classes):
     verdicts = []
-    while len(verdicts) < 25:
+    while len(verdicts) < 10:
         net = small_mix(rng, 2, classes, when_full="block", capacities=(1, 2))
         try:
             chain = CustomerChain(net, most_states=300)

@@ -3,6 +3,7 @@
 import class_cases
 import hard_cases
 import numpy as np
+import operation_cases
 import pytest
 from hard_cases import FORK, RIVALS, SWAP, lognormal, pareto, rare_huge_job
 from hypothesis import given
@@ -14,8 +15,8 @@ import gqsim as gq
 from gqsim import Network
 from gqsim.measures import MEASURES
 
-CASES = hard_cases.CASES | class_cases.CASES
-LONG_RUNS = ("at load 0.9", "at load 0.99", "capacity 110 at load 0.9")
+CASES = hard_cases.CASES | class_cases.CASES | operation_cases.CASES
+LONG_RUNS = ("Erlang A", "breakdowns", "at load 0.9", "at load 0.99", "capacity 110 at load 0.9")
 TWO_TEAMS = np.kron([[0, 1], [1, 0]], np.full((3, 3), 1 / 3))
 BRIEF = {"max_events": 3e6}
 
