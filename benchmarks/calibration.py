@@ -14,13 +14,14 @@ import class_cases
 import hard_cases
 import numpy as np
 import operation_cases
+import schedule_cases
 from hard_cases import lognormal, pareto
 from models import MODELS
 from scipy import stats
 
 import gqsim as gq
 
-CASES = hard_cases.CASES | class_cases.CASES | operation_cases.CASES
+CASES = hard_cases.CASES | class_cases.CASES | operation_cases.CASES | schedule_cases.CASES
 RECURRENT, HUNDRED = MODELS["recurrent"], MODELS["sparse 100"]
 SWAP = [[0, 1], [1, 0]]
 REPAIR = gq.Network(service=[0.1, 1], servers=[np.inf, 2], p_plus=SWAP, population=[15, 0])

@@ -25,7 +25,7 @@ from gqsim.model import (
     example,
     tandem,
 )
-from gqsim.simulation import Run, Sweep, Transient, simulate, sweep, transient
+from gqsim.simulation import Run, Sweep, Transient, Windows, simulate, sweep, transient
 from gqsim.solver import Sensitivity, Solution, sensitivity, solve, solve_loads
 from gqsim.validation import Comparison, compare, validate
 
@@ -49,6 +49,7 @@ __all__ = [
     "Sweep",
     "Trace",
     "Transient",
+    "Windows",
     "compare",
     "example",
     "sensitivity",

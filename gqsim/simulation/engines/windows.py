@@ -47,7 +47,7 @@ class WindowSums(NamedTuple):
 
     def summed(self) -> WindowSums:
         """As one slice."""
-        return self.each(lambda sums: sums.sum(0, keepdims=True))
+        return self if len(self.time) == 1 else self.each(lambda sums: sums.sum(0, keepdims=True))
 
     def add(self, other: WindowSums) -> None:
         for ours, theirs in zip(self, other, strict=True):

@@ -64,7 +64,9 @@ class WindowWaitEstimates:
         is_open = windows.can_happen("mean_wait")
         if served_only:
             is_open = is_open | windows.can_happen("kill_rate") | windows.can_happen("abandon_rate")
-        share = windows.share(lambda sums: (self._counts(sums, served_only) * weights).sum(-1), EVERYONE, is_open)
+        share = windows.share(
+            lambda sums: (self._counts(sums, served_only) * weights).sum(-1), EVERYONE, is_open, of_waits=True
+        )
         return windows.missed(share, is_open)
 
     def _time_at(self, shares: np.ndarray, q: np.ndarray, within: float | None = None) -> np.ndarray:

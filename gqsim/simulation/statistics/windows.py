@@ -180,11 +180,11 @@ class WindowEstimates:
         """Those who had not left when the run stopped following them."""
         return self.total(visits((PRESENT,)))
 
-    def share(self, top: Term, bottom: Term, is_open: np.ndarray) -> Estimate:
+    def share(self, top: Term, bottom: Term, is_open: np.ndarray, *, of_waits: bool = False) -> Estimate:
         """Of customers. Where it is not `is_open`, all share one fate."""
         found = self.quotient(top, bottom)
         rarer = np.minimum(found.value, 1 - found.value)
-        one_more = self.burst(rarer, found.stderr) * (is_open | (rarer > 0).any(0))
+        one_more = self.burst(rarer, found.stderr, of_waits=of_waits) * (is_open | (rarer > 0).any(0))
         return self.interval(found, one_more, one_more, 1.0)
 
     def _share_of_customers(self, name: str) -> Estimate:
@@ -249,22 +249,36 @@ class WindowEstimates:
         found = np.maximum(seen, alone)
         return np.where(found > 0, found, self.request.timetable.window)
 
-    def burst(self, amount: np.ndarray, stderr: np.ndarray) -> np.ndarray:
-        """How many customers one rare event affects, where too few were seen for the spread to show it."""
-        return np.where(stderr >= FEW_EVENTS * amount, self._burst, 1.0)
+    def burst(self, amount: np.ndarray, stderr: np.ndarray, *, of_waits: bool = False) -> np.ndarray:
+        """How many customers one rare event affects, where too few were seen for the spread to show it.
+
+        A long wait is shared by all who come in a long spell of congestion, who are about the square of a burst.
+        """
+        size = np.minimum(self._crowding ** (2 if of_waits else 1), self._most_affected)
+        return np.where(stderr >= FEW_EVENTS * amount, size, 1.0)
 
     @cached_property
-    def _burst(self) -> np.ndarray:
-        """(1 + load) / (1 - load) at the queue's highest load, and at most all who are there in one window."""
-        model, time = self.model, self.total(_time)
-        load = quotient(self.total(self._kernel_sum("busy_time")), self.total(self._staff)).max(0)[model.queue_of]
-        burst = quotient(1 + load, 1 - load, np.inf)
+    def _largest_batch(self) -> float:
+        return float(largest_batch(self.model.arrival_batch).max()) if "arrival_batch" in self.model.options else 1.0
+
+    @cached_property
+    def _crowding(self) -> np.ndarray:
+        """(1 + load) / (1 - load) batches, at the queue's highest load. A stoppage can hold up any number."""
+        model = self.model
         if model.can_break.any() or "when_full=block" in model.features:
-            burst = np.full(len(model), np.inf)
-        present = self.total(visits((*ADMITTED, LOST))) * self.request.timetable.window
-        present = quotient(present + self.total(self._kernel_sum("length_time")), time)
-        together = largest_batch(model.arrival_batch).max() if "arrival_batch" in model.options else 1.0
-        return np.minimum(burst * together, together + present)
+            return np.full(len(model), np.inf)
+        load = quotient(self.total(self._kernel_sum("busy_time")), self.total(self._staff)).max(0)[model.queue_of]
+        return self._largest_batch * quotient(1 + load, 1 - load, np.inf)
+
+    @cached_property
+    def _most_affected(self) -> np.ndarray:
+        """All who are there in one window, in as many periods as the queue remembers."""
+        timetable = self.request.timetable
+        come = self.total(visits((*ADMITTED, LOST))) * timetable.window
+        there = self._largest_batch + quotient(come + self.total(self._kernel_sum("length_time")), self.total(_time))
+        if not self.is_steady:
+            return there
+        return there * (1 + self.of_the_run(lambda summary: summary.diagnosis.memory) / timetable.period)
 
     def _doubted(self, found: Estimate, like: str) -> Estimate:
         """With all that the run's own interval allows for beyond its spread, and in proportion in a higher window."""

@@ -83,7 +83,9 @@ class ShiftQueue:
         matrices = [self._forward(rate, c) for rate, c in zip(self.arrival, self.servers, strict=True)]
         law = np.eye(len(self.states))[0]
         if not from_empty:
-            period = np.linalg.multi_dot([m for shift, half in matrices for m in (shift, np.linalg.matrix_power(half, 2 * STEPS))])
+            period = np.linalg.multi_dot(
+                [m for shift, half in matrices for m in (shift, np.linalg.matrix_power(half, 2 * STEPS))]
+            )
             law = law @ np.linalg.matrix_power(period, 2**14)
         found = []
         for shift, half in matrices:
@@ -141,7 +143,8 @@ class ShiftQueue:
             "prob_abandon": gave_up + nobody_comes,
             "prob_served": 1 - gave_up / (1 - full) + nobody_comes,
             "mean_wait": gave_up / self.patience / (1 - full) + nobody_comes,
-            "mean_response": (gave_up / self.patience + (1 - full - gave_up) / self.service) / (1 - full) + nobody_comes,
+            "mean_response": (gave_up / self.patience + (1 - full - gave_up) / self.service) / (1 - full)
+            + nobody_comes,
             "within": 1 - still_waiting / (1 - full) + nobody_comes,
             "served within": (at_once + served) / (1 - full) + nobody_comes,
         }
