@@ -106,7 +106,7 @@ def simulate(
         if max_events is not None:
             raise ModelError("max_events limits a run with no horizon. Give one or the other.")
     _check_single_path(request, horizon, replications)
-    timetable, warmup = timetable_for(request.model, horizon, warmup, window)
+    timetable, warmup = timetable_for(request.model, horizon, warmup, window, request.sojourn)
     request = replace(request, timetable=timetable)
     choice = choose_engine(engine, request, horizon)
 

@@ -64,7 +64,7 @@ def sweep(
         try:
             request = checks.parse_request(net, initial, histogram, flows=flows, sojourn=sojourn)
             horizon, own_warmup = checks.check_span(request, horizon, warmup)
-            timetable, own_warmup = timetable_for(request.model, horizon, own_warmup, window)
+            timetable, own_warmup = timetable_for(request.model, horizon, own_warmup, window, request.sojourn)
         except ModelError as error:
             raise ModelError(f"Variant {label!r}: {error}") from None
         requests.append(request if timetable == request.timetable else replace(request, timetable=timetable))

@@ -13,8 +13,8 @@ from gqsim.simulation.engines.durations import end_of_first_trace
 FEWEST_SLICES = 8
 """A run always fills these, whatever its budget. With fewer periods there are no batch means, and no warm-up."""
 
-MOST_WINDOWS = 100_000
-"""Times the number of queues, and of classes at each. The sums of so many take 30 MB a slice."""
+MOST_WINDOWS, MOST_WITH_WAITS = 100_000, 10_000
+"""Times the number of queues, and of classes at each; the second with `sojourn=True`. So many take 30 MB a slice."""
 
 LAST_WINDOW = 2.0**40
 """Past so many windows from time 0, the clock's rounding is a five-hundredth of one."""
@@ -108,7 +108,7 @@ class Slicing:
 
 
 def timetable_for(
-    model: Compiled, horizon: float | None, warmup: float | None, window: Given
+    model: Compiled, horizon: float | None, warmup: float | None, window: Given, sojourn: bool
 ) -> tuple[Timetable, float | None]:
     """And the warm-up to use. The horizon and the warm-up have been checked."""
     timetable, period = Timetable(), common_period(model)
@@ -121,7 +121,8 @@ def timetable_for(
     if timetable.is_set_time or warmup is not None:
         warmup = timetable.rounded_up(warmup or 0.0)
     if window is not None:
-        timetable = _with_windows(timetable, model, period, horizon, window)
+        most = (MOST_WITH_WAITS if sojourn else MOST_WINDOWS) // len(model)
+        timetable = _with_windows(timetable, period, horizon, window, most)
     return timetable, warmup
 
 
@@ -138,7 +139,7 @@ def _in_periods(period: float, horizon: float | None, warmup: float | None) -> T
 
 
 def _with_windows(
-    timetable: Timetable, model: Compiled, period: float | None, horizon: float | None, given: Given
+    timetable: Timetable, period: float | None, horizon: float | None, given: Given, most: int
 ) -> Timetable:
     window = as_float(given) if is_number(given) else np.nan
     if not 1e-200 < window < 1e200:
@@ -154,10 +155,9 @@ def _with_windows(
             f"Give one that does, such as {period:.12g} / {nearest}."
         )
     count += not fills
-    if count * len(model) > MOST_WINDOWS:
-        most = MOST_WINDOWS // len(model)
+    if count > most:
         raise ModelError(
-            f"window is {window:g}, which makes {float(count):,.9g} windows, and this network can have {most:,}. "
+            f"window is {window:g}, which makes {float(count):,.9g} windows, and this run can have {most:,}. "
             "Give a longer window."
         )
     check_last_window(horizon or 0.0, window)

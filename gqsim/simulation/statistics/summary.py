@@ -9,6 +9,7 @@ import numpy as np
 
 from gqsim.estimate import Estimate, Values
 from gqsim.measures import MEASURES, magnitudes
+from gqsim.model import mean_servers
 from gqsim.simulation.engines.deadlock import Deadlock
 from gqsim.simulation.engines.replication import Ending
 from gqsim.simulation.engines.windows import WindowSums
@@ -237,7 +238,7 @@ class Summary:
         found = {
             "load": at_work / model.servers,
             "mean_length": stay * self._queueing_in_a_bunch(),
-            "throughput": visits * (model.service > 0),
+            "throughput": visits * (model.service > 0) * (self.stretch.is_set_time | (mean_servers(model) > 0)),
             "kill_rate": removed,
         }
         if "loss_rate" in request.summed_measures:

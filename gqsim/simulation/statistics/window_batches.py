@@ -6,15 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.simulation.engines.windows import WindowSums
+from gqsim.simulation.engines.windows import WindowSums, window_width
 from gqsim.simulation.request import Request
+from gqsim.simulation.timetable import FEWEST_SLICES
 
 BATCHES = 32
 """At most. Their histograms take much memory, and more would hardly narrow Student's interval."""
 
+MOST_SUMS = 2**25
+"""In the groups of replications together, which are fewer where windows are very many."""
+
 
 @dataclass(frozen=True)
 class WindowBatches:
+    """Their histograms are cumulative: of those served within each bin's end, and then of all who waited no longer."""
+
     total: WindowSums
     """As one batch. It gives the estimates."""
     batches: WindowSums
@@ -26,23 +32,25 @@ class WindowBatches:
     def of_slices(cls, slices: WindowSums) -> WindowBatches:
         parts = np.array_split(np.arange(len(slices.time)), min(len(slices.time), BATCHES))
         batches = slices.each(lambda sums: np.array([sums[part[0] : part[-1] + 1].sum(0) for part in parts]))
-        return cls(batches.summed(), _compact(batches))
+        return cls(_cumulative(batches.summed()), _cumulative(batches))
 
 
-def _compact(batches: WindowSums) -> WindowSums:
-    """With the histograms as small whole numbers, since a sweep keeps them for every variant."""
-    return batches._replace(waits=batches.waits.astype(np.min_scalar_type(int(batches.waits.max(initial=0)))))
+def _cumulative(sums: WindowSums) -> WindowSums:
+    """In whole numbers that are as small as will do, since a sweep keeps them for every variant."""
+    whole = np.min_scalar_type(int(sums.waits.sum((-2, -1)).max(initial=0)))
+    return sums._replace(waits=sums.waits.astype(whole).cumsum(-1, whole).cumsum(-2, whole))
 
 
 class WindowEnsemble:
     """Replications' sums, folded in so that memory does not grow with their number: by slice, and by group."""
 
     def __init__(self, request: Request, replications: int) -> None:
-        self._by_group, self._count = WindowSums.zeros(request, min(replications, BATCHES)), 0
+        groups = min(replications, BATCHES, max(MOST_SUMS // window_width(request), FEWEST_SLICES))
+        self._by_group, self._count = WindowSums.zeros(request, groups), 0
         self._by_slice: WindowSums | None = None
 
     def add(self, slices: WindowSums) -> None:
-        group = self._count % BATCHES
+        group = self._count % len(self._by_group.time)
         self._by_group.part(slice(group, group + 1)).add(slices.summed())
         self._count += 1
         if self._by_slice is None:
@@ -54,4 +62,5 @@ class WindowEnsemble:
         """Leaving out the first `cut` slices."""
         assert self._by_slice is not None
         total = self._by_slice.part(slice(cut, None)).summed()
-        return WindowBatches(total, _compact(self._by_group), total.time.sum() / self._by_slice.time.sum())
+        share_kept = total.time.sum() / self._by_slice.time.sum()
+        return WindowBatches(_cumulative(total), _cumulative(self._by_group), share_kept)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gqsim.estimate import PARTS, Estimate, Values, t_quantile
+from gqsim.estimate import Estimate, Values, t_quantile
 from gqsim.measures import MEASURES, magnitudes
 from gqsim.model import largest_batch
 from gqsim.simulation.engines.windows import (
@@ -88,6 +88,7 @@ class WindowEstimates:
         self.is_steady = timetable.is_folded_steady
         self._shares_doubts = self.is_steady or summary.stretch.is_terminating
         self._found: dict[str, Estimate] = {}
+        self._of_the_run: dict[str, Estimate] = {}
 
     def of_the_run(self, read: Callable[[Summary], np.ndarray]) -> np.ndarray:
         """Something that the run as a whole has for each queue, and for each cell: (places,)."""
@@ -221,8 +222,9 @@ class WindowEstimates:
         return self._overall(name).high > 0
 
     def _overall(self, name: str) -> Estimate:
-        found = [little.estimate_of(summary, name) for summary in self._summaries]
-        return Estimate(*(np.concatenate([getattr(each, part) for each in found]) for part in PARTS))
+        if name not in self._of_the_run:
+            self._of_the_run[name] = Estimate.joined([little.estimate_of(each, name) for each in self._summaries])
+        return self._of_the_run[name]
 
     @cached_property
     def growing(self) -> np.ndarray:
