@@ -4,6 +4,7 @@ It shares no code with gqsim. The state is the number present and the number in 
 outlast their shift. A second chain follows one waiting customer, by how many wait ahead of it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,19 +14,22 @@ from scipy.linalg import expm
 STEPS = 100
 """In a window. Each is exact, and sums over their midpoints are good to about one part in 10,000."""
 
+State = tuple[int, int]
+Moves = list[tuple[State | None, float]]
+
 
 @dataclass(frozen=True)
 class ShiftQueue:
     """`arrival` and `servers` have an entry for each window of the period. Patience is exponential, and not zero."""
 
-    arrival: tuple
-    servers: tuple
+    arrival: tuple[float, ...]
+    servers: tuple[int, ...]
     service: float
     patience: float
     capacity: int
     window: float = 1.0
 
-    def keywords(self, repeats=True):
+    def keywords(self, repeats: bool = True) -> dict[str, object]:
         """Of the same network. If it does not repeat, its schedules go on for long enough after the first period."""
         count = len(self.arrival)
         periods, period = (1, count * self.window) if repeats else (3, None)
@@ -35,12 +39,12 @@ class ShiftQueue:
         return schedules | {"service": self.service, "patience": self.patience, "capacity": self.capacity}
 
     @cached_property
-    def states(self):
+    def states(self) -> dict[State, int]:
         """Pairs (waiting, in service). For the customer who is followed, the first counts those ahead of it."""
         pairs = [(w, b) for b in range(max(self.servers) + 1) for w in range(self.capacity - b + 1)]
         return {pair: k for k, pair in enumerate(pairs)}
 
-    def _matrix(self, moves):
+    def _matrix(self, moves: Callable[[int, int], Moves]) -> np.ndarray:
         """Moves to None leave the chain."""
         matrix = np.zeros((len(self.states), len(self.states)))
         for state, i in self.states.items():
@@ -49,36 +53,36 @@ class ShiftQueue:
                     matrix[i, self.states[target]] += weight
         return matrix
 
-    def _half_step(self, moves):
+    def _half_step(self, moves: Callable[[int, int], Moves]) -> np.ndarray:
         leaving = [sum(rate for _, rate in moves(*state)) for state in self.states]
         return expm((self._matrix(moves) - np.diag(leaving)) * self.window / STEPS / 2)
 
-    def _forward(self, rate, c):
+    def _forward(self, rate: float, c: int) -> tuple[np.ndarray, np.ndarray]:
         """What the start of a window does, and then half a step in it."""
 
-        def seated(w, b):
+        def seated(w: int, b: int) -> State | None:
             taken = min(w, max(c - b, 0))
             return w - taken, b + taken
 
-        def moves(w, b):
+        def moves(w: int, b: int) -> Moves:
             joins = [(seated(w + 1, b), rate)] if w + b < self.capacity else []
             return [*joins, (seated(w, b - 1), b * self.service), ((w - 1, b), w * self.patience)]
 
         return self._matrix(lambda w, b: [(seated(w, b), 1)]), self._half_step(moves)
 
-    def _followed(self, c):
+    def _followed(self, c: int) -> tuple[np.ndarray, np.ndarray]:
         """The same for a waiting customer whose own patience is endless. It leaves the chain when it gets a server."""
 
-        def seated(w, b):
+        def seated(w: int, b: int) -> State | None:
             free = max(c - b, 0)
             return None if free > w else (w - free, b + free)
 
-        def moves(w, b):
+        def moves(w: int, b: int) -> Moves:
             return [(seated(w, b - 1), b * self.service), ((w - 1, b), w * self.patience)]
 
         return self._matrix(lambda w, b: [(seated(w, b), 1)]), self._half_step(moves)
 
-    def _laws(self, from_empty):
+    def _laws(self, from_empty: bool) -> np.ndarray:
         """At the middle of each step: (windows, steps, states)."""
         matrices = [self._forward(rate, c) for rate, c in zip(self.arrival, self.servers, strict=True)]
         law = np.eye(len(self.states))[0]
@@ -95,7 +99,7 @@ class ShiftQueue:
                 law = law @ half
         return np.reshape(found, (len(matrices), STEPS, -1))
 
-    def _waits(self, laws, time):
+    def _waits(self, laws: np.ndarray, time: float) -> np.ndarray:
         """Over those who come in each window and must wait: the sums of the chances of giving up, of still having
         no server after `time` whatever the patience, and of getting one by then."""
         waiting, busy = np.array(list(self.states)).T
@@ -124,7 +128,7 @@ class ShiftQueue:
             found[0, k], found[2, k] = gave_up.sum(), served.sum()
         return found / STEPS
 
-    def by_window(self, time, from_empty=False):
+    def by_window(self, time: float, from_empty: bool = False) -> dict[str, np.ndarray]:
         """Each measure, and the shares "within" `time` and "served within" it, which is a whole number of steps."""
         laws, (waiting, busy) = self._laws(from_empty), np.array(list(self.states)).T
         law, rate, servers = laws.mean(1), np.array(self.arrival, float), np.array(self.servers)[:, None]
@@ -149,7 +153,7 @@ class ShiftQueue:
             "served within": (at_once + served) / (1 - full) + nobody_comes,
         }
 
-    def overall(self, by_window):
+    def overall(self, by_window: dict[str, np.ndarray]) -> dict[str, float]:
         """The whole period's measures."""
         found = {name: by_window[name].mean() for name in ("mean_length", "throughput", "abandon_rate", "loss_rate")}
         found["load"] = found["throughput"] / self.service / by_window["staff"].mean()

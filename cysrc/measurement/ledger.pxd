@@ -20,6 +20,7 @@ cdef class Ledger:
     # Each has a row for the served, one for the killed or moved, and one for those who gave up if any can.
     cdef double[:, :, ::1] sums
     cdef double[:, ::1] waits  # by place, whatever the fate. The first bin holds waits of exactly zero
+    cdef double[:, ::1] unserved_waits  # the bins alone, of those who were not served; none if all must be
     cdef double[::1] turned_away  # journeys that ended so: all, and then by class
     cdef int64_t[::1] lowest_bin  # for each row of `sums`
     cdef int bits  # each doubling of time has 2**bits bins
@@ -37,10 +38,10 @@ cdef inline void add_visit(Ledger ledger, Py_ssize_t queue, Py_ssize_t place, in
                            double wait) noexcept nogil:
     """At a queue, and at the customer's own place if that is a cell."""
     add_stay(ledger, queue, fate, stay)
-    add_wait(ledger, queue, wait)
+    add_wait(ledger, queue, fate, wait)
     if place != queue:
         add_stay(ledger, place, fate, stay)
-        add_wait(ledger, place, wait)
+        add_wait(ledger, place, fate, wait)
 
 
 cdef inline void add_journey(Ledger ledger, Py_ssize_t entered_as, int fate, double duration) noexcept nogil:
@@ -62,9 +63,11 @@ cdef inline void add_stay(Ledger ledger, Py_ssize_t place, int fate, double dura
                  max(log_bin(duration, ledger.bits) - ledger.lowest_bin[place], 0))
 
 
-cdef inline void add_wait(Ledger ledger, Py_ssize_t place, double duration) noexcept nogil:
-    cdef int64_t k = 1 + max(log_bin(duration, ledger.bits) - ledger.lowest_bin[place], 0)
-    add_duration(&ledger.waits[place, 0], ledger.waits.shape[1], duration, k if duration > 0 else 0)
+cdef inline void add_wait(Ledger ledger, Py_ssize_t place, int fate, double duration) noexcept nogil:
+    cdef int64_t k = 1 + max(log_bin(duration, ledger.bits) - ledger.lowest_bin[place], 0) if duration > 0 else 0
+    add_duration(&ledger.waits[place, 0], ledger.waits.shape[1], duration, k)
+    if fate != FATE_SERVED and ledger.unserved_waits.shape[1]:
+        ledger.unserved_waits[place, min(k, ledger.unserved_waits.shape[1] - 1)] += 1
 
 
 cdef inline void add_duration(double *sums, Py_ssize_t width, double duration, int64_t k) noexcept nogil:

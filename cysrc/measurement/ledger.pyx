@@ -23,16 +23,17 @@ MOMENTS = FIRST_BIN
 
 @cython.final
 cdef class Ledger:
-    """Adds to the three arrays of ledger.pxd, unless they are empty.
+    """Adds to the four arrays of ledger.pxd, unless they are empty.
 
     A row of `sums` has MOMENTS and then bins, of which bin 1 starts at `shortest`. One of `waits` has one more bin.
     """
 
-    def __init__(self, sums, waits, turned_away, const double[:] shortest, int bits, Py_ssize_t most_visits,
-                 WindowBook windows):
+    def __init__(self, sums, waits, unserved_waits, turned_away, const double[:] shortest, int bits,
+                 Py_ssize_t most_visits, WindowBook windows):
         cdef Py_ssize_t place
         self.sums = sums
         self.waits = waits
+        self.unserved_waits = unserved_waits
         self.turned_away = turned_away
         self.has_sums = sums.size > 0
         self.bits = bits

@@ -84,6 +84,7 @@ class Ledger:
         self,
         sums: Array,
         waits: Array,
+        unserved_waits: Array,
         turned_away: Array,
         shortest: Array,
         bits: int,

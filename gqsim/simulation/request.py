@@ -139,6 +139,7 @@ class Request:
         """Of each kind of sum, in the order of a row."""
         n, bins = len(self.model), 2 + (DOUBLINGS << self.sojourn_bits)
         fates = 3 if "patience" in self.model.features else 2
+        can_fail = self.sojourn and (fates == 3 or bool(self.model.transitions.ever_signalled.any()))
         return {
             "measures": (len(self.kernel_sums), n),
             "flows": (len(self.model.transitions.rate) * self.flows,),
@@ -148,6 +149,7 @@ class Request:
             "failures": (len(FAILURE_SUMS), n * (self.sojourn or "capacity" in self.net.compiled.options)),
             "sojourns": ((n + self.journeys) * self.sojourn, fates, MOMENTS + bins),
             "waits": (n * self.sojourn, MOMENTS + 1 + bins),
+            "unserved_waits": (n * self.sojourn, (1 + bins) * can_fail),
             "waited": (n * self.sojourn, len(WAIT_MARKS)),
             "turned_away": (self.journeys * self.sojourn,),
             "ended": ((n + self.journeys) * self.sojourn,),
@@ -256,6 +258,7 @@ class Request:
         is_kept = np.ones(self.width, bool)
         for name in ("sojourns", "waits"):
             self.part(name, is_kept)[..., MOMENTS:] = False
+        self.part("unserved_waits", is_kept)[:] = False
         return np.flatnonzero(is_kept)
 
     def part(self, name: str, row: np.ndarray) -> np.ndarray:
@@ -291,7 +294,9 @@ def parse_request(
     else:
         bins = 0 if histogram in (False, None) else whole("histogram", histogram, 1, 10**6) + 1
     switches = {key: bool(value) for key, value in flags.items()}
-    request = Request(net, _initial_state(net, initial), bins=bins, pattern=_pattern(net, pattern), **switches)
+    request = Request(
+        net, _initial_state(net, initial), bins=bins, pattern=_pattern(net, pattern), timetable=Timetable(), **switches
+    )
     if request.width > MOST_SUMS:
         raise ModelError(
             f"This run would keep {request.width:,} sums, and the limit is {MOST_SUMS:,}. "

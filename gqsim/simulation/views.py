@@ -89,6 +89,7 @@ class View(Request):
             "failures": (slice(None), self.places),
             "sojourns": with_journey,
             "waits": self.places,
+            "unserved_waits": self.places,
             "waited": self.places,
             "turned_away": slice(self.journey, self.journey + 1),
             "ended": with_journey,

@@ -67,10 +67,10 @@ def _observer_for(request: Request, sums: np.ndarray, windows: _engine.WindowBoo
     ledger = None
     if request.sojourn or request.records or windows is not None:
         most_visits = checks.MOST_LOGGED if request.records else 0
-        sojourns, waits, turned_away = (request.part(name, sums) for name in ("sojourns", "waits", "turned_away"))
-        ledger = _engine.Ledger(
-            sojourns, waits, turned_away, request.shortest_sojourns, request.sojourn_bits, most_visits, windows
-        )
+        parts = [request.part(name, sums) for name in ("sojourns", "waits", "unserved_waits", "turned_away")]
+        sojourns, waits, unserved_waits, turned_away = parts
+        shortest, bits = request.shortest_sojourns, request.sojourn_bits
+        ledger = _engine.Ledger(sojourns, waits, unserved_waits, turned_away, shortest, bits, most_visits, windows)
     return _engine.Observer(
         request.initial,
         link_counts=request.part("flows", sums),

@@ -21,6 +21,9 @@ TOO_FEW = {
 
 AGAINST_DEADLOCK = 'Give one of them a way out, such as patience or when_full="lose".'
 
+STILL_PRESENT = 0.02
+"""At the end of a set time, as a share of those who left. More than this matter beside the default precision."""
+
 
 def findings(summary: Summary) -> list[str]:
     request, listing, notes = summary.request, summary.request.model.names.listing, []
@@ -68,8 +71,11 @@ def risk_of_deadlock(summary: Summary, at_risk: np.ndarray) -> list[str]:
     ]
 
 
-def time_covered(summary: Summary, horizon: float) -> list[str]:
-    """Where schedules make the averages something other than a steady state, or leave out the end of the run."""
+def time_covered(summary: Summary, horizon: float, final_state: np.ndarray) -> list[str]:
+    """Where schedules make the averages something other than a steady state, or leave out the end of the run.
+
+    `final_state` is summed over the replications.
+    """
     timetable, stretch, notes = summary.request.timetable, summary.stretch, []
     if summary.deadlock:
         return []
@@ -78,6 +84,12 @@ def time_covered(summary: Summary, horizon: float) -> list[str]:
         if summary.is_one_path:
             averages = f"one path's {averages}, with no intervals. Give replications for those"
         notes.append(f"{timetable.no_steady_state}. These are {averages}.")
+        left_over = final_state / (1 + summary.traffic.departures * stretch.observed)
+        if (crowded := left_over > STILL_PRESENT).any():
+            notes.append(
+                f"Many are still at {summary.request.model.names.listing(crowded)} at the end. Means and shares of "
+                "customers are per customer who left; window= follows the others too."
+            )
     if timetable.period and horizon - stretch.end > 1e-9 * timetable.period:
         notes.append(f"The averages are over whole periods, and leave out the time from {stretch.end:g} on.")
     return notes

@@ -225,10 +225,11 @@ class Run(Measured, Table):
 
     @property
     def notes(self) -> list[str]:
+        present = np.atleast_2d(self._final_by_place).sum(0)[-len(self._finest.request.model) :]
         amiss = risk_of_deadlock(self._finest, self._at_risk) + shortcomings(self._finest, self.precision, self._budget)
         return [
             *self.network.compiled.remarks,
             *findings(self._finest),
-            *time_covered(self._finest, self.horizon),
+            *time_covered(self._finest, self.horizon, present),
             *amiss,
         ]

@@ -30,6 +30,12 @@ def check_wait(t: float) -> float:
     return float(t)
 
 
+def check_only_served(fate: str | None) -> bool:
+    if fate not in (None, "served"):
+        raise ModelError(f'fate is {show(fate)}. Give "served", or leave it out to count every fate.')
+    return fate is not None
+
+
 class StayTable(Table):
     """An entry for each queue, or one for the `whole_network`. `by_class` adds a last axis for the classes."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gqsim.estimate import Estimate
-from gqsim.simulation.results.stay_table import StayTable, check_share, check_wait
+from gqsim.simulation.results.stay_table import StayTable, check_only_served, check_share, check_wait
 from gqsim.simulation.statistics import little
 from gqsim.simulation.statistics.stays import QUANTILES
 from gqsim.simulation.statistics.waits import WaitEstimates
@@ -16,10 +16,10 @@ class Waits(StayTable):
     NaN where nobody came, and where a queue grows without bound.
     """
 
-    def within(self, t: float) -> Estimate:
-        """The share who waited at most `t`. With 0, the share who did not wait at all."""
-        time = check_wait(t)
-        return self._read(lambda stays: WaitEstimates(stays).within(time))
+    def within(self, t: float, fate: str | None = None) -> Estimate:
+        """The share who waited at most `t`; with `fate="served"`, who also were served. With 0, who did not wait."""
+        time, share = check_wait(t), WaitEstimates.served_within if check_only_served(fate) else WaitEstimates.within
+        return self._read(lambda stays: share(WaitEstimates(stays), time))
 
     def quantile(self, q: float) -> Estimate:
         """The wait that a share `q` did not exceed. Its interval is rounded outwards to a histogram's bins."""

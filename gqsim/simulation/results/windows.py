@@ -7,13 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gqsim.errors import ModelError
 from gqsim.estimate import Estimate, PlusMinus
 from gqsim.measures import MEASURES, measure_named, shown_measures
-from gqsim.model import show
 from gqsim.simulation.results.class_tables import require_classes
 from gqsim.simulation.results.measured import Measured, require_sojourns
-from gqsim.simulation.results.stay_table import check_share, check_wait
+from gqsim.simulation.results.stay_table import check_only_served, check_share, check_wait
 from gqsim.simulation.statistics.stays import QUANTILES
 from gqsim.simulation.statistics.window_waits import WindowWaitEstimates
 from gqsim.simulation.statistics.windows import WindowEstimates
@@ -89,7 +87,7 @@ class _ByWindow(Table):
             notes.append(f"Lengths and waits have no steady value at {growing}, where ever more are held up.")
         elif (unfinished := estimates.unfinished).any():
             notes.append(
-                f"Some customers at {names.listing(unfinished.any(0))} had still not left long after the run's end, "
+                f"Some customers at {names.listing(unfinished.sum(0) > 0)} had not left long after the run's end, "
                 f"first in the window from {self.start[unfinished.any(1).argmax()]:g}. Their windows have no mean "
                 "stay or wait, and in shares they count as neither served nor given up."
             )
@@ -154,9 +152,7 @@ class WindowWaits(_ByWindow):
 
     def within(self, t: float, fate: str | None = None) -> Estimate:
         """The share who waited at most `t`; with `fate="served"`, who also were served."""
-        if fate not in (None, "served"):
-            raise ModelError(f'fate is {show(fate)}. Give "served", or leave it out to count every fate.')
-        return self._own(self._waits.within(check_wait(t), served_only=fate is not None))
+        return self._own(self._waits.within(check_wait(t), check_only_served(fate)))
 
     def quantile(self, q: float) -> Estimate:
         """The wait that a share `q` did not exceed, whatever their fate."""

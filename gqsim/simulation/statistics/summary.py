@@ -235,10 +235,11 @@ class Summary:
         removed = np.where(signalled, visits * np.minimum(outlook.largest_removal, 1 + traffic.length), 0.0)
         if "protect_service" in model.options:  # kills then need a spell in which customers wait
             removed = removed * np.where(model.protect_service, self._burst("kill_rate"), 1.0)
+        is_staffed = self.stretch.is_set_time | (mean_servers(model) > 0)
         found = {
-            "load": at_work / model.servers,
+            "load": at_work / model.servers * is_staffed,
             "mean_length": stay * self._queueing_in_a_bunch(),
-            "throughput": visits * (model.service > 0) * (self.stretch.is_set_time | (mean_servers(model) > 0)),
+            "throughput": visits * (model.service > 0) * is_staffed,
             "kill_rate": removed,
         }
         if "loss_rate" in request.summed_measures:

@@ -10,7 +10,7 @@ from gqsim.estimate import Estimate
 from gqsim.simulation.request import MOMENTS, WAIT_MARKS
 from gqsim.simulation.statistics import little
 from gqsim.simulation.statistics.averages import quotient
-from gqsim.simulation.statistics.stays import ABANDONED, ROUNDING, Stays
+from gqsim.simulation.statistics.stays import ABANDONED, ROUNDING, SERVED, Stays
 from gqsim.simulation.statistics.summary import FEW_EVENTS
 
 FINE_BITS = 4
@@ -39,15 +39,33 @@ class WaitEstimates:
         self.shares = np.minimum(quotient(shares, shares[:, -1:]), 1 - at_longest[:, None])
         """Of those who waited no longer than each end, less those who used up a fixed patience."""
 
-    def within(self, time: float) -> Estimate:
+    def _within(self, time: float, shares: np.ndarray) -> Estimate:
         times = np.full(self.size, time)
-        share = self._around(self._share_at(times), times)
+        share = self._around(self._share_at(times, shares), times)
         model = self.request.whole.model
         if time > 0 and (model.laws or model.schedules or self.request.sojourn_bits < FINE_BITS):
             # Fixed times can put all the waits of a bin at one point, so the limits are rounded outwards.
-            least = self.shares[self.queues, self._bin_of(times * (1 - ROUNDING)) - 1]
-            most = self.shares[self.queues, self._bin_of(times * (1 + ROUNDING))]
+            least = shares[self.queues, self._bin_of(times * (1 - ROUNDING)) - 1]
+            most = shares[self.queues, self._bin_of(times * (1 + ROUNDING))]
             share = Estimate(share.mean, share.stderr, share.low + least - share.mean, share.high + most - share.mean)
+        return share
+
+    def served_within(self, time: float) -> Estimate:
+        """The share who waited no longer, and were served. Its interval allows for the errors of both."""
+        unserved, served = (
+            self.request.part("unserved_waits", self.summary.averages.mean),
+            self.stays.share(SERVED)[:-1],
+        )
+        if not unserved.size:
+            return self.within(time)
+        shares = quotient(np.cumsum(self._sums[:, MOMENTS:] - unserved, axis=1), self.rate[:, None])
+        found = self._within(time, shares).widened(served.mean - served.low, served.high - served.mean)
+        is_open = little.can_wait(self.summary) & (time < self.longest * (1 - ROUNDING))
+        found = self._if_known(found.where(is_open, served).within(0, 1), 1.0)
+        return found.where(served.low != 1, self.within(time))
+
+    def within(self, time: float) -> Estimate:
+        share, times = self._within(time, self.shares), np.full(self.size, time)
         is_open = little.can_wait(self.summary) & (times < self.longest * (1 - ROUNDING))
         return self._if_known(share.within(0, 1), 1.0).where(
             is_open | ~self._is_visited, Estimate.exact(np.ones(self.size))
@@ -83,12 +101,12 @@ class WaitEstimates:
     def _bin_of(self, times: np.ndarray) -> np.ndarray:
         return np.minimum((self.ends < times[:, None]).sum(1), self.ends.shape[1] - 1)
 
-    def _share_at(self, times: np.ndarray) -> np.ndarray:
+    def _share_at(self, times: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Within its bin, waits are taken to be spread evenly."""
         found = self._bin_of(times)
         before = np.maximum(found - 1, 0)
         start, end = self.ends[self.queues, before], self.ends[self.queues, found]
-        least, most = self.shares[self.queues, before], self.shares[self.queues, found]
+        least, most = shares[self.queues, before], shares[self.queues, found]
         return least + np.minimum(quotient(times - start, end - start), 1) * (most - least)
 
     def _time_at(self, q: np.ndarray, part: float | None = None) -> np.ndarray:

@@ -52,6 +52,7 @@ TIMES = {
     "mean_wait": (WAIT, WAIT_SQUARED, LEFT),
     "sojourn_served": (STAY, STAY_SQUARED, (SERVED,)),
     "sojourn_killed": (STAY, STAY_SQUARED, (KILLED, MOVED)),
+    "sojourn_abandoned": (STAY, STAY_SQUARED, (ABANDONED,)),
 }
 """For each mean time: its sum, that of its squares, and the fates of the customers that it is about."""
 

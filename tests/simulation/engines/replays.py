@@ -92,4 +92,5 @@ def output_of(net, engine, horizon):
     for name in run.request.shapes:
         parts = np.array([run.request.part(name, row) for row in rows])
         found[name] = parts[..., :3] if name in ("sojourns", "waits") else parts  # rounding may move a time's bin
+    found["unserved_waits"] = found["unserved_waits"].sum(-1)
     return found
