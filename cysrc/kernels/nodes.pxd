@@ -9,7 +9,7 @@
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from ..structures.bits cimport high_half, low_half, mask_if_negative
+from ..structures.bits cimport GOLDEN, high_half, low_half, mask_if_negative
 
 
 cdef enum:
@@ -22,9 +22,6 @@ cdef enum:  # an inlet's, by whether it acted, and whether that changed how many
     MISSED, AT_SERVERS, BEYOND_SERVERS, INLET_CASES
 cdef enum:
     ALWAYS_THERE = -1  # the rank of a step that needs no customer
-
-cdef extern from *:
-    const uint64_t GOLDEN "2654435769u"  # 2**32 over the golden ratio. Bits and their multiple fill a square evenly
 
 
 cdef struct Outlet:

@@ -8,6 +8,10 @@ cdef enum:
     EXPONENT_BITS = 11  # of a double
     FRACTION_BITS = 52
 
+cdef extern from *:
+    # 2**32 over the golden ratio. Random bits, and the low bits of their multiple by this, fill a square evenly.
+    const uint64_t GOLDEN "2654435769u"
+
 
 # The bits of doubles that are not negative sort as their values do.
 cdef union Double:

@@ -2,7 +2,8 @@
    glibc's indirect functions; elsewhere, as on macOS and Windows, there is one version.
 
    The attribute must stand on the definition, where Cython cannot put it. So a loop that is written in Cython is
-   declared ALWAYS_INLINE, and is called from a wrapper in C that carries FOR_EACH_CPU. */
+   declared ALWAYS_INLINE, and is called from a wrapper in C that carries FOR_EACH_CPU. FLATTEN on
+   the wrapper takes in whatever the loop calls, too. */
 #pragma once
 #include <limits.h>
 
@@ -10,10 +11,12 @@
 #if __has_attribute(target_clones)
 #define FOR_EACH_CPU __attribute__((target_clones("avx512f", "avx2", "default")))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define FLATTEN __attribute__((flatten))
 #endif
 #endif
 
 #ifndef FOR_EACH_CPU
 #define FOR_EACH_CPU
 #define ALWAYS_INLINE
+#define FLATTEN
 #endif

@@ -165,6 +165,8 @@ class LaneKernel:
         wiring: Wiring,
         rows: Array,
         thresholds: Array,
+        option_rows: Array | None,
+        options: Array | None,
         initial: Sequence[Array],
         bit_generator: np.random.BitGenerator,
         mean_steps: float,

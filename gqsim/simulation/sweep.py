@@ -44,8 +44,8 @@ def sweep(
 ) -> Sweep:
     """Simulate a list of networks, or a dict of them by label, such as the value of a parameter.
 
-    Variants of one basic network run side by side in vector lanes, many times faster than a loop. Others run
-    one by one. The options are `simulate`'s.
+    Variants of one exponential network in its rates, servers, capacities and batches run side by side in vector
+    lanes, many times faster than a loop. Others run one by one. The options are `simulate`'s.
 
     Examples
     --------

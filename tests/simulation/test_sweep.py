@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from chain import Chain
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -24,6 +25,43 @@ def test_every_lane_is_an_exact_simulation(rng, seed):
         for measure in MEASURES:
             assert_estimates(getattr(run, measure), getattr(solution, measure))
         assert_estimates(run.flows.between(0, 1), solution.throughput[0] * net.p_plus[0, 1])
+
+
+def with_random_options(rng, net):
+    def each(*choices):
+        return [choices[k] for k in rng.integers(len(choices), size=len(net))]
+
+    return net.replace(
+        servers=each(1, 2, 3),
+        capacity=each(1, 2, 5),
+        batch=each(1, 2, "all", {1: 0.5, 2: 0.3, "all": 0.2}),
+        signal_hit=each("always", "per_server"),
+        protect_service=each(False, False, True),
+        discipline=each("fcfs", "fcfs", "ps"),
+    )
+
+
+@pytest.mark.slow
+def test_lanes_with_servers_room_and_batches_reach_the_markov_chain(rng, seed):
+    basic = random_network(rng, 2, most_load=0.9)
+    nets = [with_random_options(rng, basic) for _ in range(19)]
+    assert min(group_sizes([*nets, basic])) > 1
+    *runs, basic_run = gq.sweep([*nets, basic], 3e5, flows=True, seed=seed)
+    assert_estimates(basic_run.load, gq.solve(basic).load)
+    for net, run in zip(nets, runs, strict=True):
+        for measure, truth in Chain(net, 5).measures().items():
+            assert_estimates(getattr(run, measure), truth, floor=3e-3)
+        assert run.arrivals == run.exits + run.kills + run.losses + run.final_state.sum()
+
+
+def test_a_lane_may_lose_a_long_queue_at_once(seed):
+    nets = [gq.Network(negative_arrival=rate, service=1e-9, batch="all") for rate in (1, 1.1)]
+    assert group_sizes(nets) == [2]
+    for initial in (10**8, 10**12):  # the second is too long for a lane
+        for run in gq.sweep(nets, 1e3, initial=initial, warmup=0, seed=seed):
+            assert (run.kills + run.exits, run.final_state[0]) == (initial, 0)
+            load, length = run._summary.averages.mean[:2]
+            assert length == pytest.approx(initial * load)
 
 
 @given(n=st.integers(1, 5), count=st.integers(2, 40), seed=st.integers(0), initial=st.sampled_from([0, 3, 10**12]))

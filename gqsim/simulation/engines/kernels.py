@@ -26,7 +26,7 @@ _BY_CUSTOMER = frozenset({"trace", "sojourn", "records", "window"})
 _USE_EVENT = 'Use engine="event" or "auto".'
 
 UNIFORMIZED = Backend("The uniformized kernel", _ONE_SERVER)
-LANES = Backend("A sweep in lanes", _ONE_SERVER)
+LANES = Backend("A sweep in lanes", _ONE_SERVER | {"servers", "capacity", "batch", "protect_service"})
 MOVES = Backend("The kernel of moves", (_MARKOV | _OPERATIONS | _SCHEDULES) - {"servers=schedule", "signal_breaks"})
 JUMP = Backend("The markov engine", _MARKOV, remedy=_USE_EVENT)
 MARKOV_CUSTOMERS = Backend(
