@@ -270,8 +270,20 @@ class WindowEstimates:
         model = self.model
         if model.can_break.any() or "when_full=block" in model.features:
             return np.full(len(model), np.inf)
-        load = quotient(self.total(self._kernel_sum("busy_time")), self.total(self._staff)).max(0)[model.queue_of]
-        return self._largest_batch * quotient(1 + load, 1 - load, np.inf)
+        load = quotient(self.total(self._kernel_sum("busy_time")), self.total(self._staff))
+        # With nobody on duty the load is that of overrun, which says nothing of the other windows.
+        highest = np.where(self._is_closed, 0.0, load).max(0)[model.queue_of]
+        is_held_up = self._is_closed | np.roll(self._is_closed, 1, axis=0)
+        return np.where(is_held_up, np.inf, self._largest_batch * quotient(1 + highest, 1 - highest, np.inf))
+
+    @cached_property
+    def _is_closed(self) -> np.ndarray:
+        """Whether no server is on duty at any time in the window."""
+        found, timetable = np.zeros(self.unfinished.shape, bool), self.request.timetable
+        edges = np.arange(timetable.windows + 1) * timetable.window
+        for place, schedule in self.model.schedules.get("servers", {}).items():
+            found[:, place] = np.diff(schedule.integral(edges)) < NO_STAFF * timetable.window
+        return found
 
     @cached_property
     def _most_affected(self) -> np.ndarray:
