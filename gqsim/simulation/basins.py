@@ -166,7 +166,8 @@ class Probes:
         now, span, alike = 0.0, timetable.rounded_up(min(draining / 16 or np.inf, limit / 8)), 0
         limit = max(limit, 8 * timetable.period)
         last_event = STORM_EVENTS * self.most_events if judged.outlook.detours.diversions.any() else np.inf
-        away_until, elsewhere = 0.0, {}
+        away_until = 0.0
+        elsewhere: dict[str, np.ndarray] = {}
         while alike < 2 and now < limit and not self._has_run_away(elsewhere):
             row = np.zeros(request.width)
             if not replication.fill(row, now + span, last_event):

@@ -15,6 +15,9 @@ STALLED = 0.5
 """A queue that worked at under this share of its usual pace was stalled, and says nothing of what it can pass.
 A stall must take up two thirds of the time before the rise behind it passes for growth."""
 
+SATURATED = 0.99
+"""The share of its servers, or of its room, that is taken at a queue which passes all that it can."""
+
 BACKLOG = 1.1
 """A queue that got this many times its long-run inflow was in the wake of a backlog."""
 
@@ -51,18 +54,22 @@ def _sure_outflow(traffic: Traffic, customers: np.ndarray, signals: np.ndarray) 
         outflow[i] = served + removed[i] if spares_service else max(served, removed[i])
     if detours.can_be_blocked.any():  # then only the run can tell, if it saw the line as it usually is
         is_unusual = (_pace(traffic) < STALLED) | (traffic.departures + traffic.lost > BACKLOG * customers)
-        as_seen = detours.can_be_blocked & ~detours.held_up_by(is_unusual)
-        outflow = np.where(as_seen, np.minimum(outflow, traffic.served + traffic.abandoned + removed), outflow)
+        is_usual = detours.can_be_blocked & ~detours.held_up_by(is_unusual)
+        as_seen = np.minimum(outflow, traffic.served + traffic.abandoned + removed)
+        outflow = np.where(is_usual & (traffic.crowd_load > SATURATED), as_seen, outflow)
+        # Endless servers finish all who come, and then hold them for as long as the next queue stays full.
+        is_full = traffic.outlook.rivals.at_queue(traffic.length) > SATURATED * model.capacity
+        outflow = np.where(is_usual & np.isinf(model.servers) & detours.at_next_blocker(is_full), 0.0, outflow)
     return outflow
 
 
 def _pace(traffic: Traffic) -> np.ndarray:
     """How fast each queue worked while it had customers, as a share of what its laws give in the long run."""
-    model = traffic.model
+    model, ones = traffic.model, np.ones(len(traffic.model))
     busy = np.where(np.isfinite(model.servers), traffic.busy_servers, 0.0)
     # Those who left unserved may have been in service.
     serving = np.minimum(quotient(traffic.departures, busy * model.service, 1.0), 1)
-    return serving * np.minimum(quotient(np.ones(len(model)) - traffic.downtime, traffic.availability, 1.0), 1)
+    return serving * np.minimum(quotient(ones - traffic.downtime, ones * traffic.availability, 1.0), 1)
 
 
 def _outflow_in_a_storm(traffic: Traffic, sure_outflow: np.ndarray, signals: np.ndarray) -> np.ndarray:

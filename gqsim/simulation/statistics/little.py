@@ -169,7 +169,7 @@ def _prob_abandon(summary: Summary) -> Ratio:
     share = abandons.mean * between
     # As odds against all other fates, the share stays below 1 whatever the doubts.
     below, above = _doubts(summary, "abandon_rate")
-    fewer, more = sum(_doubts(summary, name) for name in ("throughput", "kill_rate", "loss_rate"))
+    fewer, more = np.sum([_doubts(summary, name) for name in ("throughput", "kill_rate", "loss_rate")], axis=0)
     others = traffic.served + traffic.killed + traffic.lost
     surely, at_most = np.maximum(abandons.mean - below, 0), abandons.mean + above
     least = quotient(surely, surely + others + more)

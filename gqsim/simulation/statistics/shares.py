@@ -26,7 +26,7 @@ def link_rates(summary: Summary) -> tuple[Estimate, Estimate]:
         return np.concatenate([np.zeros(n - len(values)), values, [outside]])[places]
 
     possible = ~links.triggered | (at(links.source, outlook.signalled, 1) > 0)
-    one_more = at(links.source, summary.return_visits, 1)
+    one_more = at(links.source, summary.rare_events.return_visits, 1)
     # A link carries a fixed share of its source's services, or of what else it stands for.
     doubt = at(links.source, quotient(summary.doubt_about("throughput"), summary.request.model.service), 0)
     for cause, measure in COUNTED_BY.items():

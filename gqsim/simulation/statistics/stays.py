@@ -89,12 +89,14 @@ class Stays:
 
     def _one_more(self, *fates: int) -> np.ndarray:
         """How many would meet one of these fates in one more burst."""
-        visits, journeys = sum(self._meeting(fate, self.summary.one_more(RATE_OF[fate])) for fate in fates)
+        visits, journeys = np.sum([self._meeting(fate, self.summary.one_more(RATE_OF[fate])) for fate in fates], axis=0)
         return np.append(visits, self._anywhere(journeys)[-1])
 
     def _doubt(self, *fates: int) -> np.ndarray:
         """About the rate at which they meet one of these fates."""
-        visits, journeys = sum(self._meeting(fate, self.summary.doubt_about(RATE_OF[fate])) for fate in fates)
+        visits, journeys = np.sum(
+            [self._meeting(fate, self.summary.doubt_about(RATE_OF[fate])) for fate in fates], axis=0
+        )
         return np.append(visits, self._in_all(journeys)[-1])
 
     def share(self, fate: int) -> Estimate:

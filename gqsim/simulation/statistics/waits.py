@@ -159,5 +159,5 @@ class WaitEstimates:
         # A long wait is shared by all who come meanwhile.
         longest_seen = self._time_at(self.shares[:, -1], part=0.0)
         meanwhile = self.rate * np.maximum(np.minimum(times, longest_seen) - first, 0) * (traffic.waiting > 0)
-        is_extreme = np.minimum(share, 1 - share) * self.customers < self.summary.crowd / FEW_EVENTS**2
-        return np.maximum(as_for_the_mean, np.where(is_extreme, self.summary.crowd + meanwhile, 1.0))
+        is_extreme = np.minimum(share, 1 - share) * self.customers < self.summary.rare_events.crowd / FEW_EVENTS**2
+        return np.maximum(as_for_the_mean, np.where(is_extreme, self.summary.rare_events.crowd + meanwhile, 1.0))

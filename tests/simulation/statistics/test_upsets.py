@@ -84,10 +84,20 @@ def test_overload_is_found(net, rates):
         Network(arrival=2, service=1, patience=1e-6),
         Network(arrival=2, service=1, patience=1e-6, discipline="ps", abandon_in_service=True),
         with_retries(2, 0.99, patience=[1e-4, 0]),
+        line(2, [np.inf, 3], servers=[np.inf, 1], service=[1e-6, 3]),
+        line(2, [np.inf, 3], servers=[10**7, 1], service=[1e-6, 3]),
         HALF_LOAD.replace(failure=Deterministic(1e6), repair=Deterministic(1e5)),
         line(0.5, [np.inf, 3], failure=[0, Deterministic(1e6)], repair=[0, Deterministic(1e5)]),
     ],
-    ids=["patience", "patience under sharing", "retries that end", "in a repair", "blocked by a repair"],
+    ids=[
+        "patience",
+        "patience under sharing",
+        "retries that end",
+        "endless servers",
+        "many servers",
+        "in a repair",
+        "blocked by a repair",
+    ],
 )
 def test_a_queue_that_rises_only_for_a_while_is_not_growing(net):
     run = gq.simulate(net, 1.05e6, warmup=1e6) if net.compiled.can_break.any() else gq.simulate(net, 5e4)
