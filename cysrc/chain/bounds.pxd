@@ -14,8 +14,9 @@ cdef class Bounds:
     cdef Lines lines  # or None
     cdef const int64_t[::1] places  # that are cut, or held
     cdef const double[::1] base, span
-    cdef const int32_t[::1] pinned
+    cdef const int32_t[::1] pinned, group
     cdef const uint8_t[::1] by_waiting
+    cdef double[::1] used  # by group: its share of the simplex
     cdef int64_t[::1] highest  # by place: the level that the next event may bring it to
 
     # Work out `highest`, for the state that the kernel holds.

@@ -19,21 +19,28 @@ cdef class Bounds:
         self.base = cut.base
         self.span = cut.span
         self.pinned = cut.pinned
+        self.group = cut.group
+        self.used = np.zeros(len(cut.group))
         self.by_waiting = cut.by_waiting
         self.highest = np.maximum(cut.pinned, cut.base).astype(np.int64)
 
     cdef void measure(self) noexcept nogil:
-        cdef double spare = 1 + 1e-12
+        cdef double share, spare = 1 + 1e-12
+        cdef double *used
         cdef Py_ssize_t k, place
         for k in range(self.places.shape[0]):
-            place = self.places[k]
-            if self.span[place]:
-                spare -= max(level_of(self, place) - self.base[place], 0.0) / self.span[place]
+            self.used[self.group[self.places[k]]] = 0
         for k in range(self.places.shape[0]):
             place = self.places[k]
-            self.highest[place] = self.pinned[place] or <int64_t>(
-                max(level_of(self, place), self.base[place]) + floor(max(spare, 0.0) * self.span[place])
-            )
+            used = &self.used[self.group[place]]
+            share = (level_of(self, place) - self.base[place]) / self.span[place] if self.span[place] else 0
+            if share > used[0]:
+                spare -= share - used[0]
+                used[0] = share
+        for k in range(self.places.shape[0]):
+            place = self.places[k]
+            share = max(spare, 1e-12) + self.used[self.group[place]]
+            self.highest[place] = self.pinned[place] or <int64_t>(self.base[place] + floor(share * self.span[place]))
 
     cdef void enforce(self, double *removed) noexcept nogil:
         cdef Py_ssize_t k, place

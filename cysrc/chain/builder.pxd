@@ -14,6 +14,10 @@ from .snapshot cimport Snapshots
 from .states cimport StateTable
 
 
+cdef enum:
+    WORKING, QUEUED, STARTS  # the rows of `servers`
+
+
 # What a state says of the customers who are blocked on the way to a queue.
 cpdef enum Blockage:
     BLOCKAGE_NONE
@@ -46,6 +50,8 @@ cdef class ChainBuilder:
 
     # While sums are taken: what one outcome adds, their total, and the probability of the state in hand.
     cdef double[::1] row, totals
+    cdef double[:, ::1] servers
+    cdef int32_t[::1] in_service  # by place, in the state in hand
     cdef double weight
     cdef bint is_summing
 
@@ -55,4 +61,5 @@ cdef class ChainBuilder:
     cdef void record(self, double rate) noexcept nogil
     cdef bint end_row(self) noexcept nogil
     cdef void add_row(self, double factor) noexcept nogil
-    cdef void add_servers(self, double *working, double *queued) noexcept nogil
+    cdef void add_servers(self) noexcept nogil
+    cdef void add_starts(self, double factor) noexcept nogil

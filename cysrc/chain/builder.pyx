@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from ..enums cimport DISCIPLINE_PS
+from ..enums cimport DISCIPLINE_PS, SERVICES
 from ..kernels.event cimport EventKernel
 from ..kernels.pool cimport HELD, WAITING
 from ..kernels.rooms cimport Room, oldest
@@ -50,6 +50,7 @@ cdef class ChainBuilder:
         self.bounds = Bounds(self.snapshots, cut)
         self.current = np.zeros(self.snapshots.most_words, np.int32)
         self.result = np.zeros(self.snapshots.most_words, np.int32)
+        self.in_service = np.zeros(kernel.queues, np.int32)
         self.watched = layout.watched
         self.blockage = np.zeros(len(layout.watched), np.uint8)
         self.first_blocked = np.zeros(len(layout.watched), np.int32)
@@ -102,13 +103,14 @@ cdef class ChainBuilder:
                  int32_t[:, ::1] lengths, int32_t[:, ::1] levels):
         """Go through some of the states from `state` on, and give the one at which to go on.
 
-        `totals` gains what a unit of time adds to `row`, and `servers` the mean numbers by place of servers at work
-        and of customers beyond them. For each state, `lengths` gets those of all places, and `levels` those that are
-        cut or held.
+        `totals` gains what a unit of time adds to `row`. `servers` gains by place the mean numbers of servers at work
+        and of customers beyond them, and at a cell the rate at which services start if none is ever cut short. For
+        each state, `lengths` gets those of all places, and `levels` those of the places that are cut or held.
         """
         cdef Py_ssize_t k
         self.is_summing = True
         self.totals = totals
+        self.servers = servers
         self.kernel.collect(&self.row[0])  # what exploring left behind
         self.row[:] = 0
         self.work = WORK_A_CALL
@@ -117,11 +119,13 @@ cdef class ChainBuilder:
                 self.take_in_hand(state)
                 for k in range(self.kernel.queues):
                     lengths[state, k] = self.kernel.state[k].length
+                for k in range(self.kernel.first_cell, self.kernel.queues):
+                    self.in_service[k] = self.lines.kernel.rooms[k].heap.count
                 for k in range(self.bounds.places.shape[0]):
                     levels[state, k] = level_of(self.bounds, self.bounds.places[k])
                 self.weight = probability[state]
                 if self.weight > 0 and self.events.takes_time:
-                    self.add_servers(&servers[0, 0], &servers[1, 0])
+                    self.add_servers()
                     self.snapshots.hold_for_a_unit_of_time(&self.row[0])
                     self.add_row(self.weight)
                 if self.weight > 0:
@@ -176,6 +180,7 @@ cdef class ChainBuilder:
         cdef int32_t count
         self.work -= self.kernel.queues
         if self.is_summing:
+            self.add_starts(self.weight * rate)
             self.kernel.collect(&self.row[0])
             self.add_row(self.weight * rate)
         elif rate > 0:
@@ -212,7 +217,7 @@ cdef class ChainBuilder:
             self.totals[k] += factor * self.row[k]
             self.row[k] = 0
 
-    cdef void add_servers(self, double *working, double *queued) noexcept nogil:
+    cdef void add_servers(self) noexcept nogil:
         """Under sharing, a class has its share of each."""
         cdef Py_ssize_t place, i
         cdef Room *room
@@ -224,8 +229,15 @@ cdef class ChainBuilder:
                 room = self.lines.kernel.rooms + place
                 share = <double>room.heap.count / max(self.lines.kernel.rooms[i].heap.count, 1)
                 beyond = beyond * share if self.kernel.rules[i].discipline == DISCIPLINE_PS else room.waiting
-            working[place] += self.weight * share * self.kernel.state[i].busy
-            queued[place] += self.weight * beyond
+            self.servers[<int>WORKING, place] += self.weight * share * self.kernel.state[i].busy
+            self.servers[<int>QUEUED, place] += self.weight * beyond
+
+    cdef void add_starts(self, double factor) noexcept nogil:
+        cdef Py_ssize_t cell
+        cdef double gained
+        for cell in range(self.kernel.first_cell, self.kernel.queues):
+            gained = self.lines.kernel.rooms[cell].heap.count - self.in_service[cell]
+            self.servers[<int>STARTS, cell] += factor * (gained + self.kernel.state[cell].sums[<int>SERVICES])
 
 
 cdef inline Room *annex_of(ChainBuilder builder, Py_ssize_t k) noexcept nogil:

@@ -57,6 +57,7 @@ cdef class Lines:
     cdef Py_ssize_t count
     cdef const int32_t[::1] first  # the lines of queue i are first[i]:first[i + 1], and those of the blocked come last
     cdef const int32_t[::1] place
+    cdef const int32_t[::1] cell  # that all its customers are told to be in, or -1 if each is told to be in its own
     cdef const uint8_t[::1] members, form
 
     # What `describe` last found: the runs, and one customer of each.
@@ -81,6 +82,7 @@ cdef class Lines:
     cdef void note(self, Py_ssize_t line, int32_t c, int32_t count) noexcept nogil
     cdef void load_line(self, Py_ssize_t line, const Run *runs, int32_t count) noexcept nogil
     cdef void load_blocked(self, Py_ssize_t j, const Run *runs, int32_t count) noexcept nogil
+    cdef void remove_other_classes(self, Py_ssize_t line) noexcept nogil
     cdef void keep_at_most(self, Py_ssize_t line, int32_t kept) noexcept nogil
 
 

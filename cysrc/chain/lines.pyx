@@ -27,13 +27,14 @@ FORMS = tuple([name.removeprefix("FORM_").lower() for name in Form.__members__])
 
 @cython.final
 cdef class Lines:
-    """`layout` has the arrays `first`, `place`, `members` and `form`."""
+    """`layout` has the arrays `first`, `place`, `cell`, `members` and `form`."""
 
     def __init__(self, CustomerKernel kernel not None, layout):
         self.kernel = kernel
         self.operations = kernel if isinstance(kernel, OperationsKernel) else None
         self.first = layout.first
         self.place = layout.place
+        self.cell = layout.cell
         self.members = layout.members
         self.form = layout.form
         self.count = len(layout.place)
@@ -88,7 +89,7 @@ cdef class Lines:
     cdef void note(self, Py_ssize_t line, int32_t c, int32_t count) noexcept nogil:
         """Add customer c, and `count` - 1 like it, to the runs that have been found."""
         cdef Customer *customer = self.kernel.pool.customers + c
-        cdef Run run = Run(customer.cell, 0, NO_PHASE, count)
+        cdef Run run = Run(customer.cell if self.cell[line] < 0 else self.cell[line], 0, NO_PHASE, count)
         cdef int32_t k = self.found, later
         cdef bint may_join = True
         if self.members[line] == MEMBERS_BLOCKED:
@@ -122,8 +123,10 @@ cdef class Lines:
         cdef Run alike
         for line in range(self.count):
             if self.form[line] == FORM_COUNT:
+                if self.cell[line] != self.place[line]:
+                    self.remove_other_classes(line)
                 if words[0] != size_of(self, line):
-                    alike = Run(self.place[line], self.members[line] == MEMBERS_SERVING, NO_PHASE, words[0])
+                    alike = Run(self.cell[line], self.members[line] == MEMBERS_SERVING, NO_PHASE, words[0])
                     self.load_line(line, &alike, 1)
                 words += 1
                 continue
@@ -152,7 +155,7 @@ cdef class Lines:
         kept = size_of(self, line) if self.form[line] == FORM_COUNT else 0
 
         # A room links a newcomer in just ahead of its anchor. Only those who wait go in behind all the others.
-        if self.members[line] != MEMBERS_WAITING:
+        if self.members[line] != MEMBERS_WAITING and self.cell[line] == place:
             ahead_of = oldest(layer_of(self.kernel, place), room, PRESENT)
         if ahead_of != anchor:
             room.anchor = whole.anchor = ahead_of
@@ -160,6 +163,14 @@ cdef class Lines:
             for _ in range(runs[k].count - kept):
                 self.add(runs + k, is_in_service(runs + k))
         room.anchor, whole.anchor = anchor, whole_anchor
+
+    cdef void remove_other_classes(self, Py_ssize_t line) noexcept nogil:
+        """From those in service at a queue that forgets their classes."""
+        cdef Py_ssize_t cell, classes = self.kernel.options.classes
+        cdef Py_ssize_t first = self.kernel.first_cell + self.place[line] * classes
+        for cell in range(first, first + classes):
+            while cell != self.cell[line] and self.kernel.rooms[cell].heap.count:
+                self.remove(self.kernel.rooms[cell].heap.members[0])
 
     cdef void keep_at_most(self, Py_ssize_t line, int32_t kept) noexcept nogil:
         """Those who are kept have no phase."""

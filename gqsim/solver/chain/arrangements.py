@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
+from gqsim.solver.chain.cut import Cut
 from gqsim.solver.chain.layout import Layout
 from gqsim.solver.chain.phases import Phases
 
 Logs = np.ndarray | float
 
 
-def log_arrangements(layout: Layout, phases: Phases, i: int, lengths: np.ndarray, by_waiting: np.ndarray) -> Logs:
-    """`lengths` has a row for each cell of queue i, which counts only those who wait where `by_waiting` says so."""
+def log_arrangements(layout: Layout, phases: Phases, cut: Cut, i: int, lengths: np.ndarray) -> Logs:
+    """`lengths` has a row for each cell of queue i, which counts only those who wait where the cut does."""
     if not layout.follows_customers:
         return 0.0
-    model, total = layout.model, lengths.sum(0)
+    model, total, by_waiting = layout.model, lengths.sum(0), cut.by_waiting[layout.cells[i]]
     if by_waiting.any():
         serving, waiting = np.full(lengths.shape, model.servers[i] / len(lengths)), lengths
     else:
@@ -22,9 +23,15 @@ def log_arrangements(layout: Layout, phases: Phases, i: int, lengths: np.ndarray
         waiting = lengths - serving
     in_service = serving.sum(0)
 
+    if layout.pools[i]:
+        serving = np.eye(len(lengths), 1) * in_service
     logs = _of_phases(layout, phases, i, serving, waiting)
     if len(lengths) > 1:
         logs = logs + _of_classes(layout, i, serving, waiting, by_waiting)
+    if by_waiting.any():  # the states with idle servers, shared out among the samples
+        kinds = 1 if layout.pools[i] else by_waiting.sum()
+        log_with_idle = _tallies(model.servers[i] - 1, kinds + 1) - np.log1p(cut.span[layout.cells[i]]).sum()
+        logs = np.logaddexp(logs, log_with_idle)
     if layout.lines[i][0].members == "present" and layout.discipline[i] in ("lcfs", "random"):
         logs = logs + _orders(np.array([in_service, waiting.sum(0)]))
     if model.can_break[i]:  # a server that is free as the queue stops takes nobody
@@ -39,12 +46,16 @@ def _of_classes(layout: Layout, i: int, serving: np.ndarray, waiting: np.ndarray
     """Which classes hold the servers, and their order."""
     discipline, (place, members, _) = layout.discipline[i], layout.lines[i][0]
     in_service, behind, lengths = serving.sum(0), waiting.sum(0), serving + waiting
-    if by_waiting.any():
+    if layout.pools[i] and not by_waiting.any():  # only the classes of those who wait tell states apart
+        kinds = len(lengths)
+        told_apart = behind * np.log(kinds) if place == i else _tallies(behind, kinds)
+        return told_apart - _tallies(in_service + behind, kinds)
+    if by_waiting.any() and not layout.pools[i]:
         ranks = layout.model.ranks[layout.cells[i]][:, None]
         first_who_waits = np.where(waiting > 0, ranks, np.inf).min(0) if discipline == "priority_preemptive" else np.inf
         classes = np.maximum((by_waiting[:, None] & (ranks <= first_who_waits)).sum(0), 1)
-        splits = _tallies(in_service, classes + (behind == 0))  # where nobody waits, servers may be idle too
-    elif discipline == "priority_preemptive":
+        splits = _tallies(in_service, classes)
+    elif layout.pools[i] or discipline == "priority_preemptive":
         splits = np.zeros(len(behind))
     else:
         choices = np.log1p(np.minimum(lengths, np.minimum(in_service, behind)))

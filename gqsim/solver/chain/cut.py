@@ -7,7 +7,8 @@ Long queues are seldom long together, so the states that are kept form a simplex
 A customer who would take the state beyond that is dropped. For four queues, that is a twentieth of the box.
 
 With classes the places are cells, so each class has its own span, and one that only circulates is never cut. A level
-is a length; or, where classes compete for the servers, the number of the class who wait.
+is a length; or, where classes compete for the servers, the number of the class who wait. Such classes are long
+together, so they form a *group*, of which only the largest term counts in the sum.
 """
 
 from __future__ import annotations
@@ -46,6 +47,8 @@ class Cut:
     """Unless it is zero, a level at which the place is held, so as to measure its drift there."""
     by_waiting: np.ndarray
     """Whether its level is the number who wait."""
+    group: np.ndarray
+    """Its own position, or its queue's."""
 
     @classmethod
     def first(cls, layout: Layout) -> Cut:
@@ -58,11 +61,12 @@ class Cut:
             in_all = np.bincount(model.queue_of, offered + model.population.sum() * layout.is_shared)[model.queue_of]
             # Waiting has its own measures, so the base reaches the last server, unless that is beyond a double's range.
             within_reach = model.servers <= in_all + 40 * np.sqrt(in_all) + 170
-            by_waiting &= within_reach
+            by_waiting &= within_reach | layout.pools
             base = np.where(several & ~by_waiting, np.ceil(np.where(within_reach, model.servers, offered)), 0.0)
         base = np.maximum(base, layout.population * is_cut)
         span = np.maximum(FIRST_SPAN if is_cut.sum() < MANY_QUEUES else LEAST_SPAN, largest_batch(model.arrival_batch))
-        return cls(base, np.where(is_cut, span, 0.0), np.zeros(len(model), np.int32), by_waiting)
+        group = np.where(layout.grow_together(), model.queue_of, np.arange(len(model))).astype(np.int32)
+        return cls(base, np.where(is_cut, span, 0.0), np.zeros(len(model), np.int32), by_waiting, group)
 
     @property
     def places(self) -> np.ndarray:
@@ -72,23 +76,30 @@ class Cut:
     def longest(self) -> np.ndarray:
         return np.where(self.span > 0, self.base + self.span, 0).astype(np.int64)
 
-    def spans_needed(self, marginals: dict[int, np.ndarray]) -> np.ndarray:
-        """By how fast each queue's probabilities fall, away from the face where the cut bends them. Infinite if not."""
-        needed = self.span.copy()
-        wanted = DECAY + DECAY_A_QUEUE * (len(self.places) - 1)
-        for i in self.places:
-            near, far = (int(self.base[i] + share * self.span[i]) for share in (0.25, 0.5))
-            tail = np.cumsum(marginals[i][::-1])[::-1]
-            at_near, at_far = np.append(tail, np.zeros(far + 1))[[near, far]]
-            beyond = tail[-1] if len(tail) > far else 0.0
-            if at_far == 0:
-                needed[i] = LEAST_SPAN
-            elif marginals[i][near] <= marginals[i][far] or at_near <= at_far or beyond >= 0.5 * at_far:
-                needed[i] = np.inf
-            else:
-                slope = np.log(at_near / at_far) / (far - near)
-                needed[i] = (far - self.base[i]) + (wanted + np.log(at_far / tail[int(self.base[i]) + 1])) / slope
-        return needed
+    def span_needed(self, i: int, marginal: np.ndarray, *, steepens: bool) -> float:
+        """By how fast the probabilities of its levels fall, away from the face that bends them. Infinite if not.
+
+        They fall ever faster at a place that `steepens`, which more customers leave as it grows.
+        """
+        groups = len(np.unique(self.group[self.places]))
+        near, far, farther = (int(self.base[i] + share * self.span[i]) for share in (0.25, 0.5, 0.75))
+        tail = np.cumsum(marginal[::-1])[::-1]
+        at_near, at_far = np.append(tail, np.zeros(far + 1))[[near, far]]
+        if at_far == 0:
+            return LEAST_SPAN
+        to_fall = DECAY + DECAY_A_QUEUE * (groups - 1) + np.log(at_far / tail[int(self.base[i]) + 1])
+
+        has_no_face = groups == 1 and len(marginal) > farther
+        if steepens and has_no_face and to_fall > 0 and marginal[[near, far, farther]].all():
+            slopes = -np.diff(np.log(marginal[[near, far, farther]])) / np.diff([near, far, farther])
+            slope, bend = slopes.mean(), 2 * (slopes[1] - slopes[0]) / (farther - near)
+            if bend > 0:
+                return far - self.base[i] + (np.sqrt(max(slope, 0) ** 2 + 2 * bend * to_fall) - slope) / bend
+
+        beyond = tail[-1] if len(tail) > far else 0.0
+        if marginal[near] <= marginal[far] or at_near <= at_far or beyond >= 0.5 * at_far:
+            return np.inf
+        return far - self.base[i] + to_fall * (far - near) / np.log(at_near / at_far)
 
     def towards(self, needed: np.ndarray) -> Cut:
         """The next one to try. It goes further at every queue."""

@@ -92,7 +92,7 @@ class FiniteChain:
         """False if a chain of signals goes on for ever, as it can among queues that are held at their lengths."""
         weights /= weights[takes_time].sum() or 1.0
         bounded = np.flatnonzero(cut.span + cut.pinned).tolist()
-        totals, servers, state = np.zeros(ends[-1]), np.zeros((2, n)), 0
+        totals, servers, state = np.zeros(ends[-1]), np.zeros((3, n)), 0
         lengths, levels = np.empty((count, n), np.int32), np.empty((count, len(bounded)), np.int32)
         while state < count:
             state = builder.add_sums(weights, state, totals, servers, lengths, levels)
@@ -102,12 +102,22 @@ class FiniteChain:
 
         At a place that is held, those are its drift.
         """
-        self.sums["working"], self.sums["queued"] = servers
+        self.sums["working"], self.sums["queued"], starts = servers
+        if layout.pools.any():
+            self._share_among_classes(layout.pools, starts)
         self.lengths, self.probability = lengths[takes_time], weights[takes_time]
         """Of each state that takes time."""
-        self._of_levels = {
-            place: np.bincount(levels[takes_time, k], self.probability) for k, place in enumerate(bounded)
-        }
+        self._levels = dict(zip(bounded, levels[takes_time].T, strict=True))
+
+    def _share_among_classes(self, pools: np.ndarray, starts: np.ndarray) -> None:
+        """Where all services are alike, each class has as much of them as it has of their starts."""
+        sums, queue_of = self.sums, self.model.queue_of
+        cells = pools & (queue_of != np.arange(len(queue_of)))
+        in_all = np.bincount(queue_of, starts)[queue_of]
+        share = np.divide(starts, in_all, out=np.zeros(len(starts)), where=in_all > 0)
+        for name in ("busy_time", "working", "services"):
+            sums[name] = np.where(cells, share * sums[name][queue_of], sums[name])
+        sums["length_time"] = np.where(cells, sums["queued"] + sums["working"], sums["length_time"])
 
     def _builder(self, layout: Layout, phases: Phases, refill: np.ndarray, max_states: int) -> _engine.ChainBuilder:
         model, cut, n = self.model, self.cut, len(self.model)
@@ -144,13 +154,21 @@ class FiniteChain:
         return np.bincount(self.lengths[:, place], self.probability)
 
     def spans_needed(self) -> np.ndarray:
-        return self.cut.spans_needed(self._of_levels)
+        """A class that seldom waits may do so only when another is long, so each is also judged from the others' view."""
+        cut, needed = self.cut, self.cut.span.copy()
+        steepens = self.model.can_abandon | np.isinf(self.model.servers)
+        for i in cut.places:
+            others = [j for j in cut.places if j != i and cut.group[j] == cut.group[i]]
+            views = [self.probability, *(self.probability * self._levels[j] for j in others)]
+            marginals = [np.bincount(self._levels[i], view) for view in views]
+            needed[i] = max(cut.span_needed(i, marginal, steepens=steepens[i]) for marginal in marginals)
+        return needed
 
     def far_tails(self) -> np.ndarray:
         """The probability that each place is in the last quarter of its span; zero if it is not cut."""
         tails = np.zeros(len(self.model))
         for i in self.cut.places:
-            tails[i] = self._of_levels[i][int(self.cut.base[i] + 0.75 * self.cut.span[i]) :].sum()
+            tails[i] = self.probability[self._levels[i] >= int(self.cut.base[i] + 0.75 * self.cut.span[i])].sum()
         return tails
 
     @cached_property

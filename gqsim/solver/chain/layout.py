@@ -10,6 +10,9 @@ import numpy as np
 from gqsim import _engine
 from gqsim.model import CUSTOMER, PRIORITIES, Compiled, batch_table, blocks, can_deadlock, has_operations
 
+MOST_POOLED = 10_000
+"""Servers. A queue that forgets classes in service has a state for each number who are, however unlikely."""
+
 
 class Line(NamedTuple):
     """Some of the customers at a place, and how they are told. cysrc/chain/lines.pxd lists the choices."""
@@ -20,9 +23,13 @@ class Line(NamedTuple):
 
 
 class Layout:
-    """Each mask has an entry for each place. Without classes, a queue is its own one cell."""
+    """Each mask has an entry for each place. Without classes, a queue is its own one cell.
 
-    def __init__(self, model: Compiled) -> None:
+    Where several servers treat all classes alike, the state leaves out which classes they serve, unless
+    `every_class` is asked for. The means by class follow from how often each starts a service, but not the lengths.
+    """
+
+    def __init__(self, model: Compiled, *, every_class: bool = False) -> None:
         self.model, n = model, model.queues.size
         self.occupied = model.transitions.reached_from(model.population > 0)
         """The cells that can hold a customer."""
@@ -62,15 +69,34 @@ class Layout:
         """Of each queue, those that are occupied."""
         for cell in np.flatnonzero(self.occupied).tolist():
             self.cells[model.queue_of[cell]].append(cell)
-        self.lines = [list(self._lines_of(i)) for i in range(n)]
-        """Of each queue."""
         self.blocked_by = _blocked_by(model)
         """For each queue, those that can hold up its customers."""
+        self.pools = np.array([not every_class and self._serves_alike(i) for i in range(n)])[model.queue_of]
+        """Whether the queue forgets the classes of those in service."""
+        self.lines = [list(self._lines_of(i)) for i in range(n)]
+        """Of each queue."""
         self._flatten()
 
     def _by_queue(self, mask: np.ndarray) -> np.ndarray:
         """Whether it holds anywhere at each place's queue."""
         return (np.bincount(self.model.queue_of, mask) > 0)[self.model.queue_of]
+
+    def _serves_alike(self, i: int) -> bool:
+        """Whether nothing that happens once a service has begun, nor how long it takes, depends on the class."""
+        model, links, cells = self.model, self.model.transitions, self.cells[i]
+        if not (self.is_shared[i] and 1 < model.servers[i] <= MOST_POOLED) or self.serves_all[i]:
+            return False
+        is_disturbed = self._preempts[i] or model.abandon_in_service[i] or model.can_break[i] or self.blocked_by[i]
+        if is_disturbed or links.ever_signalled[cells].any():
+            return False
+
+        def service_of(cell: int) -> tuple[object, ...]:
+            own = np.arange(links.first[cell], links.first[cell + 1])
+            own = own[~links.special[own]]
+            routes = zip(links.target[own], links.kind[own], links.rate[own], strict=True)
+            return model.laws.get("service", {}).get(cell), frozenset(routes)
+
+        return len(set(map(service_of, cells))) == 1 and model.service[cells[0]] > 0
 
     def _lines_of(self, i: int) -> Iterator[Line]:
         cells, discipline = self.cells[i], self.discipline[i]
@@ -82,21 +108,30 @@ class Layout:
                 return
             if in_turn or (self._by_age[i] and self.queues_up[i]):
                 yield Line(i, "waiting", "ordered")
-                yield from map(self._in_service, cells)
+                yield from self._in_service(i, cells)
                 return
         for cell in cells:
             if self._in_order[cell]:
                 has_plain_tail = not self._patience_law[cell] and discipline not in ("lcfs_preemptive", "random")
                 yield Line(cell, "present", "head" if has_plain_tail else "ordered")
-                continue
-            by_turn = self.queues_up[i] and (discipline != "random" or self._by_age[cell])
-            yield Line(
-                cell, "waiting", "count" if not self._waiting_differ[cell] else "ordered" if by_turn else "sorted"
-            )
-            yield self._in_service(cell)
+            elif self._waiting_differ[cell]:
+                by_turn = self.queues_up[i] and (discipline != "random" or self._by_age[cell])
+                yield Line(cell, "waiting", "ordered" if by_turn else "sorted")
+            else:
+                yield Line(cell, "waiting", "count")
+        yield from self._in_service(i, [cell for cell in cells if not self._in_order[cell]])
 
-    def _in_service(self, cell: int) -> Line:
-        return Line(cell, "serving", "sorted" if self._serving_differ[cell] else "count")
+    def _in_service(self, i: int, cells: list[int]) -> Iterator[Line]:
+        for cell in cells[:1] if self.pools[i] else cells:
+            yield Line(i if self.pools[i] else cell, "serving", "sorted" if self._serving_differ[cell] else "count")
+
+    def _cell_of(self, line: Line) -> int:
+        """The one that all its customers are told to be in, or -1."""
+        if line.members == "blocked":
+            return -1
+        if line.place >= len(self.lines) or not self.model.classes:
+            return line.place
+        return self.cells[line.place][0] if line.members == "serving" else -1
 
     def _flatten(self) -> None:
         """The arrays that the chain's builder reads."""
@@ -105,10 +140,18 @@ class Layout:
         lines += [Line(j, "blocked", "ordered") for j in np.flatnonzero(blocks(model)[:n]).tolist()]
         self.first = np.cumsum([0, *map(len, self.lines)], dtype=np.int32)
         self.place = np.array([line.place for line in lines], np.int32)
+        self.cell = np.array([self._cell_of(line) for line in lines], np.int32)
         self.members = np.array([_engine.MEMBERS.index(line.members) for line in lines], np.uint8)
         self.form = np.array([_engine.FORMS.index(line.form) for line in lines], np.uint8)
         self.breakable = np.flatnonzero(model.can_break[:n]).astype(np.int32)
         self.watched = np.flatnonzero(can_deadlock(model)[:n]).astype(np.int32)
+
+    def grow_together(self) -> np.ndarray:
+        """The cells that compete for servers, and so are long together, but whose order is no part of the state."""
+        in_order = np.array(
+            [any(line.place == i and line.members != "serving" for line in lines) for i, lines in enumerate(self.lines)]
+        )
+        return self.is_shared & np.isfinite(self.model.servers) & ~in_order[self.model.queue_of]
 
     def grows_alike(self) -> np.ndarray:
         """The cells whose states do not multiply with their length: beyond the servers, their customers are alike."""

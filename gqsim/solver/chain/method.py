@@ -63,6 +63,7 @@ def solve_chain(net: Network, max_states: int | None, progress: bool) -> Solutio
     model = net.compiled
     search = Search(model, refill, max_states or MAX_STATES, progress)
     chain = search.settled_chain(search.first_cut())
+    longest = chain.cut.longest + np.where(chain.cut.by_waiting, model.servers, 0)
     return Solution.from_places(
         net,
         "chain",
@@ -70,12 +71,15 @@ def solve_chain(net: Network, max_states: int | None, progress: bool) -> Solutio
         residual=chain.residual,
         lengths=ChainLengths(chain, search),
         states=len(chain.probability),
-        cut={str(model.names[i]): int(chain.lengths[:, i].max()) for i in chain.cut.places},
+        cut={str(model.names[i]): int(longest[i]) for i in chain.cut.places},
     )
 
 
 class ChainLengths:
-    """The joint law of the lengths. Asked about lengths near the cut or beyond it, it solves a longer chain."""
+    """The joint law of the lengths. Asked about lengths near the cut or beyond it, it solves a longer chain.
+
+    Asked about a class at a queue that forgets the classes in service, it solves one that does not.
+    """
 
     def __init__(self, chain: FiniteChain, search: Search) -> None:
         self.chain, self.search = chain, search
@@ -86,15 +90,20 @@ class ChainLengths:
         return float(chain.probability[matches].sum())
 
     def busy_probability(self, pattern: dict[int, bool]) -> float:
-        matches = ((self.chain.lengths[:, list(pattern)] > 0) == list(pattern.values())).all(axis=1)
-        return float(self.chain.probability[matches].sum())
+        chain = self._reaching(dict.fromkeys(pattern, 0))
+        matches = ((chain.lengths[:, list(pattern)] > 0) == list(pattern.values())).all(axis=1)
+        return float(chain.probability[matches].sum())
 
     def distribution(self, queue: int, up_to: int) -> np.ndarray:
         known = self._reaching({queue: up_to}).marginal(queue)[: up_to + 1]
         return np.append(known, np.zeros(up_to + 1 - len(known)))
 
     def _reaching(self, lengths: dict[int, int]) -> FiniteChain:
-        model, cut = self.chain.model, self.chain.cut
+        model, old = self.chain.model, self.search
+        if any(place >= model.queues.size and old.layout.pools[place] for place in lengths):
+            search = Search(model, old.refill, old.max_states, old.progress, every_class=True)
+            self.chain, self.search = search.settled_chain(search.first_cut()), search
+        cut = self.chain.cut
         beyond_base, share = np.zeros(len(model)), 0.0
         for place, length in lengths.items():
             # A queue of several classes is long mostly by those whose probabilities fall slowest.

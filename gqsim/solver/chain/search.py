@@ -48,9 +48,11 @@ LONGEST = 2**30
 
 
 class Search:
-    def __init__(self, model: Compiled, refill: np.ndarray, max_states: int, progress: bool) -> None:
+    def __init__(
+        self, model: Compiled, refill: np.ndarray, max_states: int, progress: bool, *, every_class: bool = False
+    ) -> None:
         self.model, self.refill, self.max_states, self.progress = model, refill, max_states, progress
-        self.phases, self.layout = Phases(model), Layout(model)
+        self.phases, self.layout = Phases(model), Layout(model, every_class=every_class)
         self.storm = np.zeros(len(model))
         """The length that the cut must reach at each place, to take in a retry storm."""
 
@@ -77,8 +79,11 @@ class Search:
         self._refuse_if_too_large(cut.towards(cut.span))  # since it takes two to settle
         chain = self.solved(cut)
         piling_up = stalled = np.zeros(len(self.model), bool)
+        errors: list[tuple[Cut, float]] = []
         while True:
             needed = chain.spans_needed()
+            if (needed <= FURTHER * cut.span).all() and len(errors) > 1:  # the tails have promised too much
+                needed = np.minimum(_spans_to_settle(*errors[-2:]), STALLED_GROWTH * cut.span)
             needed[stalled] = np.maximum(needed, STALLED_GROWTH * cut.span)[stalled]
             # One cut may be too short to show a queue's drift, so only a second finding is looked into.
             still_piling_up, piling_up = piling_up & np.isinf(needed), np.isinf(needed)
@@ -93,6 +98,7 @@ class Search:
             chain = self.solved(cut)
             stalled = chain.far_tails() > before.far_tails() / 2
             change = _largest_change(before.measures, chain.measures)
+            errors.append((before.cut, change))
             if change <= SETTLED:
                 # A rare excursion beyond the cut might never come back: from one queue, or from several together.
                 is_cut = cut.span > 0
@@ -197,6 +203,15 @@ class Search:
             f"The Markov chain has no steady state, because of {self.model.names.listing(places)}: once "
             "many wait there, customers come at least as fast as they leave."
         )
+
+
+def _spans_to_settle(earlier: tuple[Cut, float], later: tuple[Cut, float]) -> np.ndarray:
+    """If the error goes on falling as it has from one cut to the other."""
+    (short, old_error), (cut, error) = earlier, later
+    if not SETTLED < error < old_error:
+        return cut.span
+    gained = (1 - short.span[cut.places] / cut.span[cut.places]).min()
+    return cut.span * (1 + gained * np.log(error / SETTLED) / np.log(old_error / error))
 
 
 def _largest_change(before: dict[str, np.ndarray], after: dict[str, np.ndarray]) -> float:

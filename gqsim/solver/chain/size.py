@@ -27,7 +27,7 @@ def estimate_states(layout: Layout, phases: Phases, cut: Cut) -> float:
     for i, cells in enumerate(layout.cells):
         if cells:
             lengths = sampler.draw_queue(cells)
-            log_count = log_count + log_arrangements(layout, phases, i, lengths, cut.by_waiting[cells])
+            log_count = log_count + log_arrangements(layout, phases, cut, i, lengths)
             if (log_count + sampler.log_weight).max() > np.log(COUNTLESS * MOST_SAMPLES):
                 return COUNTLESS
     return min(round(np.exp(log_count + sampler.log_weight).mean(), 3), COUNTLESS)
@@ -41,8 +41,9 @@ class _Sampler:
         samples = int(np.clip(MOST_DRAWS / len(self.model), LEAST_SAMPLES, MOST_SAMPLES))
         self.rng = np.random.default_rng(0)
         self.log_weight, self.spare = np.zeros(samples), np.ones(samples)
-        self.group, self.keeps_all = _closed_groups(layout)
-        populations = np.bincount(self.group + 1, self.model.population)[1:]
+        self.spare_for_group = self.spare
+        self.part, self.keeps_all = _closed_parts(layout)
+        populations = np.bincount(self.part + 1, self.model.population)[1:]
         self.unplaced = np.outer(populations, np.ones(samples))
 
     def draw_queue(self, cells: list[int]) -> np.ndarray:
@@ -53,7 +54,7 @@ class _Sampler:
                 length = np.full(len(room), float(self.cut.pinned[cell]))
             elif self.cut.span[cell]:
                 length = self._draw_cut(cell)
-            elif self.group[cell] >= 0:
+            elif self.part[cell] >= 0:
                 length = self._draw_closed(cell, room)
             else:
                 length = self._draw(room, len(cells) - k)
@@ -62,19 +63,22 @@ class _Sampler:
         return np.array(lengths)
 
     def _draw_cut(self, cell: int) -> np.ndarray:
-        base, span = self.cut.base, self.cut.span
-        later = self.cut.places[self.cut.places > cell]
-        sharers = 1 + (span[later] / (span[later] + base[later])).sum()
-        beyond = self._draw(np.floor(self.spare * span[cell] + 1e-9), sharers, base[cell])
-        self.spare = np.maximum(self.spare - np.maximum(beyond, 0) / span[cell], 0)
+        base, span, group, places = self.cut.base, self.cut.span, self.cut.group, self.cut.places
+        in_group = places[group[places] == group[cell]]
+        later = places[places > in_group[-1]]
+        if cell == in_group[0]:
+            self.spare_for_group = self.spare
+        sharers = 1 + (span[later] / (span[later] + base[later])).sum() / len(in_group)
+        beyond = self._draw(np.floor(self.spare_for_group * span[cell] + 1e-9), sharers, base[cell])
+        self.spare = np.clip(self.spare_for_group - beyond / span[cell], 0, self.spare)
         return base[cell] + beyond
 
     def _draw_closed(self, cell: int, room: np.ndarray) -> np.ndarray:
-        group = self.group[cell]
-        unplaced, later = self.unplaced[group], self.model.capacity[cell + 1 :][self.group[cell + 1 :] == group]
+        part = self.part[cell]
+        unplaced, later = self.unplaced[part], self.model.capacity[cell + 1 :][self.part[cell + 1 :] == part]
         most = np.minimum(unplaced, room)
-        least = np.clip(unplaced - later.sum(), 0, most) if self.keeps_all[group] else 0
-        sharers = np.count_nonzero(later >= unplaced.max()) + (not self.keeps_all[group])
+        least = np.clip(unplaced - later.sum(), 0, most) if self.keeps_all[part] else 0
+        sharers = np.count_nonzero(later >= unplaced.max()) + (not self.keeps_all[part])
         length = least + self._draw(most - least, max(sharers, 1))
         unplaced -= length
         return length
@@ -91,25 +95,25 @@ class _Sampler:
         return drawn
 
 
-def _closed_groups(layout: Layout) -> tuple[np.ndarray, list[bool]]:
-    """For the cells that only the population can reach, the group that they share it with; -1 for the others.
+def _closed_parts(layout: Layout) -> tuple[np.ndarray, list[bool]]:
+    """For the cells that only the population can reach, the part that they share it with; -1 for the others.
 
-    And for each group, whether it keeps all its customers.
+    And for each part, whether it keeps all its customers.
     """
     from scipy.sparse import csgraph, csr_array
 
     model = layout.model
     links, n = model.transitions, len(model)
-    group, unfed = np.full(n, -1), layout.occupied & ~links.fed
+    part, unfed = np.full(n, -1), layout.occupied & ~links.fed
     if not unfed.any():
-        return group, []
+        return part, []
     moves = (links.kind == CUSTOMER) & np.append(unfed, False)[links.source] & np.append(unfed, False)[links.target]
     graph = csr_array((np.ones(moves.sum()), (links.source[moves], links.target[moves])), (n, n))
-    labels, group[unfed] = np.unique(
+    labels, part[unfed] = np.unique(
         csgraph.connected_components(graph, connection="weak")[1][unfed], return_inverse=True
     )
     closed = links.closed()
-    return group, [bool(closed[group == k].all()) and _loses_none(model, group == k) for k in range(len(labels))]
+    return part, [bool(closed[part == k].all()) and _loses_none(model, part == k) for k in range(len(labels))]
 
 
 def _loses_none(model: Compiled, cells: np.ndarray) -> bool:
