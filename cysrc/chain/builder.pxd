@@ -40,6 +40,7 @@ cdef class ChainBuilder:
     cdef int64_t work  # what is left for this call
     cdef readonly Py_ssize_t explored
     cdef readonly bint is_too_large
+    cdef readonly bint has_too_many_outcomes  # of one event, which is one way to be too large
     cdef Log transitions, row_ends, takes_time
 
     # For each queue that could be in a deadlock: its `Blockage` in the state in hand, and the first who is blocked.

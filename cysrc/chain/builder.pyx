@@ -170,7 +170,7 @@ cdef class ChainBuilder:
             self.record(event.rate * self.script.probability)
             outcomes += 1
             if self.script.overflowed or outcomes > MOST_OUTCOMES:
-                self.is_too_large = True
+                self.is_too_large = self.has_too_many_outcomes = True
             if not next_outcome(&self.script):
                 return
 

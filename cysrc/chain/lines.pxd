@@ -81,7 +81,9 @@ cdef class Lines:
 
     cdef void note(self, Py_ssize_t line, int32_t c, int32_t count) noexcept nogil
     cdef void load_line(self, Py_ssize_t line, const Run *runs, int32_t count) noexcept nogil
+    cdef void load_by_phase(self, Py_ssize_t line, const Run *runs, int32_t count) noexcept nogil
     cdef void load_blocked(self, Py_ssize_t j, const Run *runs, int32_t count) noexcept nogil
+    cdef void load_alike(self, Py_ssize_t line, int32_t size) noexcept nogil
     cdef void remove_other_classes(self, Py_ssize_t line) noexcept nogil
     cdef void keep_at_most(self, Py_ssize_t line, int32_t kept) noexcept nogil
 

@@ -120,22 +120,43 @@ cdef class Lines:
 
     cdef const int32_t *load(self, const int32_t *words) noexcept nogil:
         cdef Py_ssize_t line
-        cdef Run alike
+        cdef const Run *runs
         for line in range(self.count):
             if self.form[line] == FORM_COUNT:
-                if self.cell[line] != self.place[line]:
-                    self.remove_other_classes(line)
-                if words[0] != size_of(self, line):
-                    alike = Run(self.cell[line], self.members[line] == MEMBERS_SERVING, NO_PHASE, words[0])
-                    self.load_line(line, &alike, 1)
+                self.load_alike(line, words[0])
                 words += 1
                 continue
+            runs = <const Run *>(words + 1)
             if self.members[line] == MEMBERS_BLOCKED:
-                self.load_blocked(self.place[line], <const Run *>(words + 1), words[0])
+                self.load_blocked(self.place[line], runs, words[0])
+            elif self.members[line] == MEMBERS_SERVING:
+                self.load_by_phase(line, runs, words[0])
             else:
-                self.load_line(line, <const Run *>(words + 1), words[0])
+                self.load_line(line, runs, words[0])
             words += 1 + RUN_WORDS * words[0]
         return words
+
+    cdef void load_alike(self, Py_ssize_t line, int32_t size) noexcept nogil:
+        cdef Run alike = Run(self.cell[line], self.members[line] == MEMBERS_SERVING, NO_PHASE, size)
+        if self.cell[line] != self.place[line]:
+            self.remove_other_classes(line)
+        if size != size_of(self, line):
+            self.load_line(line, &alike, 1)
+
+    cdef void load_by_phase(self, Py_ssize_t line, const Run *runs, int32_t count) noexcept nogil:
+        """Those in service, who are alike but for their phases."""
+        cdef Room *room = self.kernel.rooms + self.place[line]
+        cdef int32_t k, size = 0
+        for k in range(count):
+            size += runs[k].count
+        self.load_alike(line, size)
+        self.customers_placed += size
+        if self.kernel.out_of_room:
+            return
+        for k in range(count):
+            for _ in range(runs[k].count):
+                size -= 1
+                set_phases(self, room.heap.members[size], runs + k)
 
     cdef void load_line(self, Py_ssize_t line, const Run *runs, int32_t count) noexcept nogil:
         cdef Py_ssize_t k, place = self.place[line]
@@ -143,7 +164,8 @@ cdef class Lines:
         cdef Room *whole = self.kernel.rooms + queue_of(self.kernel, place)
         cdef int32_t anchor = room.anchor, whole_anchor = whole.anchor, kept = 0, ahead_of = anchor
         cdef Run plain = Run(place, 0, NO_PHASE, 0)
-        if self.form[line] == FORM_COUNT:
+        cdef bint keeps_any = self.form[line] == FORM_COUNT or self.members[line] == MEMBERS_SERVING
+        if keeps_any:
             kept = runs[0].count
         elif self.form[line] == FORM_HEAD and count and is_like(runs + count - 1, &plain):
             kept = runs[count - 1].count
@@ -152,7 +174,7 @@ cdef class Lines:
             for _ in range(kept - room.waiting):
                 self.add(&plain, False)
             count -= 1
-        kept = size_of(self, line) if self.form[line] == FORM_COUNT else 0
+        kept = size_of(self, line) if keeps_any else 0
 
         # A room links a newcomer in just ahead of its anchor. Only those who wait go in behind all the others.
         if self.members[line] != MEMBERS_WAITING and self.cell[line] == place:
@@ -173,7 +195,7 @@ cdef class Lines:
                 self.remove(self.kernel.rooms[cell].heap.members[0])
 
     cdef void keep_at_most(self, Py_ssize_t line, int32_t kept) noexcept nogil:
-        """Those who are kept have no phase."""
+        """Those who are kept waiting have no phase of service."""
         cdef Room *room = self.kernel.rooms + self.place[line]
         cdef Customer *layer = layer_of(self.kernel, self.place[line])
         if self.members[line] != MEMBERS_WAITING:
@@ -210,10 +232,7 @@ cdef class Lines:
         if not self.kernel.admit(run.cell, NOBODY):
             return NOBODY
         cdef int32_t c = newest(self.kernel.pool.customers, room, PRESENT)
-        if phase_of(run):
-            self.kernel.pool.customers[c].work = phase_of(run)
-        if run.patience:
-            self.kernel.pool.layers[HELD][c].work = run.patience
+        set_phases(self, c, run)
         return c
 
     cdef void remove(self, int32_t c) noexcept nogil:
@@ -267,6 +286,13 @@ cdef inline int32_t size_of(Lines lines, Py_ssize_t line) noexcept nogil:
     if lines.members[line] == MEMBERS_PRESENT:
         return room.waiting + room.heap.count
     return lines.operations.annexes[lines.place[line]].waiting
+
+
+cdef inline void set_phases(Lines lines, int32_t c, const Run *run) noexcept nogil:
+    if phase_of(run):
+        lines.kernel.pool.customers[c].work = phase_of(run)
+    if run.patience:
+        lines.kernel.pool.layers[HELD][c].work = run.patience
 
 
 cdef inline int32_t service_phase(Lines lines, int32_t c) noexcept nogil:

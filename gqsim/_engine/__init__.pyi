@@ -209,6 +209,7 @@ class ChainBuilder:
     found: int
     explored: int
     is_too_large: bool
+    has_too_many_outcomes: bool
     def __init__(
         self,
         kernel: EventKernel,

@@ -89,17 +89,21 @@ class Cut:
             return LEAST_SPAN
         to_fall = DECAY + DECAY_A_QUEUE * (groups - 1) + np.log(at_far / tail[int(self.base[i]) + 1])
 
+        beyond = tail[-1] if len(tail) > far else 0.0
+        piles_up = marginal[near] <= marginal[far] or at_near <= at_far or beyond >= 0.5 * at_far
+        needed = np.inf if piles_up else far - self.base[i] + to_fall * (far - near) / np.log(at_near / at_far)
+        if not steepens:
+            return needed
+
+        foreseeable = MOST_GROWTH * self.span[i]
         has_no_face = groups == 1 and len(marginal) > farther
-        if steepens and has_no_face and to_fall > 0 and marginal[[near, far, farther]].all():
+        if has_no_face and to_fall > 0 and marginal[[near, far, farther]].all():
             slopes = -np.diff(np.log(marginal[[near, far, farther]])) / np.diff([near, far, farther])
             slope, bend = slopes.mean(), 2 * (slopes[1] - slopes[0]) / (farther - near)
             if bend > 0:
-                return far - self.base[i] + (np.sqrt(max(slope, 0) ** 2 + 2 * bend * to_fall) - slope) / bend
-
-        beyond = tail[-1] if len(tail) > far else 0.0
-        if marginal[near] <= marginal[far] or at_near <= at_far or beyond >= 0.5 * at_far:
-            return np.inf
-        return far - self.base[i] + to_fall * (far - near) / np.log(at_near / at_far)
+                by_bend = far - self.base[i] + (np.sqrt(max(slope, 0) ** 2 + 2 * bend * to_fall) - slope) / bend
+                needed = by_bend if by_bend < foreseeable else needed
+        return needed if np.isinf(needed) else min(needed, foreseeable)
 
     def towards(self, needed: np.ndarray) -> Cut:
         """The next one to try. It goes further at every queue."""

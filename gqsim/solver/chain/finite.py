@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gqsim import _engine
+from gqsim.errors import NoProductFormError
 from gqsim.model import CUSTOMER, customer_kernel, has_operations, kernel_rules
 from gqsim.solver.chain.cut import Cut
 from gqsim.solver.chain.deadlock import refuse_any_deadlock
@@ -72,6 +73,11 @@ class FiniteChain:
         builder = self._builder(layout, phases, refill, max_states)
         while builder.explored < builder.found:
             builder.explore()
+            if builder.has_too_many_outcomes:
+                raise NoProductFormError(
+                    "The Markov chain is too large: one event can go in too many ways to list them, as when chance "
+                    "decides for each member of a large batch."
+                )
             if builder.is_too_large:
                 raise TooManyStates
             report(BUILDING * min(builder.explored / expected_states, 1))

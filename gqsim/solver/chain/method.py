@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gqsim.errors import ModelError, NoProductFormError
-from gqsim.model import CUSTOMER, SIGNAL, Backend, Compiled, Network
+from gqsim.model import CUSTOMER, SIGNAL, Backend, Compiled, Network, largest_batch
 from gqsim.solver.chain.finite import FiniteChain
 from gqsim.solver.chain.search import Search
 from gqsim.solver.resets import refill_ratios
@@ -18,6 +18,9 @@ MAX_STATES = 2_000_000
 
 MOST_QUEUES = 10_000
 """Each state lists every queue's length."""
+
+LARGEST_BATCH = 10_000
+"""Of arrivals. Its members join one by one, in every state."""
 
 
 def _law_without_phases(model: Compiled) -> str | None:
@@ -37,6 +40,16 @@ def _too_many_queues(model: Compiled) -> str | None:
     return None
 
 
+def _too_large_a_batch(model: Compiled) -> str | None:
+    sizes = largest_batch(model.arrival_batch) * (model.arrival > 0)
+    if sizes.max() > LARGEST_BATCH:
+        return (
+            f"The Markov chain takes batches of up to {LARGEST_BATCH:,} arrivals, and there are batches of "
+            f"{sizes.max():,.0f} at queue {model.names[sizes.argmax()]!r}."
+        )
+    return None
+
+
 CHAIN = Backend(
     "The Markov chain",
     frozenset(
@@ -51,7 +64,7 @@ CHAIN = Backend(
         | {"when_full=block", "p_overflow", "arrival_batch"}
         | {"failure", "failure=law", "repair", "repair=law", "signal_breaks"}
     ),
-    conditions=(_too_many_queues, _law_without_phases),
+    conditions=(_too_many_queues, _too_large_a_batch, _law_without_phases),
 )
 
 
