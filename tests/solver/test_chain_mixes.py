@@ -261,7 +261,7 @@ def test_the_cut_reaches_as_far_as_a_retry_storm_could():
         return Network(arrival=arrival, service=erlang(2, 1), **options)
 
     assert by_chain(shared(0.05, 0.9997)).cut["q0"] > 0.05 / 0.0003 / 2
-    # A cut at 30 would settle. Yet beyond 75 so few finish in time that the queue grows, to over 400.
+    # A cut at 22 would settle. Yet beyond 75 so few finish in time that the queue grows, to over 400.
     with pytest.raises(NoProductFormError, match="retry storm could at queue 'q0'"):
         by_chain(shared(0.03, 0.99997), max_states=50_000)
 

@@ -160,7 +160,7 @@ class FiniteChain:
         return np.bincount(self.lengths[:, place], self.probability)
 
     def spans_needed(self) -> np.ndarray:
-        """A class that seldom waits may do so only when another is long, so each is also judged from the others' view."""
+        """A class that seldom waits may do so only when another is long, so the others' view of each counts too."""
         cut, needed = self.cut, self.cut.span.copy()
         steepens = self.model.can_abandon | np.isinf(self.model.servers)
         for i in cut.places:
