@@ -9,7 +9,7 @@ import numpy as np
 from gqsim.estimate import Estimate, Values, t_quantile
 from gqsim.simulation.engines.windows import WindowSums, wait_edges
 from gqsim.simulation.statistics.averages import quotient
-from gqsim.simulation.statistics.windows import ADMITTED, WindowEstimates, visits
+from gqsim.simulation.statistics.window_ratios import ADMITTED, WindowRatios, visits
 
 EVERYONE = visits(ADMITTED)
 
@@ -18,7 +18,7 @@ THE_SERVED, ANY_FATE = range(2)
 
 
 class WindowWaitEstimates:
-    def __init__(self, windows: WindowEstimates) -> None:
+    def __init__(self, windows: WindowRatios) -> None:
         self.windows, self.ends = windows, wait_edges(windows.request)
         self.starts = np.column_stack([self.ends[:, 0], self.ends[:, :-1]])
         self.places, self.last_bin = np.arange(len(self.ends)), self.ends.shape[1] - 1
