@@ -207,8 +207,6 @@ class WindowRatios:
         come = self.total(visits((*ADMITTED, LOST))) * timetable.window
         there = come + self.total(self._kernel_sum("length_time"))
         there = self._largest_batch + quotient(there, self.total(time_covered))
-            come + self.total(self._kernel_sum("length_time")), self.total(time_covered)
-        )
         if not self.is_steady:
             return there
         return there * (1 + self.of_the_run(lambda summary: summary.diagnosis.memory) / timetable.period)
