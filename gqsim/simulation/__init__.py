@@ -1,5 +1,6 @@
 """The simulated side: engines, run control and output statistics."""
 
+from gqsim.simulation.cohort import Cohort
 from gqsim.simulation.engines.choice import ENGINES
 from gqsim.simulation.parallel import blocks
 from gqsim.simulation.results.logs import SamplePath
@@ -13,6 +14,7 @@ from gqsim.simulation.transient import transient
 
 __all__ = [
     "ENGINES",
+    "Cohort",
     "Run",
     "SamplePath",
     "Sweep",

@@ -35,6 +35,8 @@ X, Y = datasets.load_iris(return_X_y=True)
         RNNClassifier(4, max_iter=40),
         RNNRegressor(3, solver="lm", recurrent=True, alpha=0.1, max_iter=15),
         RNNClassifier((6, 5), solver="adam", alpha=0.1, max_iter=100),
+        RNNRegressor(8, spike_budget=10_000, alpha=0.1, max_iter=40),
+        RNNClassifier(8, spike_budget=10_000, max_iter=40),
         RNNRegressor(3, solver="gd", learning_rate=0.03, max_iter=20),
     ]
 )

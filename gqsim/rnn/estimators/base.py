@@ -12,7 +12,8 @@ from sklearn.utils import check_random_state
 from gqsim.progress import Progress
 from gqsim.rnn.estimators.network import FittedNetwork
 from gqsim.rnn.estimators.parameters import check_parameters
-from gqsim.rnn.spiking.export import assemble, bound_loads, thrifty_output_rate
+from gqsim.rnn.spiking.export import CEILING, assemble, bound_loads, thrifty_output_rate
+from gqsim.rnn.spiking.pacing import paced
 from gqsim.rnn.training.adam import BATCH
 from gqsim.rnn.training.data import Rows
 from gqsim.rnn.training.fitting import Asked, Fit, Learnt, fit_afresh, fit_further
@@ -25,6 +26,8 @@ FEW_ROWS, WIDTHS, WIDTHS_FOR_LONG_ROWS = 600, (24, 40), (12, 96)
 """For Adam without lateral links. A few very long rows support little more than a linear model."""
 MOST_FOR_LBFGS = 1.5e6
 """Rows times weights, to which each of its steps is proportional. Beyond this, a whole fit by Adam costs less."""
+WIDTHS_FOR_A_BUDGET = (32, 48, 96)
+"""For few rows, for many, and for many that are very long. Training silences the neurons that it cannot afford."""
 STREAM_ALPHA = 1.0
 """What "auto" means to a first `partial_fit`, which has nothing to validate on."""
 
@@ -52,6 +55,9 @@ class RandomNeuralNetwork(FittedNetwork):
     margin : float or "auto"
         How far past each end of a feature's training range the network still responds, as a share of that range.
         "auto" is 0.5 for a regressor with default settings, and 0 for a classifier; docs/learning.md has the rest.
+    spike_budget : int, optional
+        Train for the noise of a simulation of so many events from an empty network, 1,000 or more, which is then the
+        most that `predict_simulated` spends on a row. It needs Adam and no recurrence. See docs/spike-budget.md.
     max_iter : int, optional
         Steps, or passes over the data for "adam" and "gd". The default suits the solver and the data.
     tol : float
@@ -75,9 +81,11 @@ class RandomNeuralNetwork(FittedNetwork):
         The range that is mapped to [0, 1], margins included.
     bin_feature_, bin_start_, bin_end_ : (inputs,)
         Each input x rises from 0 to 1 as its feature, so mapped, goes from start to end.
+    input_load_ : (2 * inputs,)
+        Each input neuron's load when its input is 1.
     output_gain_, output_offset_ : (outputs,)
         A score is gain * load + offset.
-    solver_, alpha_, noise_, bins_, n_iter_, loss_curve_
+    solver_, alpha_, noise_, bins_, spike_budget_, n_iter_, loss_curve_
         What the final fit used, and its objective after each iteration.
     """
 
@@ -96,6 +104,7 @@ class RandomNeuralNetwork(FittedNetwork):
         noise: float | str = "auto",
         bins: int | str = "auto",
         margin: float | str = "auto",
+        spike_budget: float | None = None,
         max_iter: int | None = None,
         tol: float = 1e-3,
         learning_rate: float | None = None,
@@ -110,6 +119,7 @@ class RandomNeuralNetwork(FittedNetwork):
         self.noise = noise
         self.bins = bins
         self.margin = margin
+        self.spike_budget = spike_budget
         self.max_iter = max_iter
         self.tol = tol
         self.learning_rate = learning_rate
@@ -125,6 +135,7 @@ class RandomNeuralNetwork(FittedNetwork):
             edges = self.__dict__.pop("bin_edges_")
             self.bin_feature_ = np.arange(len(edges)).repeat(edges.shape[1] - 1)
             self.bin_start_, self.bin_end_ = edges[:, :-1].ravel(), edges[:, 1:].ravel()
+            self.input_load_, self.spike_budget_ = np.full(2 * len(self.bin_feature_), CEILING), None
 
     def _can_stream(self) -> bool:
         if self.solver in ("lbfgs", "lm"):
@@ -147,6 +158,7 @@ class RandomNeuralNetwork(FittedNetwork):
         hidden = self.layer_sizes_[1:-1] if resumes and self.hidden_layer_sizes is None else self._hidden(rows, solver)
         seed = int(check_random_state(self.random_state).randint(2**31))
         method = Method(self._loss, solver, hidden, self.recurrent, self.max_iter, self.tol, self.learning_rate, seed)
+        method = replace(method, spike_budget=None if self.spike_budget is None else int(self.spike_budget))
         with Progress("training", self.progress) as bar:
             if resumes:
                 method, learnt = self._resumed(method, asked)
@@ -159,17 +171,28 @@ class RandomNeuralNetwork(FittedNetwork):
         self._resume = {"learnt": fit.learnt.as_data(), "shallow": method.shallow, "recurrent": self.recurrent}
         self.solver_, self.alpha_, self.noise_, self.bins_ = solver, fit.learnt.alpha, fit.learnt.noise, fit.learnt.bins
         self.loss_curve_ = self.loss_curve_ + fit.curve if resumes else fit.curve
-        self.n_iter_ = len(fit.curve)
+        self.n_iter_, self.spike_budget_ = len(fit.curve), method.spike_budget
         return fit
 
     def _export(self, fit: Fit) -> None:
         """Set the attributes that predictions come from."""
-        self.output_gain_, self.output_offset_ = fit.gain * bound_loads(fit.blocks), fit.offset
-        output_rate = thrifty_output_rate(fit.blocks) if self._resume["shallow"] else 1.0
-        self._set_network(assemble(fit.blocks, output_rate), fit.learnt.encoding)
+        if self.spike_budget_ is None:
+            self.output_gain_ = fit.gain * bound_loads(fit.blocks)
+            circuit = assemble(fit.blocks, thrifty_output_rate(fit.blocks) if self._resume["shallow"] else 1.0)
+            self.input_load_ = np.full(fit.blocks[0].plus.shape[1], CEILING)
+        else:
+            circuit, self.input_load_, scale = paced(fit.blocks, fit.learnt.inputs.mean, self.spike_budget_)
+            self.output_gain_ = np.full(len(fit.offset), fit.gain * scale)
+        self.output_offset_ = fit.offset
+        self._set_network(circuit, fit.learnt.encoding)
         self.layer_sizes_ = [2 * len(self.bin_feature_), *(len(block.bias) for block in fit.blocks)]
 
     def _solver(self, rows: Rows, asked: Asked, *, resumes: bool, streaming: bool) -> str:
+        if self.spike_budget is not None:
+            if self.recurrent or self.solver not in ("auto", "adam"):
+                setting = "recurrent=True" if self.recurrent else f"solver={self.solver!r}"
+                raise ValueError(f"spike_budget trains layers without loops, by Adam. Leave out {setting}.")
+            return "adam"
         if self.solver != "auto":
             if asked.noise and self.solver != "adam":
                 raise ValueError(f'noise is {self.noise}, which solver {self.solver!r} cannot use. Give solver="adam".')
@@ -189,6 +212,10 @@ class RandomNeuralNetwork(FittedNetwork):
     def _hidden(self, rows: Rows, solver: str) -> list[int]:
         if self.hidden_layer_sizes is not None:
             return [int(size) for size in np.ravel(self.hidden_layer_sizes)]
+        if self.spike_budget is not None:
+            few, many, long = WIDTHS_FOR_A_BUDGET
+            width = few if len(rows) < FEW_ROWS else many if rows.features.shape[1] < VERY_MANY_FEATURES else long
+            return [min(max(width, 3 * rows.targets.shape[1]), 128)]
         if solver != "adam" or self.recurrent:
             return [DEFAULT_WIDTH[solver]]
         for_few_rows, for_many = WIDTHS if rows.features.shape[1] < VERY_MANY_FEATURES else WIDTHS_FOR_LONG_ROWS
@@ -201,6 +228,7 @@ class RandomNeuralNetwork(FittedNetwork):
         changed = {
             "hidden_layer_sizes": method.hidden != self.layer_sizes_[1:-1],
             "recurrent": self.recurrent != self._resume["recurrent"],
+            "spike_budget": (self.spike_budget is None) != (self.spike_budget_ is None),
             "bins": asked.bins not in (None, learnt.bins),
             "solver": self._resume["shallow"] and method.solver != "adam",
         }

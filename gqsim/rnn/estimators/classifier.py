@@ -15,7 +15,6 @@ from sklearn.utils.validation import validate_data
 from gqsim.rnn import storage
 from gqsim.rnn.estimators.base import RandomNeuralNetwork
 from gqsim.rnn.estimators.parameters import class_weights, row_weights
-from gqsim.rnn.spiking import readout
 from gqsim.rnn.spiking.export import Block
 from gqsim.rnn.training.data import Rows
 from gqsim.rnn.training.fitting import Fit
@@ -56,6 +55,7 @@ class RNNClassifier(ClassifierMixin, RandomNeuralNetwork):
         noise: float | str = "auto",
         bins: int | str = "auto",
         margin: float | str = "auto",
+        spike_budget: float | None = None,
         max_iter: int | None = None,
         tol: float = 1e-3,
         learning_rate: float | None = None,
@@ -72,6 +72,7 @@ class RNNClassifier(ClassifierMixin, RandomNeuralNetwork):
             noise=noise,
             bins=bins,
             margin=margin,
+            spike_budget=spike_budget,
             max_iter=max_iter,
             tol=tol,
             learning_rate=learning_rate,
@@ -147,14 +148,36 @@ class RNNClassifier(ClassifierMixin, RandomNeuralNetwork):
         return log_softmax(self._scores(X).T).T
 
     def predict_simulated(
-        self, X: ArrayLike, seed: int | None = None, *, max_events: float = readout.MOST_EVENTS
-    ) -> np.ndarray:
-        """Predict from the share of time that the output neurons are excited in a simulation.
+        self,
+        X: ArrayLike,
+        seed: int | None = None,
+        *,
+        max_events: float | None = None,
+        stop_early: bool = True,
+        independent: bool = False,
+        return_events: bool = False,
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """Predict from a simulation alone, which runs each row until one class is clearly ahead.
 
-        Each row runs until one class is clearly ahead, or the leaders are shown to be all but tied.
+        With a `spike_budget`, the answer is the class whose neuron fired most. Otherwise it comes from the share of
+        time that the output neurons are excited, and a row also ends when the leaders are shown to be all but tied.
+
+        Parameters
+        ----------
+        max_events : int, optional
+            The most for a row: by default the `spike_budget`, or else two billion.
+        stop_early : bool
+            With a `spike_budget`, false makes every row use all of it.
+        independent : bool
+            With a `spike_budget`, true gives each row its own random numbers. Sharing them is several times faster.
+        return_events : bool
+            Whether to return a pair: the predictions, and the events that each row took.
         """
-        best = self._simulated_scores(X, seed, max_events, readout.to_tell_the_leader).argmax(1)
-        return self.classes_[best]
+        scores, events = self._simulated_scores(
+            X, seed, max_events, None, stop_early=stop_early, independent=independent
+        )
+        answers = self.classes_[scores.argmax(1)]
+        return (answers, events) if return_events else answers
 
 
 def _add_silent_outputs(fit: Fit, trained: np.ndarray) -> None:

@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gqsim.errors import ModelError, quote
-from gqsim.model import Network
+from gqsim.model import Network, check_seed, whole
 from gqsim.rnn import storage
 from gqsim.rnn.scaling import with_mirror
 from gqsim.rnn.shapes import as_rows
-from gqsim.rnn.spiking import readout, verification
+from gqsim.rnn.spiking import counting, readout, verification
 from gqsim.rnn.spiking.circuit import Circuit
-from gqsim.rnn.spiking.export import CEILING, neuron_names
+from gqsim.rnn.spiking.export import neuron_names
 from gqsim.rnn.training.encoding import Encoding
 
 VALUES_AT_ONCE = 2**22
@@ -35,6 +35,8 @@ class FittedNetwork(storage.Storable, BaseEstimator):
 
     progress: bool
     layer_sizes_: list[int]
+    spike_budget_: int | None
+    input_load_: np.ndarray
     output_gain_: np.ndarray
     output_offset_: np.ndarray
 
@@ -60,7 +62,7 @@ class FittedNetwork(storage.Storable, BaseEstimator):
 
     def _drive(self, features: np.ndarray) -> np.ndarray:
         """The input neurons' loads."""
-        return CEILING * with_mirror(self._encoding().inputs(features))
+        return self.input_load_ * with_mirror(self._encoding().inputs(features))
 
     def _warn_if_out_of_range(self, features: np.ndarray) -> None:
         encoding = self._encoding()
@@ -86,11 +88,40 @@ class FittedNetwork(storage.Storable, BaseEstimator):
         loads = [circuit.loads(self._drive(features[k : k + step]), first) for k in range(0, len(features), step)]
         return np.vstack(loads) * self.output_gain_ + self.output_offset_
 
-    def _simulated_scores(self, X: ArrayLike, seed: int | None, most: float, wanted: readout.Wanted) -> np.ndarray:
+    def _simulated_scores(
+        self,
+        X: ArrayLike,
+        seed: int | None,
+        max_events: float | None,
+        error: np.ndarray | None,
+        *,
+        stop_early: bool,
+        independent: bool,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The scores, to a standard `error` or else until the highest is clear, and the events that each row took."""
         features, circuit = self._features(X), self._circuit()
         self._warn_if_out_of_range(features)
-        gain, offset = self.output_gain_, self.output_offset_
-        return readout.scores(circuit, self._drive(features), gain, offset, wanted, seed, most, self.progress)
+        drive, gain, offset = self._drive(features), self.output_gain_, self.output_offset_
+        most = (self.spike_budget_ or readout.MOST_EVENTS) if max_events is None else max_events
+        budget, rng = whole("max_events", most, readout.FEWEST_EVENTS, 1e15), np.random.default_rng(check_seed(seed))
+        if self.spike_budget_ is None:
+            if independent or not stop_early:
+                option = "independent=True" if independent else "stop_early=False"
+                raise ValueError(f"{option} is for a model with a spike_budget. Fit with one, or leave it out.")
+            wanted = readout.to_tell_the_leader if error is None else readout.to_within(error)
+            return readout.scores(circuit, drive, gain, offset, wanted, rng, budget, self.progress)
+
+        gain = gain / self.rate_[-len(gain) :]  # on the firing rates
+        clear = counting.leader_is_clear
+        if error is not None:  # a constant target has no gain, and is known at once
+            clear = counting.rates_are_within(np.divide(error, gain, out=np.full(len(gain), np.inf), where=gain > 0))
+        counter = counting.Counter(circuit, self.layer_sizes_, budget, clear if stop_early else None, independent)
+        found = counter.count(drive, rng, self.progress)
+        if error is None:
+            # Ties are settled by lot. Only a class that was never trained has a lower offset, and it takes no part.
+            lots = rng.random(found.spikes.shape) / 2
+            return np.where(offset == offset.max(), found.spikes + lots, -np.inf), found.events
+        return gain * found.spikes / found.time[:, None] + offset, found.events
 
     def out_of_range(self, X: ArrayLike) -> np.ndarray:
         """For each row, whether a feature is so far out that predicting gives an `ExtrapolationWarning`."""
@@ -135,6 +166,7 @@ class FittedNetwork(storage.Storable, BaseEstimator):
         shapes = {
             **dict.fromkeys(["w_plus_", "w_minus_"], (neurons, neurons)),
             **dict.fromkeys(["rate_", "bias_"], (neurons,)),
+            "input_load_": (sizes[0],),
             **dict.fromkeys(["input_low_", "input_span_"], (features,)),
             **dict.fromkeys(["bin_feature_", "bin_start_", "bin_end_"], (sizes[0] / 2,)),
             **dict.fromkeys(["output_gain_", "output_offset_"], outputs),

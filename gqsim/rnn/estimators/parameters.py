@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
+from gqsim.rnn.spiking.readout import FEWEST_EVENTS
+
 Test = Callable[[object], bool]
 
 
@@ -33,6 +35,10 @@ def _sizes(value: object) -> bool:
     return all(map(_number(1, kind=Integral), np.ravel(np.array(value, object))))
 
 
+def _budget(value: object) -> bool:
+    return _number(FEWEST_EVENTS, 1e12)(value) and value % 1 == 0  # type: ignore[operator]
+
+
 def _class_weights(value: object) -> bool:
     return isinstance(value, Mapping) and all(map(_number(0), value.values()))
 
@@ -45,6 +51,7 @@ RULES: dict[str, tuple[str, list[Test]]] = {
     "noise": ('"auto" or a share from 0 to below 1', [_word("auto"), _number(0, 1)]),
     "bins": ('"auto" or a whole number from 1 to 1000', [_word("auto"), _number(1, 1001, Integral)]),
     "margin": ('"auto" or a number from 0 to below 100', [_word("auto"), _number(0, 100)]),
+    "spike_budget": ("None or a whole number of events from 1,000 to below 1e12", [_none, _budget]),
     "max_iter": ("None or a whole number above 0", [_none, _number(1, kind=Integral)]),
     "tol": ("a number from 0", [_number(0)]),
     "learning_rate": ("None or a number above 0", [_none, _number(math.ulp(0))]),

@@ -72,15 +72,27 @@ class RNNRegressor(RegressorMixin, RandomNeuralNetwork):
         return _flat_if_single(self._scores(X))
 
     def predict_simulated(
-        self, X: ArrayLike, seed: int | None = None, *, precision: float = 0.05, max_events: float = readout.MOST_EVENTS
-    ) -> np.ndarray:
-        """Predict from the share of time that the output neurons are excited in a simulation.
+        self,
+        X: ArrayLike,
+        seed: int | None = None,
+        *,
+        precision: float = 0.05,
+        max_events: float | None = None,
+        stop_early: bool = True,
+        independent: bool = False,
+        return_events: bool = False,
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """Predict from a simulation alone: from the output neurons' spikes, or with no `spike_budget` their busy time.
 
-        Each row runs until its 95% interval reaches `precision` times the training targets' standard deviation.
+        Each row runs until its 95% interval reaches `precision` times the training targets' standard deviation, or its
+        events run out. The other options are those of `RNNClassifier.predict_simulated`.
         """
         check_is_fitted(self)
-        wanted = readout.to_precision(precision, self.target_spread_)
-        return _flat_if_single(self._simulated_scores(X, seed, max_events, wanted))
+        error = readout.error_for(precision, self.target_spread_)
+        scores, events = self._simulated_scores(
+            X, seed, max_events, error, stop_early=stop_early, independent=independent
+        )
+        return (_flat_if_single(scores), events) if return_events else _flat_if_single(scores)
 
 
 def _flat_if_single(outputs: np.ndarray) -> np.ndarray:

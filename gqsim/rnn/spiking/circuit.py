@@ -40,6 +40,10 @@ class Circuit:
         arrival[:, : drive.shape[1]] += drive * self.rate[: drive.shape[1]]
         return arrival
 
+    def event_rates(self, drive: np.ndarray) -> np.ndarray:
+        """Each row's arrivals and firings in a unit of time, in the steady state."""
+        return self.arrivals(drive).sum(1) + self.loads(drive) @ self.rate
+
     def links(self) -> int:
         return int((self.w_plus > 0).sum() + (self.w_minus > 0).sum())
 

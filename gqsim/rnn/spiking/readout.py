@@ -8,12 +8,13 @@ from collections.abc import Callable
 import numpy as np
 
 from gqsim.errors import ModelError
-from gqsim.model import check_seed, is_number, show, whole
+from gqsim.model import is_number, show
 from gqsim.progress import Progress
 from gqsim.rnn.spiking.circuit import Circuit
 from gqsim.simulation import blocks, sweep
 
-MOST_EVENTS = 2e9
+FEWEST_EVENTS, MOST_EVENTS = 1000, 2e9
+"""The least that a row may be given, and what it is given by default."""
 FIRST_HORIZON = 300.0
 """In mean firing times of the slowest neuron."""
 
@@ -21,10 +22,15 @@ Wanted = Callable[[np.ndarray], np.ndarray]
 """From scores of shape (rows, outputs) to the standard errors that would be small enough."""
 
 
-def to_precision(precision: float, spread: np.ndarray) -> Wanted:
+def error_for(precision: float, spread: np.ndarray) -> np.ndarray:
+    """The standard errors at which a 95% interval reaches `precision` times `spread`."""
     if not (is_number(precision) and precision > 0):
         raise ModelError(f"precision is {show(precision)}. Give a share above 0, such as 0.05.")
-    return lambda scores: np.broadcast_to(precision * spread / 2, scores.shape)
+    return precision * spread / 2
+
+
+def to_within(error: np.ndarray) -> Wanted:
+    return lambda scores: np.broadcast_to(error, scores.shape)
 
 
 def to_tell_the_leader(scores: np.ndarray) -> np.ndarray:
@@ -41,20 +47,20 @@ def scores(
     gain: np.ndarray,
     offset: np.ndarray,
     wanted: Wanted,
-    seed: int | None,
-    max_events: float,
+    seeds: np.random.Generator,
+    budget: int,
     progress: bool,
-) -> np.ndarray:
-    """gain * busy share + offset for the last neurons. Rows that are not yet sharp enough are run some more."""
-    budget, seeds = whole("max_events", max_events, 1000, 1e15), np.random.default_rng(check_seed(seed))
+) -> tuple[np.ndarray, np.ndarray]:
+    """gain * busy share + offset for the last neurons, and each row's events. Noisy rows are run some more."""
     outputs, results, short = slice(-len(gain), None), np.empty((len(drive), len(gain))), 0
+    spent = np.zeros(len(drive), np.int64)
     with Progress("simulating", progress) as bar:
         for rows in blocks(len(drive), circuit.rows_at_once()):
             nets = circuit.networks(drive[rows])
             fastest = max(net.compiled.transitions.total_rate for net in nets)
             horizon, time = min(FIRST_HORIZON / circuit.rate.min(), budget / fastest), 0.0
             busy, variance = np.zeros((2, len(rows), len(gain)))
-            pending, events = np.arange(len(rows)), np.zeros(len(rows))
+            pending, events = np.arange(len(rows)), spent[rows.start : rows.stop]
             while len(pending):
                 runs = sweep([nets[k] for k in pending], horizon, seed=seeds, progress=False)
                 load, time = runs.load[:, outputs], time + horizon
@@ -74,4 +80,4 @@ def scores(
     if short:
         message = f"{short} of {len(drive)} rows were still noisy after max_events={budget:,}. Raise it."
         warnings.warn(message, stacklevel=4)
-    return results
+    return results, spent

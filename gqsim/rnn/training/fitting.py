@@ -13,11 +13,12 @@ from gqsim.progress import Progress
 from gqsim.rnn.spiking.export import Block
 from gqsim.rnn.threads import blas_threads
 from gqsim.rnn.training.adam import BATCH, Adam
+from gqsim.rnn.training.budgeted import BudgetTrainer
 from gqsim.rnn.training.calibration import Calibration
 from gqsim.rnn.training.data import Moments, Rows
 from gqsim.rnn.training.encoding import Encoding
 from gqsim.rnn.training.search import Search, Trial
-from gqsim.rnn.training.trainers import Lesson, Method, Trainer, trainer_for
+from gqsim.rnn.training.trainers import Lesson, Method, ShallowTrainer, StackTrainer, Trainer
 
 ROOM = 0.5
 """How far past each end of a feature's range a regressor extrapolates, as a share of the range. The spikes that
@@ -75,14 +76,21 @@ class Fit:
     curve: list[float]
 
 
+def trainer_for(method: Method, rows: Rows, encoding: Encoding, moments: Moments | None = None) -> Trainer:
+    if method.spike_budget is not None:
+        return BudgetTrainer(method, rows, encoding, moments)
+    return (ShallowTrainer if method.shallow else StackTrainer)(method, rows, encoding, moments)
+
+
 def fit_afresh(method: Method, rows: Rows, asked: Asked, bar: Progress, *, streaming: bool = False) -> Fit:
     """Given an alpha, nothing is validated. If `streaming`, make one pass, which more will follow."""
 
     @cache
     def trainer_with(bins: int) -> Trainer:
         plain = Encoding.plain(rows.features, _margin(method, rows, asked, bins))
-        encoding = plain.with_bins(rows.features, bins - 1) if method.shallow else plain.divided(rows.features, bins)
-        return trainer_for(method, rows, encoding)
+        if method.shallow or method.spike_budget is not None:
+            return trainer_for(method, rows, plain.with_bins(rows.features, bins - 1))
+        return trainer_for(method, rows, plain.divided(rows.features, bins))
 
     done = 0.0
 

@@ -37,6 +37,12 @@ STACK_ALPHAS_AND_NOISE = ((100, 0.15), (2, 0.15), (2, 0.0), (0.03, 0.0))
 FINER_STACK_BINS = (4, 16)
 MOST_STACK_INPUTS = 128
 
+BUDGET_ALPHAS = (30, 1, 0.03)
+"""A few are enough, since the noise of the spikes also keeps weights small."""
+BUDGET_BINS, FINER_BUDGET_BINS = 3, 9
+ROWS_AN_INPUT = 8
+"""Finer bins are tried only with so many rows to each."""
+
 
 @dataclass
 class Trial:
@@ -81,6 +87,9 @@ class Search:
             uncertain = self.method.classifies and rows.ambiguous
             alpha = TABLE_ALPHA * float(rows.weights.min()) if uncertain else SLIGHT_ALPHA * self.unit
             return Trial(alpha, self.noise or 0.0, self.bins or 1)
+        if self.method.spike_budget is not None:
+            self.folds = rows.folds(4, 300, self.method.seed)
+            return self._best_for_a_budget()
         if self.method.shallow:
             wide = rows.features.shape[1] >= MANY_FEATURES  # each fold then costs more
             self.folds = rows.folds(3 if len(rows) < MANY_ROWS else 5, 400 if wide else 1000, self.method.seed)
@@ -91,11 +100,14 @@ class Search:
     def _trials(self, alphas: list[float], noise: float, bins: int) -> list[Trial]:
         held = self.folds.nonzero()[1]
         targets, weights, trials = self.rows.targets[held].T, self.rows.weights[held], []
+        prior = log_prior(self.rows)
+        if self.method.spike_budget is not None:  # the class that fires most must stay the likeliest
+            prior = np.full(len(prior), -np.log(len(prior)))
         found = self.trainer_with(bins).held_out_scores(self.folds, alphas, noise)
         for alpha, scores in zip(alphas, np.nan_to_num(found, nan=1e30, posinf=1e30, neginf=-1e30), strict=True):
             trial = Trial(alpha, noise, bins)
             if self.method.classifies:
-                trial.calibration = calibrate(scores, targets, weights, log_prior(self.rows))
+                trial.calibration = calibrate(scores, targets, weights, prior)
             trial.losses = self.method.loss(trial.calibration(scores), targets)[0] * weights
             trials.append(trial)
         self.after_trials()
@@ -157,6 +169,23 @@ class Search:
         most = max(MOST_SHALLOW_INPUTS // features, 1 if self.method.classifies else 2)
         coarse, fine = min(SHALLOW_BINS, most), min(FINER_SHALLOW_BINS, most, len(self.rows) // (3 * features))
         return coarse, fine if fine >= 1.5 * coarse else coarse
+
+    def _best_for_a_budget(self) -> Trial:
+        """Choose the penalty on coarse bins, and then try fewer bins or more."""
+        strong, usual, weak = (alpha * self.unit for alpha in BUDGET_ALPHAS)
+        features, noise = self.rows.features.shape[1], self._shallow_noises()[0]
+        coarse = self.bins or (BUDGET_BINS if BUDGET_BINS * features <= MOST_SHALLOW_INPUTS else 1)
+        trials = self._trials([strong, usual], noise, coarse)
+        if trials[1].loss < 0.7 * trials[0].loss:
+            trials += self._trials([weak], noise, coarse)
+        best = _simplest_of_the_best(trials)
+        if self.bins is not None or coarse == 1:
+            return best
+        if FINER_BUDGET_BINS * features <= min(MOST_SHALLOW_INPUTS, len(self.rows) / ROWS_AN_INPUT):
+            best = _simplest_of_the_best([best, *self._trials([best.alpha], noise, FINER_BUDGET_BINS)])
+        if best.bins == coarse:
+            best = _simplest_of_the_best([*self._trials([min(best.alpha, usual)], noise, 1), best])
+        return best
 
     def _best_stack(self) -> Trial:
         pairs = STACK_ALPHAS_AND_NOISE if self.method.solver == "adam" else [(alpha, 0.0) for alpha in STACK_ALPHAS]

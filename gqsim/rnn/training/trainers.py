@@ -53,11 +53,12 @@ class Method:
     seed: int
     as_stack: bool = False
     """Set to go on with what another solver began."""
+    spike_budget: int | None = None
 
     @property
     def shallow(self) -> bool:
         one_plain_layer = len(self.hidden) == 1 and not self.recurrent
-        return one_plain_layer and self.solver == "adam" and not self.as_stack
+        return one_plain_layer and self.solver == "adam" and not self.as_stack and self.spike_budget is None
 
     @property
     def classifies(self) -> bool:
@@ -116,10 +117,6 @@ class Trainer(ABC):
         if size > most:
             remedy = 'Use fewer neurons, or solver="lbfgs".' if solver == "lm" else "Use fewer neurons."
             raise ValueError(f"The network has {size:,} weights, and {solver!r} takes {most:,}. {remedy}")
-
-
-def trainer_for(method: Method, rows: Rows, encoding: Encoding, moments: Moments | None = None) -> Trainer:
-    return (ShallowTrainer if method.shallow else StackTrainer)(method, rows, encoding, moments)
 
 
 def log_prior(rows: Rows) -> np.ndarray:
