@@ -10,7 +10,7 @@ import numpy as np
 from gqsim import _engine
 from gqsim.model import CUSTOMER, Network, choose
 from gqsim.simulation.engines import kernels
-from gqsim.simulation.engines.lanes import LANES, Envelope
+from gqsim.simulation.engines.envelope import DRAWS, LANES, Envelope
 
 TOGETHER = 4 * LANES
 """More would share the cost of drawing a little further, but their errors too."""
@@ -35,8 +35,8 @@ class Cohort:
     def __init__(self, net: Network, arrival: np.ndarray, rng: np.random.Generator, *, independent: bool) -> None:
         highest = arrival.max(0)
         model = net.replace(arrival=highest).compiled
-        choose([kernels.LANES], model)
-        envelope = Envelope.of([model.transitions])
+        choose([kernels.UNIFORMIZED], model)
+        envelope = Envelope.of([model])
         source, target, kind = envelope.links()
         arrives = (source == len(net)) & (kind == CUSTOMER)
         self._wiring, self._mean_steps = envelope.wiring(), envelope.mean_steps()
@@ -58,7 +58,15 @@ class Cohort:
             speeds[group] = durations[group] / longest
             shares = self._shares[members[group]] * speeds[group, None]
             kernel = _engine.LaneKernel(
-                self._wiring, self._rows, _thresholds(shares), lengths[group], self._bits, self._mean_steps, False
+                self._wiring,
+                self._rows,
+                _thresholds(shares),
+                None,
+                None,
+                lengths[group],
+                self._bits,
+                self._mean_steps,
+                False,
             )
             while kernel.now < longest:
                 kernel.advance(longest, sums[group])
@@ -70,6 +78,6 @@ class Cohort:
 
 def _thresholds(shares: np.ndarray) -> np.ndarray:
     """(banks, rows, lanes), from each member's shares of the highest rates. Spare lanes take no step."""
-    thresholds = np.full((LANES * math.ceil(len(shares) / LANES), shares.shape[1]), -1, np.int32)
-    thresholds[: len(shares)] = shares * 2**31 - 1
+    thresholds = np.zeros((LANES * math.ceil(len(shares) / LANES), shares.shape[1]), np.uint32)
+    thresholds[: len(shares)] = np.rint(shares * DRAWS)
     return thresholds.reshape(-1, LANES, shares.shape[1]).transpose(0, 2, 1).copy()
