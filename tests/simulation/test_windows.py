@@ -157,6 +157,11 @@ def test_a_model_with_no_schedule_is_followed_from_time_zero_even_if_it_grows(se
     assert_estimates(windows.mean_wait[:, 0], [0.51, 1.51, 2.26], within=0.15)
 
 
+def test_a_few_initial_customers_leave_a_far_quantile_open(seed):
+    windows = gq.simulate(Network(service=1), 5, window=5, initial=3, replications=2, sojourn=True, seed=seed).windows
+    assert windows.waits.quantile(0.95).high[0, 0] == np.inf
+
+
 def test_a_queue_that_grows_has_no_length_in_any_window(seed):
     windows = gq.simulate(DAY.replace(service=1.5), 4e4, window=2, sojourn=True, seed=seed).windows
     assert np.isinf(windows.mean_length.mean).all()

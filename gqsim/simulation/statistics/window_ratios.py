@@ -135,7 +135,8 @@ class WindowRatios:
         return Estimate(share.mean, share.stderr, share.low, np.minimum(high, 1))
 
     def can_happen(self, name: str) -> np.ndarray:
-        return self._overall(name).high > 0
+        """The run may not say, where only initial customers pass."""
+        return self._overall(name).high != 0
 
     def _overall(self, name: str) -> Estimate:
         if name not in self._of_the_run:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gqsim.estimate import Estimate, Values, t_quantile
-from gqsim.simulation.engines.windows import WindowSums, wait_edges
+from gqsim.simulation.engines.windows import WAIT, WindowSums, wait_edges
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.window_ratios import ADMITTED, WindowRatios, visits
 
@@ -23,7 +23,7 @@ class WindowWaitEstimates:
         self.starts = np.column_stack([self.ends[:, 0], self.ends[:, :-1]])
         self.places, self.last_bin = np.arange(len(self.ends)), self.ends.shape[1] - 1
         self.everyone = windows.total(EVERYONE)
-        self.can_wait = windows.can_happen("mean_wait")
+        self.can_wait = windows.can_happen("mean_wait") | (windows.total(visits(ADMITTED, WAIT)).sum(0) > 0)
 
     def within(self, time: float, served_only: bool) -> Estimate:
         """In the bin that holds `time`, waits are taken to be spread evenly."""
