@@ -130,6 +130,8 @@ def run_lanes(
             parts.append(slices[:, own + envelope.places(request.model.transitions)])
         if "losses" in request.totals:
             parts.append(slices[:, failures:])
-        ending = Ending(end, kernel.lengths(lane), **kernel.counts(lane), abandons=0, logs={})
+        ending = Ending(
+            end, kernel.lengths(lane), **kernel.counts(lane), abandons=0, logs={}, deadlock=None, windows=None
+        )
         results.append((np.hstack(parts) if len(parts) > 1 else parts[0], ending))
     return results
