@@ -44,6 +44,7 @@ def rare_classes(traffic: Traffic, growing: np.ndarray, stretch: Stretch) -> Dou
     if stretch.is_terminating or outlook.replays:  # no service counts beyond the end of a question about a set time
         duration = np.minimum(duration, stretch.end)
     stretching = 1 + np.minimum(traffic.congestion, quotient(traffic.crowd_load, 1 - traffic.crowd_load, np.inf))
+    stretching = np.where(outlook.rivals.largest(growing), 1.0, stretching)  # there, no backlog is ever cleared
     held = missed * duration / np.minimum(model.servers, model.capacity)
 
     share = np.minimum(outlook.largest_upstream(_felt_by_others(traffic, held) * stretching, NEGLIGIBLE), 1)

@@ -270,7 +270,10 @@ class Summary:
     def _magnitudes(self) -> dict[str, np.ndarray]:
         means = {name: self._by_chance[name].mean for name in self.request.promised_measures}
         means["mean_length"] = np.where(self.infinite, np.inf, means["mean_length"])
-        return magnitudes(means, classes=len(self.request.model) // len(self.request.net))
+        found, growing = magnitudes(means, len(self.request.model) // len(self.request.net)), self.diagnosis.growing
+        if self.request.outlook.rivals.exist and growing.any():  # a class that is starved has no size of its own
+            found = {name: np.where(growing, overall, found[name]) for name, overall in magnitudes(means).items()}
+        return found
 
     def weighs_on(self, doubt: Doubt, share: float = SLIGHT_DOUBT) -> np.ndarray:
         """The queues at which a doubt is above this share of an estimate, and above what chance alone leaves open."""

@@ -159,3 +159,12 @@ def test_a_heavy_tail_makes_the_length_infinite_for_those_who_wait_behind_it(dis
     run = gq.simulate(net, 1e5, seed=seed, sojourn=True)
     assert np.isfinite(run.by_class.mean_length.mean[0]).tolist() == [is_spared, False]
     assert np.isfinite(run.by_class.end_to_end.sojourn_served.mean).tolist() == [is_spared, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("arrival", "discipline"), [([0.3, 1, 0.1], "priority_preemptive"), ([1.3, 1e-6, 0.1], "ps")])
+def test_a_starved_class_does_not_keep_a_run_from_ending(arrival, discipline, seed):
+    run = gq.simulate(lone_queue(arrival, [1] * 3, discipline)[0], seed=seed, max_events=2e7)
+    assert run.converged
+    assert run.by_class.growing[0, 1:].all()
+    assert_estimates(run.load, [1])
