@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from ..enums cimport FATE_ABANDONED, FATE_LOST, FATE_SERVED
-from ..structures.bits cimport log_bin
+from ..structures.bits cimport log_bin, mask64, mask_if_positive
 from ..structures.log cimport Log
 from .windows cimport WindowBook
 
@@ -37,11 +37,9 @@ cdef class Ledger:
 cdef inline void add_visit(Ledger ledger, Py_ssize_t queue, Py_ssize_t place, int fate, double stay,
                            double wait) noexcept nogil:
     """At a queue, and at the customer's own place if that is a cell."""
-    add_stay(ledger, queue, fate, stay)
-    add_wait(ledger, queue, fate, wait)
+    add_stay_and_wait(ledger, queue, fate, stay, wait)
     if place != queue:
-        add_stay(ledger, place, fate, stay)
-        add_wait(ledger, place, fate, wait)
+        add_stay_and_wait(ledger, place, fate, stay, wait)
 
 
 cdef inline void add_journey(Ledger ledger, Py_ssize_t entered_as, int fate, double duration) noexcept nogil:
@@ -58,20 +56,31 @@ cdef inline void add_journey(Ledger ledger, Py_ssize_t entered_as, int fate, dou
 
 
 cdef inline void add_stay(Ledger ledger, Py_ssize_t place, int fate, double duration) noexcept nogil:
-    cdef Py_ssize_t row = 0 if fate == FATE_SERVED else 2 if fate == FATE_ABANDONED else 1
-    add_duration(&ledger.sums[place, row, 0], ledger.sums.shape[2], duration,
-                 max(log_bin(duration, ledger.bits) - ledger.lowest_bin[place], 0))
+    add_duration(&ledger.sums[place, row_of(fate), 0], duration, bin_of(ledger, place, duration))
 
 
-cdef inline void add_wait(Ledger ledger, Py_ssize_t place, int fate, double duration) noexcept nogil:
-    cdef int64_t k = 1 + max(log_bin(duration, ledger.bits) - ledger.lowest_bin[place], 0) if duration > 0 else 0
-    add_duration(&ledger.waits[place, 0], ledger.waits.shape[1], duration, k)
+cdef inline void add_stay_and_wait(Ledger ledger, Py_ssize_t place, int fate, double stay, double wait) noexcept nogil:
+    # Both bins are found before either is written to, since on some machines a read waits for that address.
+    cdef double *stays = &ledger.sums[place, row_of(fate), 0]
+    cdef double *waits = &ledger.waits[place, 0]
+    cdef int64_t stay_bin = bin_of(ledger, place, stay), wait_bin = (1 + bin_of(ledger, place, wait)) & mask64(wait > 0)
+    add_duration(stays, stay, stay_bin)
+    add_duration(waits, wait, wait_bin)
     if fate != FATE_SERVED and ledger.unserved_waits.shape[1]:
-        ledger.unserved_waits[place, min(k, ledger.unserved_waits.shape[1] - 1)] += 1
+        ledger.unserved_waits[place, wait_bin] += 1
 
 
-cdef inline void add_duration(double *sums, Py_ssize_t width, double duration, int64_t k) noexcept nogil:
+cdef inline Py_ssize_t row_of(int fate) noexcept nogil:
+    return 0 if fate == FATE_SERVED else 2 if fate == FATE_ABANDONED else 1
+
+
+cdef inline int64_t bin_of(Ledger ledger, Py_ssize_t place, double duration) noexcept nogil:
+    cdef int64_t k = log_bin(duration, ledger.bits) - ledger.lowest_bin[place]
+    return min(k & mask_if_positive(k), ledger.sums.shape[2] - FIRST_BIN - 1)
+
+
+cdef inline void add_duration(double *sums, double duration, int64_t k) noexcept nogil:
     sums[COUNT] += 1
     sums[TOTAL] += duration
     sums[SQUARES] += duration * duration
-    sums[FIRST_BIN + min(k, width - FIRST_BIN - 1)] += 1
+    sums[FIRST_BIN + k] += 1

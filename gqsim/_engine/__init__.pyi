@@ -152,6 +152,9 @@ class EventKernel(Kernel): ...
 class ClassKernel(CustomerKernel):
     def __init__(self, ranks: Array, *arguments: object) -> None: ...
 
+class LineKernel(Kernel):
+    def __init__(self, ranks: Array, *arguments: object) -> None: ...
+
 class OperationsKernel(ClassKernel):
     has_knot: bool
     knot_time: float

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -171,6 +171,8 @@ class Distribution(Law):
         return bool(self.frozen.support()[0] < 0)
 
     def sampler(self, rng: np.random.Generator) -> Sampler:
+        if self._gamma_form is not None:
+            return partial(scipy_laws.draw_gamma, *self._gamma_form, rng=rng)
         if self._dips_below_zero:
             return lambda count: np.maximum(scipy_laws.draw(self.frozen, count, rng), 0.0)
         return lambda count: scipy_laws.draw(self.frozen, count, rng)

@@ -20,6 +20,9 @@ Parameters = dict[str, float]
 
 LARGEST_EXACT_INTEGER = 2**53
 
+SUMMED_SHAPES = (1, 2, 3)
+"""A sum of so few exponential times is drawn sooner than a gamma time."""
+
 
 def is_distribution(value: object) -> bool:
     return hasattr(value, "rvs") or is_random_variable(value)
@@ -140,6 +143,17 @@ def draw(law: SciPyLaw, count: int, rng: np.random.Generator) -> np.ndarray:
     shift = given.pop("loc", 0)
     shapes = {key: _integer_if_whole(value) for key, value in given.items()}
     return family_of(law).rvs(**shapes, size=count, random_state=rng) + float(shift)
+
+
+def draw_gamma(shape: float, scale: float, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Straight from NumPy, since SciPy's checks cost a third as much as the draws."""
+    if shape not in SUMMED_SHAPES:
+        return rng.gamma(shape, scale, count)
+    total = rng.standard_exponential(count)
+    for _ in range(1, int(shape)):
+        total += rng.standard_exponential(count)
+    total *= scale
+    return total
 
 
 def _integer_if_whole(value: float) -> float:

@@ -13,7 +13,7 @@ from gqsim.model import choose, customer_kernel
 from gqsim.simulation import request as checks
 from gqsim.simulation.engines.costs import Costs, costs_of
 from gqsim.simulation.engines.durations import durations_of
-from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED
+from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, LINES, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED
 from gqsim.simulation.engines.moves import can_move, move_kernel
 from gqsim.simulation.request import Request
 from gqsim.solver import refill_ratios
@@ -80,6 +80,8 @@ def make_kernel(
         return SimPyKernel(model, refill_ratios(request.net), initial, rng, observer)
     durations, streams, laws = durations_of(model, rng)
     common = (model.transitions.wiring, request.rules, initial, bits, observer, durations, streams)
+    if follows_customers and LINES.accepts(model, _outputs(request)) and not (request.bins or request.pattern):
+        return _engine.LineKernel(model.ranks, *common, laws["service"], checks.MOST_CUSTOMERS)
     if follows_customers:
         return customer_kernel(model, laws, common, checks.MOST_CUSTOMERS)
     return _engine.EventKernel(*common)

@@ -1,6 +1,7 @@
 """What each of the simulation's kernels can run."""
 
 from gqsim.model import OPERATIONS, Backend
+from gqsim.simulation.engines.lines import needs_rooms
 
 _BASIC = frozenset({"arrival", "negative_arrival", "service", "p_plus", "p_minus", "population"})
 
@@ -20,6 +21,11 @@ _TIMED_SERVICE = _TIMED_STREAMS | {"service=law"}
 _CLASSES = {"classes", "priority", "discipline=priority", "discipline=priority_preemptive"}
 _OPERATIONS = OPERATIONS | {"abandon_in_service", "p_abandon", "repair"}
 _EVERYTHING = _TIMED_SERVICE | _CLASSES | _OPERATIONS | {"patience=law", "failure=law", "repair=law"}
+_IN_LINES = (_ONE_SERVER | _CLASSES | {"arrival=law", "negative_arrival=law", "service=law"}) - {
+    "discipline=lcfs",
+    "discipline=lcfs_preemptive",
+    "discipline=random",
+}
 
 _BY_CUSTOMER = frozenset({"trace", "sojourn", "records", "window"})
 
@@ -33,6 +39,7 @@ MARKOV_CUSTOMERS = Backend(
     "The markov engine", (_MARKOV | _CLASSES | _OPERATIONS | _SCHEDULES) - {"servers=schedule"}, remedy=_USE_EVENT
 )
 EVENT = Backend("The event engine", _TIMED_STREAMS, outputs=frozenset({"trace"}))
+LINES = Backend("The event engine", _IN_LINES, (needs_rooms,), outputs=frozenset({"sojourn"}))
 CUSTOMERS = Backend("The event engine", _EVERYTHING, outputs=_BY_CUSTOMER)
 SIMPY = Backend("The simpy engine", _EVERYTHING, outputs=_BY_CUSTOMER)
 
@@ -43,6 +50,7 @@ KERNELS = {
     "jump": JUMP,
     "markov customers": MARKOV_CUSTOMERS,
     "event": EVENT,
+    "lines": LINES,
     "customers": CUSTOMERS,
     "simpy": SIMPY,
 }

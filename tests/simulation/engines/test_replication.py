@@ -21,7 +21,8 @@ KERNELS = {
     "moves": (Choice("markov", uniformized=True), {}),
     "jump": (Choice("markov"), {}),
     "event": (Choice("event"), {}),
-    "customers": (Choice("event"), {"sojourn": True}),
+    "lines": (Choice("event"), {"sojourn": True}),
+    "customers": (Choice("event"), {"sojourn": True, "histogram": True}),
     "simpy": (Choice("simpy"), {}),
 }
 

@@ -1,0 +1,49 @@
+# A calendar for times that never tie: a tournament in which each entry is one number, a due time whose last bits
+# are its slot. A step up the tree is then one instruction. Two times that differ in those bits alone may ring out of
+# order, so whoever uses it keeps enough bits before them, and never lets the clock run back.
+
+from libc.stdint cimport int64_t
+
+from .bits cimport Double, bits_to_number
+from .memory cimport allocate
+from .tournament cimport sibling_of
+
+
+cdef extern from *:
+    const double NEVER "1e308"  # in place of infinity, whose last bits are not free
+
+
+cdef struct Timers:
+    Double *entries  # laid out as in a `Tournament`
+    double *due  # by slot, exactly
+    size_t leaves
+
+
+cdef inline Timers idle_timers(list owner, Py_ssize_t slots) except *:
+    cdef size_t slot, leaves = <size_t>1 << bits_to_number(slots)
+    cdef Timers timers = Timers(<Double *>allocate(owner, 2 * leaves * sizeof(Double)),
+                                <double *>allocate(owner, leaves * sizeof(double)), leaves)
+    for slot in range(leaves):
+        set_timer(timers, slot, NEVER)
+    return timers
+
+
+cdef inline size_t first_to_ring(Timers timers) noexcept nogil:
+    return timers.entries[1].bits & (timers.leaves - 1)
+
+
+cdef inline double about_first_due(Timers timers) noexcept nogil:
+    return timers.entries[1].value
+
+
+cdef inline void set_timer(Timers timers, size_t slot, double due) noexcept nogil:
+    cdef size_t node = timers.leaves + slot
+    cdef Double entry
+    entry.value = timers.due[slot] = min(due, NEVER)
+    entry.bits = entry.bits & -<int64_t>timers.leaves | slot
+    cdef double best = entry.value
+    while node > 1:
+        timers.entries[node].value = best
+        best = min(timers.entries[sibling_of(node)].value, best)
+        node //= 2
+    timers.entries[1].value = best

@@ -1,0 +1,104 @@
+"""The lean kernel for single servers: against the twin where nothing is left to chance, and against theory."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from replays import replication
+from scipy import stats
+from support import PRIORITIES, assert_estimates
+
+import gqsim as gq
+from gqsim import _engine
+from gqsim.simulation.engines import lines
+from gqsim.simulation.timetable import Slicing
+
+
+def fixed_lines(rng, classes):
+    """Each place has one service time, and routes lead onward, so no two events coincide."""
+    names, kinds = ["q0", "q1", "q2"], [f"c{k}" for k in range(classes)]
+    cells = [(queue, kind) for queue in names for kind in kinds] or names
+    discipline = {queue: str(rng.choice(["fcfs", "ps", *(PRIORITIES if kinds else ())])) for queue in names}
+    ordered = [queue for queue in names if discipline[queue] != "ps"]  # under sharing a victim is drawn at random
+    victims = {queue: ["newest", "in_service", *["oldest"] * (discipline[queue] == "fcfs")] for queue in ordered}
+    model = {"discipline": discipline, "victim": {queue: str(rng.choice(victims[queue])) for queue in ordered}}
+    model["service"] = {cell: gq.Trace([rng.uniform(0.2, 1)], repeat=True) for cell in cells}
+    model["arrival"] = {cell: gq.Trace(rng.exponential(2 * max(classes, 1), 500)) for cell in cells}
+    model["negative_arrival"] = {queue: gq.Trace(rng.exponential(4, 500)) for queue in ordered}
+    model |= {"population": {cell: int(rng.integers(3)) for cell in cells}, "p_plus": {}, "p_minus": {}}
+    for cell in cells:
+        for queue in rng.permutation(names[names.index(cell[0] if kinds else cell) + 1 :]).tolist()[:1]:
+            if queue in ordered and rng.random() < 0.3:
+                model["p_minus"][cell] = {queue: 1}
+            else:
+                model["p_plus"][cell] = {(queue, str(rng.choice(kinds))) if kinds else queue: 1}
+    if kinds:
+        model |= {"classes": kinds, "priority": {queue: rng.permutation(kinds).tolist() for queue in names}}
+    return gq.Network(names=names, **model)
+
+
+def sums_of(run):
+    rows, ending = run.slices(Slicing.even(0, 120, 4)), run.ending()
+    found = {name: np.array([run.request.part(name, row) for row in rows]) for name in run.request.shapes}
+    found |= {key: getattr(ending, key) for key in ("state", "arrivals", "exits", "kills")}
+    found["loads"] = np.zeros((20, len(ending.state)))
+    found["lengths"] = run.lengths_at(np.arange(121, 141), found["loads"])
+    return found
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classes", [0, 1, 2, 3])
+def test_it_gives_the_twins_sums_and_histograms_when_nothing_is_random(classes, rng, monkeypatch):
+    monkeypatch.setattr(lines, "timing_of", lambda model: SimpleNamespace(has_ties=False))
+    for case in range(12):
+        net = fixed_lines(rng, classes)
+        if case % 2:  # an idle but very fast queue makes the clock's origin move every few units of time
+            model = net.to_dict()
+            model["queue"]["fast"] = {"service": 2.0**26}
+            net = gq.Network.from_dict(model)
+        lean, twin = (replication(net, engine, sojourn=True, flows=True) for engine in ("event", "simpy"))
+        assert isinstance(lean.kernel, _engine.LineKernel)
+        found = sums_of(lean)
+        for name, values in sums_of(twin).items():
+            assert_allclose(found[name], values, rtol=1e-9, atol=1e-9, err_msg=f"{name}\n{net}")
+
+
+def test_classes_that_share_servers_and_meet_signals_have_their_product_form(seed):
+    net = gq.Network(
+        names=["x", "y"],
+        classes=["a", "b"],
+        arrival={("x", "a"): 0.4, ("y", "b"): 0.3},
+        negative_arrival={"x": 0.2},
+        service={("x", "a"): 2, ("x", "b"): 0.7, ("y", "a"): 1, ("y", "b"): 1.5},
+        p_plus={("x", "a"): {("y", "a"): 0.6, ("x", "b"): 0.2}, ("y", "b"): {("x", "b"): 0.5}},
+        p_minus={("x", "b"): {"y": 0.5}},
+        discipline="ps",
+        victim="random",
+    )
+    assert isinstance(replication(net, "auto").kernel, _engine.LineKernel)
+    run, exact = gq.simulate(net, 1e6, seed=seed).by_class, gq.solve(net).by_class
+    for name in ("load", "mean_length", "throughput", "kill_rate"):
+        assert_estimates(getattr(run, name), getattr(exact, name), within=0.1)
+
+
+@pytest.mark.parametrize("shape", [0.5, 2, 3, 4])
+def test_gamma_times_have_their_law(shape, rng):
+    law = stats.gamma(shape, scale=0.3)
+    sample = gq.Network(service=law).compiled.laws["service"][0].sampler(rng)
+    assert stats.kstest(sample(20_000), law.cdf).pvalue > 1e-9
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"service": gq.Deterministic(1)},
+        {"victim": "random"},
+        {"discipline": "ps"},
+        {"classes": ["a"], "negative_arrival": {("q", "a"): 1}},
+    ],
+)
+def test_what_it_cannot_do_goes_to_the_general_kernel(changes):
+    model = {"names": ["q"], "arrival": 0.5, "negative_arrival": 1, "service": 1}
+    assert isinstance(replication(gq.Network(**model), "auto", sojourn=True).kernel, _engine.LineKernel)
+    assert isinstance(replication(gq.Network(**model | changes), "auto", sojourn=True).kernel, _engine.CustomerKernel)
