@@ -65,8 +65,8 @@ LINE = gq.Network(
 )
 WARDS = gq.Network(arrival=[3, 2], service=1, servers=[4, 5], capacity=[4, 5], p_overflow={0: {1: 1}})
 
-SHARE_OF_SEEDS = {"at load 0.99": 0.4}
-"""Each of its runs spends the whole budget of events, so with every seed it would take as long as all other cases."""
+SHARE_OF_SEEDS = {"at load 0.99": 0.16}
+"""Each of its runs takes about a billion events, so with every seed it would take longer than all other cases."""
 
 
 @dataclass(frozen=True)

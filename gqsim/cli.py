@@ -122,7 +122,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--seed", type=int, help="Fixes the result. By default one is drawn, and printed."),
         click.option("--horizon", type=float, help="Time to simulate. By default, until the precision is reached."),
         click.option("--precision", type=float, help="An interval's reach, as a share of its estimate [0.02]."),
-        click.option("--max-events", type=float, metavar="N", help="The budget when there is no horizon [2.5e8]."),
+        click.option("--max-events", type=float, metavar="N", help="The budget with no horizon [2.5e8 to 2e9]."),
         click.option("--warmup", type=float, help="Time to leave out at the start. By default it is found."),
         click.option(
             "--initial", multiple=True, metavar="QUEUE[/CLASS]=N", callback=lengths, help="Those present at time 0."

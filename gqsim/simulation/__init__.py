@@ -8,7 +8,8 @@ from gqsim.simulation.results.run import Run
 from gqsim.simulation.results.sweep import Sweep
 from gqsim.simulation.results.transient import Transient
 from gqsim.simulation.results.windows import Windows
-from gqsim.simulation.simulate import default_budget, simulate
+from gqsim.simulation.simulate import simulate
+from gqsim.simulation.budget import default_budget
 from gqsim.simulation.sweep import sweep
 from gqsim.simulation.transient import transient
 

@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from gqsim.simulation.basins import with_other_basins
+from gqsim.simulation.budget import Budget
 from gqsim.simulation.engines.choice import Choice
 from gqsim.simulation.engines.deadlock import DeadlockError
 from gqsim.simulation.engines.replication import Ending, Replication
@@ -21,9 +22,6 @@ from gqsim.simulation.statistics.precision import imprecision, is_precise
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.simulation.statistics.window_batches import WindowBatches, WindowEnsemble
 from gqsim.simulation.timetable import FEWEST_SLICES, Slicing
-
-WORTH_TRYING = 0.1
-"""The share of its budget that a run spends on doubts which the whole budget would probably not remove."""
 
 FURTHEST_GUESS = 10
 """An interval more than this many times too wide says little about how long the run must be."""
@@ -121,11 +119,11 @@ class Experiment:
             summary.windows = windows.batches(_windows_cut(summary))
         return self._probed(summary), endings
 
-    def to_precision(self, precision: float, budget: int, replications: int) -> Outcome:
+    def to_precision(self, precision: float, budget: Budget, replications: int) -> Outcome:
         if replications == 1:
-            return self._extend(precision, budget, budget, key=(0,))
+            return self._extend(precision, budget, budget.first, key=(0,))
         # A pilot on a stream of its own finds the horizon, so that none of the replications decides its own end.
-        pilots_budget, ceiling = budget // (4 * replications), budget / (replications + 1)
+        pilots_budget, ceiling = Budget(budget.first // (4 * replications)), budget.first / (replications + 1)
         _, endings = self._extend(precision * replications**0.5, pilots_budget, ceiling, key=(0, 1))
         start, horizon, spent = self.warmup or 0.0, endings[0].time, endings[0].events
         if endings[0].deadlock:
@@ -136,7 +134,9 @@ class Experiment:
             summary, endings = self.to_horizon(timetable.rounded_down(horizon), replications)
             events = sum(ending.events for ending in endings)
             spent += events
-            affordable = 0.9 * (budget - spent) / (events + 1)
+            if not summary.deadlock:
+                budget.review(summary, precision, events, horizon * replications)
+            affordable = 0.9 * (budget.events - spent) / (events + 1)
             if summary.deadlock:
                 if summary.deadlock.count == replications or affordable < TOWARDS_DEADLOCK or events == 0:
                     return summary, endings
@@ -144,7 +144,7 @@ class Experiment:
                 continue
             if is_precise(summary, precision).all() or affordable < 1.5 or events == 0:
                 return summary, endings
-            if spent >= WORTH_TRYING * budget and is_futile(summary, precision, affordable):
+            if budget.has_tried(spent) and is_futile(summary, precision, affordable):
                 return summary, endings
             horizon = start + (horizon - start) * min(max(2.0, 1.2 * lengthening(summary, precision)), affordable)
 
@@ -153,11 +153,11 @@ class Experiment:
             return summary
         return with_other_basins(summary, self.choice, self.seed, lambda *_: None)
 
-    def _extend(self, precision: float, budget: int, ceiling: float, key: tuple[int, ...]) -> Outcome:
+    def _extend(self, precision: float, budget: Budget, ceiling: float, key: tuple[int, ...]) -> Outcome:
         """One run, made longer until its estimates will do."""
 
         def report(_: float, events: int) -> None:
-            self.pool.progress.update(events / budget)
+            self.pool.progress.update(events / budget.events)
 
         stream = np.random.SeedSequence(self.seed, spawn_key=key)
         run = GrowingRun(self.choice, self.request, stream, report, self.warmup, budget, ceiling)
@@ -179,12 +179,15 @@ class Experiment:
             growing = summary.diagnosis.growing
             is_growth_confirmed, was_growing = (growing <= was_growing).all(), growing
             seems_done = is_long_enough and is_precise(summary, precision).all()
-            may_give_up = run.spent >= WORTH_TRYING and is_futile(summary, precision, 1 / run.spent)
+            run.budget.review(summary, precision, run.work, run.duration)
+            may_give_up = run.budget.has_tried(run.work) and is_futile(summary, precision, 1 / run.spent)
             if run.replication.is_still() and (seems_done or not summary.traffic.departures.any()):
                 return summary
             if is_growth_confirmed and (seems_done or may_give_up):
                 summary = self._probed(summary)
-                is_hopeless = run.spent >= WORTH_TRYING and is_futile(summary, precision, 1 / run.spent)
+                is_hopeless = run.budget.has_tried(run.work) and is_futile(summary, precision, 1 / run.spent)
                 if is_hopeless or is_precise(summary, precision).all():
                     return summary
+            if is_growth_confirmed and run.budget.is_plainly_short(summary, precision, run.work):
+                return self._probed(replace(summary, gave_up=True))
         return self._probed(replace(run.summary(), budget_spent=True))

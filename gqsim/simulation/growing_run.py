@@ -8,6 +8,7 @@ import numpy as np
 
 from gqsim.errors import ModelError
 from gqsim.model import shift_rate
+from gqsim.simulation.budget import Budget
 from gqsim.simulation.engines.choice import Choice
 from gqsim.simulation.engines.replication import Ending, Replication, Report
 from gqsim.simulation.engines.windows import WindowKeeper, window_width
@@ -50,18 +51,18 @@ class GrowingRun:
         stream: np.random.SeedSequence,
         report: Report,
         warmup: float | None,
-        budget: int,
+        budget: Budget,
         ceiling: float,
     ) -> None:
         self.request, self.warmup, self.start, self.budget = request, warmup, warmup or 0.0, budget
         links, timetable = request.model.transitions, request.timetable
-        self.fewest_events, self.count = min(FEWEST_EVENTS, budget // 4), slice_count(request)
+        self.fewest_events, self.count = min(FEWEST_EVENTS, budget.first // 4), slice_count(request)
         self.ceiling, shifts = ceiling, shift_rate(request.model)
 
         sure_events = (links.outside_rate + shifts) * timetable.period
         if FEWEST_SLICES * sure_events > ceiling:
             raise self._period_too_long(sure_events)
-        while self.count > 2 * FEWEST_SLICES and self.count * sure_events > FIRST_CHECK * budget:
+        while self.count > 2 * FEWEST_SLICES and self.count * sure_events > FIRST_CHECK * budget.first:
             self.count //= 2
         self.span = self.fewest_events / self.count / (links.total_rate + shifts or 1.0)
         if finest(request).outlook.detours.diversions.any():
@@ -89,7 +90,7 @@ class GrowingRun:
     @property
     def spent(self) -> float:
         """The share of the budget."""
-        return self.work / self.budget
+        return self.work / self.budget.events
 
     def go_to_next_check(self) -> bool:
         """Run until half as long again, or a third. False if the budget ends first."""
@@ -100,7 +101,7 @@ class GrowingRun:
                 return False
             self.filled += 1
             may_end = self.filled >= (FEWEST_SLICES if self.request.timetable.period else count)
-            if may_end and self.work + 2 * (self.work - before) > self.budget:
+            if may_end and self.work + 2 * (self.work - before) > self.budget.events:
                 return False
             if self.filled == 2 * count:
                 self.rows[:count] = self.rows[::2] + self.rows[1::2]
@@ -114,7 +115,7 @@ class GrowingRun:
     def _fill_slice(self) -> bool:
         row, until = self.rows[self.filled], self.start + (self.filled + 1) * self.span
         if self.filled >= FEWEST_SLICES:
-            return self.replication.fill(row, until, self.work_at_start + self.budget)
+            return self.replication.fill(row, until, self.work_at_start + self.budget.events)
         if self.span != self.request.timetable.period:
             return self.replication.fill(row, until)
         allowed = self.ceiling * (self.filled + 1) / FEWEST_SLICES

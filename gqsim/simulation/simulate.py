@@ -11,6 +11,7 @@ from gqsim.errors import ModelError
 from gqsim.model import Network, QueueKey, check_seed, is_number, require_network, schedule_that_ends, show, whole
 from gqsim.progress import Progress
 from gqsim.simulation import request as checks
+from gqsim.simulation.budget import Budget
 from gqsim.simulation.control import Experiment
 from gqsim.simulation.engines.choice import choose_engine
 from gqsim.simulation.parallel import Pool
@@ -18,8 +19,6 @@ from gqsim.simulation.results.run import Run
 from gqsim.simulation.timetable import timetable_for
 
 PRECISION = 0.02
-BUDGET = 250_000_000
-SIMPY_BUDGET = 2_000_000
 
 
 def simulate(
@@ -56,7 +55,9 @@ def simulate(
     precision
         How far an interval may reach, as a share of its estimate; 0.02 if there is no horizon.
     max_events
-        The budget of a run with no horizon: 250 million events, or 2 million on the SimPy engine.
+        The budget of a run with no horizon: 250 million events, or 2 million on the SimPy engine. That default
+        grows to at most 2 billion where events are cheap and the precision is within reach, and a run for which the
+        precision is plainly out of reach stops sooner.
     warmup
         Time to leave out at the start. By default it is found from the run.
     initial
@@ -113,24 +114,20 @@ def simulate(
     with Progress("simulating", progress) as bar:
         experiment = Experiment(request, choice, seed, warmup, Pool(workers, executor, bar))
         if horizon is not None:
-            budget, outcome = None, experiment.to_horizon(horizon, replications)
+            most_events, outcome = None, experiment.to_horizon(horizon, replications)
         else:
-            budget = default_budget(engine)
+            budget = Budget.default(choice, request)
             if max_events is not None:
-                budget = whole("max_events", max_events, 1000, checks.MOST_EVENTS)
-            if replications > 1 and budget < 4000 * replications:
+                budget = Budget(whole("max_events", max_events, 1000, checks.MOST_EVENTS))
+            if replications > 1 and budget.first < 4000 * replications:
                 raise ModelError(
-                    f"A budget of {budget:,} events is too small for {replications:,} replications. "
+                    f"A budget of {budget.first:,} events is too small for {replications:,} replications. "
                     "Give a horizon, or max_events of at least 4,000 for each."
                 )
             precision = precision or PRECISION
             outcome = experiment.to_precision(precision, budget, replications)
-    return Run(*outcome, seed=seed, engine=choice.engine, precision=precision, budget=budget)
-
-
-def default_budget(engine: str) -> int:
-    """Of events, for a run with no horizon."""
-    return SIMPY_BUDGET if engine == "simpy" else BUDGET
+            most_events = budget.events
+    return Run(*outcome, seed=seed, engine=choice.engine, precision=precision, budget=most_events)
 
 
 def _check_single_path(request: checks.Request, horizon: float | None, replications: int) -> None:

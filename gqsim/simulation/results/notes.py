@@ -111,6 +111,8 @@ def shortcomings(summary: Summary, precision: float | None, budget: int | None) 
 
     remedy = "Give a longer horizon." if budget is None else "Raise max_events, or give a horizon."
     ended = "The run ended" if budget is None else f"The budget of {budget:,} events ended"
+    if summary.gave_up:
+        ended = f"The run was stopped, since its budget of {budget:,} events would have ended far"
     short = ~summary.settled & ~explained
     if summary.stretch.is_set_time:
         remedy = "Give more replications."

@@ -56,6 +56,8 @@ class Summary:
     other_basin: Doubt | None = None
     """What runs from other starts have shown."""
     budget_spent: bool = False
+    gave_up: bool = False
+    """Whether the run stopped because the rest of its budget would plainly not have been enough."""
     whole_averages: Averages | None = None
     """With classes a summary is of the cells, and these are the averages of every place, for `Totals`."""
     deadlock: Deadlock | None = None

@@ -1,0 +1,78 @@
+"""How many events a run with no horizon may have. Work is counted, never timed, so a seed fixes where a run ends."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gqsim.simulation.engines.choice import Choice
+from gqsim.simulation.request import Request
+from gqsim.simulation.statistics.precision import imprecision, is_precise
+from gqsim.simulation.statistics.summary import Summary
+
+BUDGET, SIMPY_BUDGET = 250_000_000, 2_000_000
+"""In events. Any run may have so many."""
+
+MOST_STEPS = 2_000_000_000
+"""Uniformized steps that take about as long as `BUDGET` events on a calendar."""
+
+OBSERVED_STEP, QUEUES_IN_CACHE = 3, 10_000
+"""A step takes so many times as long if it is observed, and once more as long for every so many queues."""
+
+WORTH_TRYING = 0.1
+"""The share of its first budget that a run spends even if the whole would probably not be enough."""
+
+MARGIN = 2
+"""A run's forecast of the length that it needs may be too long by so many times."""
+
+
+def default_budget(engine: str) -> int:
+    """Of events, for a run with no horizon, before any is added."""
+    return SIMPY_BUDGET if engine == "simpy" else BUDGET
+
+
+@dataclass
+class Budget:
+    """The default grows where events are cheap and the precision is within reach. One that was given stays as it is."""
+
+    first: int
+    is_default: bool = False
+    step_rate: float = np.inf
+    """The work that a unit of time takes, in uniformized steps; infinite for the other kernels."""
+    added: int = 0
+
+    @classmethod
+    def default(cls, choice: Choice, request: Request) -> Budget:
+        if not choice.uniformized:
+            return cls(default_budget(choice.engine), True)
+        is_observed = request.width > request.layout["measures"].stop
+        cost = (OBSERVED_STEP if is_observed else 1) + len(request.model) / QUEUES_IN_CACHE
+        return cls(BUDGET, True, cost * request.model.transitions.total_rate or np.inf)
+
+    @property
+    def events(self) -> int:
+        return self.first + self.added
+
+    def has_tried(self, spent: float) -> bool:
+        return spent >= WORTH_TRYING * self.first
+
+    def review(self, summary: Summary, precision: float, events: float, time: float) -> None:
+        """After so many `events`, which took so much simulated `time` and gave this summary."""
+        most = MOST_STEPS * events / (self.step_rate * time)
+        if most <= self.first or not self.has_tried(events):
+            return
+        needed = events * (imprecision(summary).max() / precision) ** 2
+        is_within_reach = summary.settled.all() and needed <= MARGIN * most
+        self.added = round((most if is_within_reach else max(events, self.first)) - self.first)
+
+    def is_plainly_short(self, summary: Summary, precision: float, events: float) -> bool:
+        """Whether each queue is precise, or has settled so far from that that the rest of the default would not do.
+
+        An interval narrows as the root of a run's length, and its allowances at most as the length itself.
+        """
+        if not (self.is_default and self.has_tried(events) and summary.settled.all()):
+            return False
+        longer, too_wide = self.events / events, imprecision(summary) / precision
+        is_hopeless = np.isfinite(too_wide) & (too_wide > max(MARGIN * longer**0.5, longer))
+        return bool(is_hopeless.any() and (is_hopeless | is_precise(summary, precision)).all())
