@@ -12,7 +12,7 @@ cdef enum:
 cdef struct Ticket:
     double arrived  # at this queue
     double entered  # the network; NaN if its stay does not count from end to end
-    double work  # that it needs here; under sharing, the reading of the station's clock at which it is done
+    double work  # each kind of station says what this holds
     int32_t place
     int32_t entered_as  # its class then, or -1
 
@@ -30,9 +30,9 @@ cdef inline Ticket *ticket_at(Line *line, size_t k) noexcept nogil:
 
 
 cdef inline bint refit(Line *line) noexcept nogil:
-    """Move to the smallest array that has room for one more, and tell whether there was memory for it."""
+    """Move to an array that has room for half as many again, and tell whether there was memory for it."""
     cdef size_t k, size = SHORTEST_LINE
-    while size <= line.count:
+    while size <= line.count + line.count // 2:
         size *= 2
     cdef Ticket *tickets = <Ticket *>calloc(size, sizeof(Ticket))
     if tickets == NULL:
@@ -59,6 +59,14 @@ cdef inline Ticket *pop_oldest(Line *line) noexcept nogil:
 cdef inline Ticket *pop_newest(Line *line) noexcept nogil:
     line.count -= 1
     return ticket_at(line, line.count)
+
+
+cdef inline Line *most_urgent(Line *lines, Py_ssize_t count) noexcept nogil:
+    """The first that has anyone, or else the last."""
+    cdef Py_ssize_t k, first = 0
+    for k in range(count - 1):
+        first += (first == k) & (lines[k].count == 0)
+    return lines + first
 
 
 cdef inline size_t rise(Ticket *heap, size_t vacant, double work) noexcept nogil:

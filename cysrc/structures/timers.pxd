@@ -4,7 +4,7 @@
 
 from libc.stdint cimport int64_t
 
-from .bits cimport Double, bits_to_number
+from .bits cimport Double, bits_to_number, mask64
 from .memory cimport allocate
 from .tournament cimport sibling_of
 
@@ -26,6 +26,14 @@ cdef inline Timers idle_timers(list owner, Py_ssize_t slots) except *:
     for slot in range(leaves):
         set_timer(timers, slot, NEVER)
     return timers
+
+
+cdef inline double never_if(bint condition) noexcept nogil:
+    """Or else 0, with no branch."""
+    cdef Double delay
+    delay.value = NEVER
+    delay.bits &= mask64(condition)
+    return delay.value
 
 
 cdef inline size_t first_to_ring(Timers timers) noexcept nogil:

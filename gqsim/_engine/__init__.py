@@ -21,7 +21,7 @@ from gqsim._engine.kernels.family import in_ticks
 from gqsim._engine.kernels.jump import JumpKernel
 from gqsim._engine.kernels.kernel import Kernel
 from gqsim._engine.kernels.lanes import LANES_A_BANK, LaneKernel
-from gqsim._engine.kernels.lines import LineKernel
+from gqsim._engine.kernels.lines import STATION_KINDS, LineKernel
 from gqsim._engine.kernels.moves import MoveKernel
 from gqsim._engine.kernels.operations import OperationsKernel
 from gqsim._engine.kernels.uniformized import UniformizedKernel

@@ -1,5 +1,6 @@
 """The simulated side: engines, run control and output statistics."""
 
+from gqsim.simulation.budget import default_budget
 from gqsim.simulation.cohort import Cohort
 from gqsim.simulation.engines.choice import ENGINES
 from gqsim.simulation.parallel import blocks
@@ -9,7 +10,6 @@ from gqsim.simulation.results.sweep import Sweep
 from gqsim.simulation.results.transient import Transient
 from gqsim.simulation.results.windows import Windows
 from gqsim.simulation.simulate import simulate
-from gqsim.simulation.budget import default_budget
 from gqsim.simulation.sweep import sweep
 from gqsim.simulation.transient import transient
 

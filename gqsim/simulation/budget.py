@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gqsim.simulation.engines.choice import Choice
+from gqsim.simulation.engines.costs import costs_of
 from gqsim.simulation.request import Request
 from gqsim.simulation.statistics.precision import imprecision, is_precise
 from gqsim.simulation.statistics.summary import Summary
@@ -38,17 +40,22 @@ class Budget:
 
     first: int
     is_default: bool = False
-    step_rate: float = np.inf
-    """The work that a unit of time takes, in uniformized steps; infinite for the other kernels."""
+    uniformized: Request | None = None
+    """The request, if a uniformized kernel runs it."""
     added: int = 0
 
     @classmethod
     def default(cls, choice: Choice, request: Request) -> Budget:
-        if not choice.uniformized:
-            return cls(default_budget(choice.engine), True)
-        is_observed = request.width > request.layout["measures"].stop
-        cost = (OBSERVED_STEP if is_observed else 1) + len(request.model) / QUEUES_IN_CACHE
-        return cls(BUDGET, True, cost * request.model.transitions.total_rate or np.inf)
+        return cls(default_budget(choice.engine), True, request if choice.uniformized else None)
+
+    @cached_property
+    def step_rate(self) -> float:
+        """The work that a unit of time takes, in basic uniformized steps."""
+        request = self.uniformized
+        assert request is not None
+        is_observed = request.flows or request.bins or request.pattern
+        factor = (OBSERVED_STEP if is_observed else 1) + len(request.model) / QUEUES_IN_CACHE
+        return factor * costs_of(request, None).uniformized
 
     @property
     def events(self) -> int:
@@ -59,9 +66,9 @@ class Budget:
 
     def review(self, summary: Summary, precision: float, events: float, time: float) -> None:
         """After so many `events`, which took so much simulated `time` and gave this summary."""
-        most = MOST_STEPS * events / (self.step_rate * time)
-        if most <= self.first or not self.has_tried(events):
+        if self.uniformized is None or not self.has_tried(events):
             return
+        most = max(MOST_STEPS * events / (self.step_rate * time), self.first)
         needed = events * (imprecision(summary).max() / precision) ** 2
         is_within_reach = summary.settled.all() and needed <= MARGIN * most
         self.added = round((most if is_within_reach else max(events, self.first)) - self.first)

@@ -14,6 +14,7 @@ from gqsim.simulation import request as checks
 from gqsim.simulation.engines.costs import Costs, costs_of
 from gqsim.simulation.engines.durations import durations_of
 from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, LINES, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED
+from gqsim.simulation.engines.lines import line_kernel
 from gqsim.simulation.engines.moves import can_move, move_kernel
 from gqsim.simulation.request import Request
 from gqsim.solver import refill_ratios
@@ -81,7 +82,7 @@ def make_kernel(
     durations, streams, laws = durations_of(model, rng)
     common = (model.transitions.wiring, request.rules, initial, bits, observer, durations, streams)
     if follows_customers and LINES.accepts(model, _outputs(request)) and not (request.bins or request.pattern):
-        return _engine.LineKernel(model.ranks, *common, laws["service"], checks.MOST_CUSTOMERS)
+        return line_kernel(model, laws, common, checks.MOST_CUSTOMERS)
     if follows_customers:
         return customer_kernel(model, laws, common, checks.MOST_CUSTOMERS)
     return _engine.EventKernel(*common)

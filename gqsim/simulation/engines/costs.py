@@ -12,7 +12,7 @@ import numpy as np
 
 from gqsim import _engine
 from gqsim.model import Compiled, has_operations
-from gqsim.simulation.engines.kernels import UNIFORMIZED
+from gqsim.simulation.engines.kernels import LINES, UNIFORMIZED
 from gqsim.simulation.engines.moves import move_kernel, scheduled_streams
 from gqsim.simulation.request import Request
 
@@ -80,7 +80,8 @@ def _costs_with_moves(request: Request, horizon: float | None, pilot_steps: floa
     branches = events if request.flows else share * branches
     uniformized = MOVE_COST * (max(steps, rate) + thinned) + BRANCH_COST * branches
     uniformized += changes * (SPAN_COST + SPAN_COST_A_QUEUE * len(model))
-    return Costs(uniformized, events * (OPERATION_COST if has_operations(model) else EVENT_COST))
+    needs_rooms = has_operations(model) and not LINES.accepts(model)
+    return Costs(uniformized, events * (OPERATION_COST if needs_rooms else EVENT_COST))
 
 
 def _lasting(request: Request) -> np.ndarray:

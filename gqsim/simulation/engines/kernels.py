@@ -21,11 +21,9 @@ _TIMED_SERVICE = _TIMED_STREAMS | {"service=law"}
 _CLASSES = {"classes", "priority", "discipline=priority", "discipline=priority_preemptive"}
 _OPERATIONS = OPERATIONS | {"abandon_in_service", "p_abandon", "repair"}
 _EVERYTHING = _TIMED_SERVICE | _CLASSES | _OPERATIONS | {"patience=law", "failure=law", "repair=law"}
-_IN_LINES = (_ONE_SERVER | _CLASSES | {"arrival=law", "negative_arrival=law", "service=law"}) - {
-    "discipline=lcfs",
-    "discipline=lcfs_preemptive",
-    "discipline=random",
-}
+_LAWS = {"arrival=law", "negative_arrival=law", "service=law", "patience=law"}
+_OUT_OF_ORDER = {"discipline=lcfs", "discipline=lcfs_preemptive", "discipline=random"}
+_IN_LINES = (_ONE_SERVER | _CLASSES | _LAWS | {"servers", "patience"}) - _OUT_OF_ORDER
 
 _BY_CUSTOMER = frozenset({"trace", "sojourn", "records", "window"})
 

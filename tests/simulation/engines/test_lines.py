@@ -1,4 +1,4 @@
-"""The lean kernel for single servers: against the twin where nothing is left to chance, and against theory."""
+"""The lean kernel that follows customers: against the twin where nothing is left to chance, and against theory."""
 
 from types import SimpleNamespace
 
@@ -15,15 +15,25 @@ from gqsim.simulation.engines import lines
 from gqsim.simulation.timetable import Slicing
 
 
-def fixed_lines(rng, classes):
+def fixed_lines(rng, classes, patience):
     """Each place has one service time, and routes lead onward, so no two events coincide."""
     names, kinds = ["q0", "q1", "q2"], [f"c{k}" for k in range(classes)]
     cells = [(queue, kind) for queue in names for kind in kinds] or names
-    discipline = {queue: str(rng.choice(["fcfs", "ps", *(PRIORITIES if kinds else ())])) for queue in names}
-    ordered = [queue for queue in names if discipline[queue] != "ps"]  # under sharing a victim is drawn at random
+    orders = ["fcfs", *["priority"] * bool(kinds)]
+    kind_of = {queue: "team" if patience else rng.choice(["lone", "lone", "sharing", "team"]) for queue in names}
+    disciplines = {"lone": [*orders, *(PRIORITIES if kinds else ())], "sharing": ["ps"], "team": orders}
+    servers = {"lone": [1], "sharing": [1, 1, 2, np.inf], "team": [1, 2, 3]}
+    discipline = {queue: str(rng.choice(disciplines[kind_of[queue]])) for queue in names}
+    ordered = [queue for queue in names if kind_of[queue] == "lone"]  # under sharing a victim is drawn at random
     victims = {queue: ["newest", "in_service", *["oldest"] * (discipline[queue] == "fcfs")] for queue in ordered}
     model = {"discipline": discipline, "victim": {queue: str(rng.choice(victims[queue])) for queue in ordered}}
+    model["servers"] = {queue: rng.choice(servers[kind_of[queue]]) for queue in names}
     model["service"] = {cell: gq.Trace([rng.uniform(0.2, 1)], repeat=True) for cell in cells}
+    for cell in cells:
+        if kind_of[cell[0] if kinds else cell] == "team":  # which draws as the twin does, when a service begins
+            model["service"][cell] = gq.Trace(rng.exponential(1.5, 2000))
+    if patience:
+        model["patience"] = {cell: gq.Trace([rng.uniform(0.2, 3)], repeat=True) for cell in cells[::2]}
     model["arrival"] = {cell: gq.Trace(rng.exponential(2 * max(classes, 1), 500)) for cell in cells}
     model["negative_arrival"] = {queue: gq.Trace(rng.exponential(4, 500)) for queue in ordered}
     model |= {"population": {cell: int(rng.integers(3)) for cell in cells}, "p_plus": {}, "p_minus": {}}
@@ -52,7 +62,7 @@ def sums_of(run):
 def test_it_gives_the_twins_sums_and_histograms_when_nothing_is_random(classes, rng, monkeypatch):
     monkeypatch.setattr(lines, "timing_of", lambda model: SimpleNamespace(has_ties=False))
     for case in range(12):
-        net = fixed_lines(rng, classes)
+        net = fixed_lines(rng, classes, patience=case % 3 == 0)
         if case % 2:  # an idle but very fast queue makes the clock's origin move every few units of time
             model = net.to_dict()
             model["queue"]["fast"] = {"service": 2.0**26}
@@ -82,6 +92,14 @@ def test_classes_that_share_servers_and_meet_signals_have_their_product_form(see
         assert_estimates(getattr(run, name), getattr(exact, name), within=0.1)
 
 
+def test_a_team_with_patience_has_the_answers_of_its_chain(seed):
+    net = gq.Network(arrival=9, service=1, servers=8, patience=0.5)
+    assert isinstance(replication(net, "event").kernel, _engine.LineKernel)
+    run, exact = gq.simulate(net, 1e5, engine="event", seed=seed), gq.solve(net.replace(capacity=80))
+    for name in ("load", "mean_length", "abandon_rate", "mean_wait"):
+        assert_estimates(getattr(run, name), getattr(exact, name), within=0.1)
+
+
 @pytest.mark.parametrize("shape", [0.5, 2, 3, 4])
 def test_gamma_times_have_their_law(shape, rng):
     law = stats.gamma(shape, scale=0.3)
@@ -95,6 +113,7 @@ def test_gamma_times_have_their_law(shape, rng):
         {"service": gq.Deterministic(1)},
         {"victim": "random"},
         {"discipline": "ps"},
+        {"servers": 2},
         {"classes": ["a"], "negative_arrival": {("q", "a"): 1}},
     ],
 )
