@@ -6,11 +6,13 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from ..enums cimport FATE_ABANDONED
+from ..enums cimport CAUSE_ABANDON, FATE_ABANDONED
 from ..inputs.durations cimport next_duration
+from ..inputs.wiring cimport first_link, has_links
 from ..structures.sampling cimport next_exponential
 from ..structures.timers cimport NEVER, set_timer
 from .lines cimport LineKernel, Seat, Stand, Station
+from .steps cimport take_link
 from .tickets cimport Line, Ticket, append, most_urgent, pop_oldest, ticket_at
 from .visits cimport draw_work, end_journey, end_visit
 
@@ -72,6 +74,8 @@ cdef inline void book_abandonment(LineKernel kernel, Ticket *ticket) noexcept no
     kernel.abandons += 1
     kernel.stations[stand.queue].length -= 1
     stand.abandons += 1
+    if kernel.counts_links and has_links(kernel.wiring, ticket.place, CAUSE_ABANDON):  # the one link out
+        take_link(kernel, first_link(kernel.wiring, ticket.place, CAUSE_ABANDON))
     count_waiting(kernel, ticket.place, -1, ticket.work)
     end_visit(kernel, stand.queue, ticket, FATE_ABANDONED, ticket.work, 0)
     end_journey(kernel, ticket, FATE_ABANDONED, ticket.work)
