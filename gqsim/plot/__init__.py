@@ -3,6 +3,7 @@
 from gqsim.plot.accuracy import convergence
 from gqsim.plot.estimates import comparison, length_distribution, sweep, transient
 from gqsim.plot.learning import forecast, loss_curve, response_surface
+from gqsim.plot.liquids import liquid
 from gqsim.plot.networks import network, routing_matrix
 from gqsim.plot.paths import raster, sample_path
 from gqsim.plot.through_time import windows
@@ -12,6 +13,7 @@ __all__ = [
     "convergence",
     "forecast",
     "length_distribution",
+    "liquid",
     "loss_curve",
     "network",
     "raster",

@@ -22,7 +22,7 @@ FORMAT = 2
 FORMAT_KEY = "gqsim_model_format"
 
 CLASSES = {
-    **dict.fromkeys(["RNNRegressor", "RNNClassifier", "ESQN"], "gqsim.rnn"),
+    **dict.fromkeys(["RNNRegressor", "RNNClassifier", "ESQN", "LSM"], "gqsim.rnn"),
     **dict.fromkeys(["LinearRegression", "Ridge", "RidgeCV", "Lasso", "ElasticNet"], "sklearn.linear_model"),
 }
 """All that a file can make."""

@@ -10,7 +10,7 @@ from support import large_network
 import gqsim as gq
 from gqsim import plot
 from gqsim.plot.estimates import intervals
-from gqsim.rnn import RNNRegressor
+from gqsim.rnn import LSM, RNNRegressor
 
 AWKWARD = [r"$\nonsense$_1", "_<b>"]
 NET = gq.example("recurrent").replace(names=AWKWARD, p_plus=[[0.1, 0.3], [0.3, 0]])
@@ -29,6 +29,7 @@ PLOTS = {
     "sweep": lambda ax: plot.sweep(gq.sweep({r: NET.replace(service=r) for r in (3, 0.5, 2)}, 1e4), ax=ax),
     "windows": lambda ax: plot.windows(gq.simulate(NET, 40, window=10), ax=ax),
     "response_surface": lambda ax: plot.response_surface(ax=ax),
+    "liquid": lambda ax: plot.liquid(LSM(9, max_events=1000).fit(np.eye(2), [0, 1]), [0, 1], ax=ax),
     "loss_curve": lambda ax: plot.loss_curve(dict.fromkeys(AWKWARD, MODEL), ax=ax),
     "forecast": lambda ax: plot.forecast([1, 2], dict.fromkeys(AWKWARD, (3, 4)), [3, 5], ax=ax),
 }
