@@ -74,6 +74,18 @@ def closed_classes(servers: int) -> gq.Network:
     )
 
 
+def call_centre(discipline: str) -> gq.Network:
+    """Erlang A at full load, with no limit on the queue."""
+    return gq.Network(
+        classes=["urgent", "routine"],
+        arrival=np.array([[80.0, 120.0]]),
+        service=1,
+        servers=200,
+        patience=0.5,
+        discipline=discipline,
+    )
+
+
 class Job(NamedTuple):
     name: str
     net: gq.Network
@@ -85,6 +97,8 @@ JOBS = [
     Job("chain of 27,000 states", loop(3, 29), with_line=True),
     Job("chain of a million states, 3 queues with signals", loop_with_signals(3, 99)),
     Job("chain of a million states, 6 queues with signals", loop_with_signals(6, 9)),
+    Job("call centre, 200 servers, patience and 2 priorities", call_centre("priority")),
+    Job("call centre, the same with preemption", call_centre("priority_preemptive")),
     Job("closed network, 100 queues and 10,000 customers", closed(100, 10_000)),
     Job("closed network, 10 queues and 3 classes of 50", closed_classes(servers=1)),
     Job("closed network, 10 queues of 16 servers and 3 classes of 50", closed_classes(servers=16)),

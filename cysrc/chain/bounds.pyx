@@ -6,7 +6,8 @@ import numpy as np
 
 from ..kernels.family cimport NOBODY
 from ..kernels.steps cimport queue_of
-from .lines cimport NO_PHASE, Run, newest_at
+from .lines cimport newest_at
+from .runs cimport NO_PHASE, Run
 from .snapshot cimport Snapshots
 
 

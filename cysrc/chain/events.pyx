@@ -8,7 +8,7 @@ from ..kernels.rooms cimport Room
 from ..kernels.steps cimport arrive, take_link
 from ..structures.log cimport Log, new_entry
 from ..structures.tournament cimport schedule
-from .lines cimport NO_PHASE, Run, is_in_service, phase_of
+from .runs cimport NO_PHASE, Run, is_in_service, phase_of
 from .snapshot cimport Snapshots, timer_of, timer_phase
 
 

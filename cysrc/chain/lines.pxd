@@ -2,7 +2,7 @@
 #
 # They are shared out among *lines*: those at a place who wait, who are in service or both, and those who are blocked
 # on the way to a queue. gqsim/solver/chain/layout.py chooses the lines, and the form of each, so that two states
-# differ only if their futures can. A line is told as *runs* of customers, any of whom stands for them all.
+# differ only if their futures can. A line is told as runs (runs.pxd).
 #
 # The kernel's laws give their first phase in place of a duration, and its clock stands at 0. So a customer's `work`
 # holds the phase of its service, and in the HELD layer that of its patience.
@@ -14,6 +14,7 @@ from ..kernels.customers cimport CustomerKernel
 from ..kernels.operations cimport OperationsKernel
 from ..kernels.pool cimport BY_CLASS, PRESENT, WAITING, Customer
 from ..kernels.rooms cimport Room, newest
+from .runs cimport Run
 
 
 cpdef enum Members:
@@ -28,26 +29,6 @@ cpdef enum Form:
     FORM_SORTED  # their order cannot matter
     FORM_ORDERED  # from the oldest to the newest
     FORM_HEAD  # the same, and all who wait behind the last who has had some service are alike
-
-
-cdef enum:
-    NO_PHASE = 0  # phases are numbered from 1, over all laws together
-    RUN_WORDS = 4
-
-
-cdef struct Run:
-    int32_t cell
-    int32_t service  # twice its phase, plus one if they are in service; for the blocked, the place that they wait for
-    int32_t patience  # its phase, if that can still matter
-    int32_t count
-
-
-cdef inline int32_t phase_of(const Run *run) noexcept nogil:
-    return run.service // 2
-
-
-cdef inline bint is_in_service(const Run *run) noexcept nogil:
-    return run.service % 2
 
 
 @cython.final

@@ -15,6 +15,7 @@ from ..kernels.script cimport decide, scripted_option
 from ..kernels.steps cimport queue_of
 from ..structures.index_list cimport reserve
 from ..structures.memory cimport allocate
+from .runs cimport NO_PHASE, RUN_WORDS, Run, is_in_service, is_like, phase_of, sorts_before
 
 
 cdef enum:
@@ -311,12 +312,3 @@ cdef inline int32_t patience_phase(Lines lines, int32_t c) noexcept nogil:
     if held.in_service or discipline in (DISCIPLINE_LCFS_PREEMPTIVE, DISCIPLINE_PRIORITY_PREEMPTIVE):
         return <int32_t>held.work
     return NO_PHASE  # it has stopped running, for good
-
-
-cdef inline bint is_like(const Run *a, const Run *b) noexcept nogil:
-    return a.cell == b.cell and a.service == b.service and a.patience == b.patience
-
-
-cdef inline bint sorts_before(const Run *a, const Run *b) noexcept nogil:
-    """Of two runs in one cell."""
-    return a.service < b.service or (a.service == b.service and a.patience < b.patience)

@@ -12,7 +12,8 @@ from ..inputs.operations cimport Timing
 from ..kernels.event cimport EventKernel
 from ..kernels.operations cimport OperationsKernel
 from ..structures.tournament cimport due_at
-from .lines cimport NO_PHASE, Lines
+from .lines cimport Lines
+from .runs cimport NO_PHASE
 
 
 @cython.final

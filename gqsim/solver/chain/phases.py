@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from gqsim import _engine
-from gqsim.model import Compiled, Law
+from gqsim.model import Compiled, Law, Sampler
 
 STREAMS = ("arrival", "negative_arrival")
 DURATIONS = ("service", "patience", "failure", "repair")
@@ -45,7 +45,7 @@ class Phases:
 
     def as_durations(self) -> tuple[_engine.Durations, dict[str, np.ndarray]]:
         """Laws for a kernel that give their first phase in place of a time, and each place's position among them."""
-        samplers = [partial(np.full, fill_value=phase) for phase in range(1, len(self._moves))]
+        samplers: list[Sampler] = [partial(np.full, fill_value=phase) for phase in range(1, len(self._moves))]
         positions = {key: self.first_phase[key] - 1 for key in DURATIONS}
         return _engine.Durations(samplers, 1, 0), positions | {"servers": np.full_like(positions["service"], -1)}
 

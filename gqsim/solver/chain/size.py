@@ -78,7 +78,7 @@ class _Sampler:
         unplaced, later = self.unplaced[part], self.model.capacity[cell + 1 :][self.part[cell + 1 :] == part]
         most = np.minimum(unplaced, room)
         least = np.clip(unplaced - later.sum(), 0, most) if self.keeps_all[part] else 0
-        sharers = np.count_nonzero(later >= unplaced.max()) + (not self.keeps_all[part])
+        sharers = int(np.count_nonzero(later >= unplaced.max())) + (not self.keeps_all[part])
         length = least + self._draw(most - least, max(sharers, 1))
         unplaced -= length
         return length
