@@ -22,7 +22,7 @@ from .kernel cimport BUDGET_A_CALL
 from .move_table cimport lay_out_nodes, lay_out_steps
 from .nodes cimport (
     AT_SERVERS, BEYOND_SERVERS, FAILING, FREED, GATES, GIVING_UP, INLET_RANKS, JOINING, MISSED, NOT_FREED, RANKS,
-    SERVING, SIGNALLING, Inlet, Node, Outlet, Step, apply_if_plain, part_at, rank_of,
+    SERVING, SIGNALLING, Inlet, Node, Outlet, Step, apply_if_plain, leave, part_at, rank_of,
 )
 from .stamps cimport MEAN_STEPS, count_of, pieces_of, stamp_of
 from .stations cimport block, held_at, let_blocked_in, note_length, release_server, set_servers, stopped_at
@@ -116,8 +116,16 @@ cdef class MoveKernel(FamilyKernel):
         cdef Step *step = self.steps + row
         cdef Py_ssize_t i = step.source // sizeof(Node)
         cdef Py_ssize_t outlet = <Outlet *>part_at(self.nodes, step.outlet) - self.nodes[i].outlets
-        self.events += 1
+        cdef Py_ssize_t target = step.target // sizeof(Node)
+        cdef bint is_signal = part_at(self.nodes, step.inlet) == self.nodes[target].inlets + SIGNALLING
         self.steps_not_plain += 1
+        if is_signal and not self.nodes[i].alarm:  # the commonest case, whose first half is plain
+            leave(self.nodes + i, self.nodes[i].outlets + outlet, stamp_of(self.pieces), -1)
+            self.exits += 1
+            self.signal(target, min(i, self.queues))
+            self.must_stop |= self.chain_target >= 0
+            return
+        self.events += 1
         if i >= self.queues:
             arrive(self, take_link(self, self.links[row]))
         elif outlet == SERVING:

@@ -99,8 +99,7 @@ cdef inline bint apply_if_plain(Node *nodes, Step *step, uint32_t bits, uint64_t
 
     goes = mask_if_negative(goes)
     stamp &= goes
-    outlet.stamps[length > source.servers] += stamp
-    set_length(source, length + goes)  # one less, if it goes
+    leave(source, outlet, stamp, goes)
 
     length = target.length
     rank = inlet.first_rank
@@ -110,6 +109,13 @@ cdef inline bint apply_if_plain(Node *nodes, Step *step, uint32_t bits, uint64_t
     inlet.stamps[(length > inlet.most_holding) - acts] += stamp
     set_length(target, length + (inlet.change & goes & acts))
     return True
+
+
+cdef inline void leave(Node *source, Outlet *outlet, uint64_t stamp, int64_t goes) noexcept nogil:
+    """`goes` is a mask, and `stamp` is 0 where that is."""
+    cdef int64_t length = source.length
+    outlet.stamps[length > source.servers] += stamp
+    set_length(source, length + goes)
 
 
 cdef inline void set_length(Node *node, int64_t length) noexcept nogil:

@@ -2,7 +2,6 @@
 # source is empty does nothing. So the next step never depends on the state, and applying it needs no branch.
 # stamps.pxd says how time is kept.
 
-cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from .kernel cimport Kernel
@@ -26,7 +25,6 @@ cdef struct Step:  # a move, in bytes from the first node, which saves a fifth o
     int32_t change  # to the target's length
 
 
-@cython.final
 cdef class UniformizedKernel(Kernel):
     cdef Node *nodes
     cdef Step *steps  # by link; made only if they are few enough to stay in cache

@@ -1,4 +1,3 @@
-cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
@@ -72,7 +71,6 @@ cdef inline uint64_t met_anyone(uint64_t *stamps) noexcept nogil:
     return stamps[MET_ONE] + stamps[MET_MORE]
 
 
-@cython.final
 cdef class UniformizedKernel(Kernel):
     """For the basic model only, so it has no use for `rules`."""
 

@@ -24,6 +24,8 @@ from gqsim._engine.kernels.lanes import LANES_A_BANK, LaneKernel
 from gqsim._engine.kernels.lines import STATION_KINDS, LineKernel
 from gqsim._engine.kernels.moves import MoveKernel
 from gqsim._engine.kernels.operations import OperationsKernel
+from gqsim._engine.kernels.packed import MOST_PACKED, PackedKernel
+from gqsim._engine.kernels.race import MOST_RACING, WIDEST_RACE, RaceKernel
 from gqsim._engine.kernels.uniformized import UniformizedKernel
 from gqsim._engine.measurement.ledger import MOMENTS, Ledger
 from gqsim._engine.measurement.observer import Observer

@@ -8,6 +8,9 @@ from numpy import ndarray as Array
 BUILT_FROM: int
 LANES_A_BANK: int
 MOMENTS: int
+MOST_PACKED: int
+MOST_RACING: int
+WIDEST_RACE: float
 CAUSES: tuple[str, ...]
 EXTRA_SUMS: tuple[str, ...]
 BLOCKAGES: tuple[str, ...]
@@ -137,6 +140,12 @@ class Kernel:
     def lengths(self) -> Array: ...
 
 class UniformizedKernel(Kernel): ...
+
+class PackedKernel(Kernel):
+    def __init__(self, wiring: Wiring, initial: Array, bit_generator: np.random.SFC64) -> None: ...
+
+class RaceKernel(Kernel):
+    def __init__(self, wiring: Wiring, initial: Array, bit_generator: np.random.SFC64) -> None: ...
 
 class Schedules:
     def __init__(self, schedules: Sequence[object], of_stream: Array) -> None: ...

@@ -11,7 +11,7 @@ from gqsim import _engine
 from gqsim.errors import ModelError, suggest
 from gqsim.model import choose, customer_kernel
 from gqsim.simulation import request as checks
-from gqsim.simulation.engines.costs import Costs, costs_of
+from gqsim.simulation.engines.costs import Costs, can_race, costs_of
 from gqsim.simulation.engines.durations import durations_of
 from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, LINES, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED
 from gqsim.simulation.engines.lines import line_kernel
@@ -67,8 +67,12 @@ def make_kernel(
     model, initial, bits = request.model, request.initial, np.random.SFC64(stream)
     if choice.uniformized and not UNIFORMIZED.accepts(model):
         return move_kernel(request, bits, observer)
+    if choice.uniformized and observer is None and len(model) <= _engine.MOST_PACKED:
+        return _engine.PackedKernel(model.transitions.wiring, initial, bits)
     if choice.uniformized:
         return _engine.UniformizedKernel(model.transitions.wiring, None, initial, bits, observer)
+    if choice.engine == "markov" and can_race(request):
+        return _engine.RaceKernel(model.transitions.wiring, initial, bits)
     if choice.engine == "markov" and JUMP.accepts(model):
         return _engine.JumpKernel(model.transitions.wiring, request.rules, initial, bits, observer)
     follows_customers = choose(CANDIDATES[choice.engine], model, _outputs(request)) is not EVENT
@@ -106,6 +110,8 @@ def choose_engine(engine: str, request: Request, horizon: float | None, costs: C
         return Choice("markov")
     if kernel is not JUMP:
         return Choice("event")
+    if can_race(request):
+        return Choice("markov")
     one_group = model.service.max() <= ALIKE * model.service.min() and "servers" not in model.features
     calendar_is_quicker = len(model) <= SMALL_CALENDAR and not one_group
     if engine == "auto" and calendar_is_quicker and EVENT.accepts(model, outputs):

@@ -37,6 +37,16 @@ class Costs(NamedTuple):
     event_by_event: float
 
 
+def can_race(request: Request) -> bool:
+    """Whether cysrc/kernels/race can run it: a basic model with no observer, whose rates fit its whole ticks."""
+    model = request.model
+    is_observed = request.width > request.layout["measures"].stop or request.trace or request.records or request.window
+    if is_observed or len(model) > _engine.MOST_RACING or not UNIFORMIZED.accepts(model):
+        return False
+    rates = np.append(model.service, model.transitions.outside_rate or model.service[0])
+    return bool(rates.max() < _engine.WIDEST_RACE * rates.min())
+
+
 def costs_of(request: Request, horizon: float | None) -> Costs:
     """For a request that one of the uniformized kernels can run."""
     links = request.model.transitions
