@@ -47,6 +47,33 @@ def with_each_feature(net: gq.Network) -> dict[str, gq.Network]:
     }
 
 
+def with_each_operation(net: gq.Network) -> dict[str, gq.Network]:
+    return {
+        "exponential patience": net.replace(patience=0.5),
+        "breakdowns": net.replace(failure=0.05, repair=0.5),
+        "overflow": net.replace(capacity=4, p_overflow=0.8 * sparse.eye_array(len(net), k=1)),
+        "blocking": net.replace(capacity=4, when_full="block"),
+        "a schedule of arrivals": net.replace(arrival=gq.Schedule([0, 8, 18], [0.2, 0.45, 0.2], period=24)),
+        "batches of arrivals": net.replace(arrival=net.arrival / 2, arrival_batch={1: 0.5, 3: 0.5}),
+    }
+
+
+def sweeps(net: gq.Network) -> dict[str, list[gq.Network]]:
+    """Fifty variants in each, by what varies."""
+    factors, counts, family = np.linspace(0.7, 1.2, 50), range(1, 51), with_each_feature(net)
+    return {
+        "servers, at one total rate": [net.replace(servers=k, service=net.service / k) for k in counts],
+        "1 to 4 servers, at one rate each": [
+            net.replace(servers=1 + k % 4, arrival=f * net.arrival) for k, f in enumerate(factors)
+        ],
+        "capacity": [net.replace(capacity=k) for k in counts],
+        "batch": [net.replace(batch=k) for k in counts],
+        "rates, with three servers and finite room": [
+            family["three servers, finite room"].replace(arrival=f * net.arrival) for f in factors
+        ],
+    }
+
+
 def nearly_closed(n: int) -> gq.Network:
     """Loops of ten queues, joined weakly at random, that one customer in a million leaves at each visit."""
     rng, own = np.random.default_rng(1), np.arange(n)

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
-from models import GAMMA_QUEUE, MODELS, nearly_closed, with_each_feature
+from models import GAMMA_QUEUE, MODELS, nearly_closed, sweeps, with_each_feature, with_each_operation
 from peers import Job, cimba_job, rebop_job
 from timing import best_time, header, row
 
@@ -97,6 +97,9 @@ def races() -> list[Race]:
     def simulating(net: gq.Network, **options: bool) -> Callable[[float], gq.Run]:
         return lambda horizon: with_statistics(gq.simulate(net.replace(), horizon, progress=False, **options))
 
+    def sweeping_over(variants: list[gq.Network]) -> Callable[[float], gq.Sweep]:
+        return lambda horizon: with_statistics(gq.sweep([net.replace() for net in variants], horizon, progress=False))
+
     def sweeping(net: gq.Network) -> Callable[[float], gq.Sweep]:
         factors = np.linspace(0.7, 1.2, 50)
         return lambda horizon: with_statistics(
@@ -113,9 +116,12 @@ def races() -> list[Race]:
         for name in ("sparse 100", "sparse 1,000")
     ]
     plain = MODELS["sparse 100"]
-    features = {name: simulating(net) for name, net in with_each_feature(plain).items()} | {
-        "sojourns": simulating(plain, sojourn=True)
-    }
+    found += [
+        race(f"sweep of 50 in {name}", plain, jobs["sparse 100"], sweeping_over(variants))
+        for name, variants in sweeps(plain).items()
+    ]
+    features = {name: simulating(net) for name, net in (with_each_feature(plain) | with_each_operation(plain)).items()}
+    features["sojourns"] = simulating(plain, sojourn=True)
     return found + [race(f"sparse 100 with {name}", plain, jobs["sparse 100"], ours) for name, ours in features.items()]
 
 
@@ -147,7 +153,7 @@ def others() -> dict[str, str]:
 
 
 def chart(found: list[Race]) -> None:
-    ax = Figure(figsize=(7.5, 5.2), layout="constrained").subplots()
+    ax = Figure(figsize=(8.5, 1 + 0.25 * len(found)), layout="constrained").subplots()
     ratios = [each.ours / each.theirs for each in found]
     ax.bar_label(ax.barh([each.name for each in found], ratios, color="#0072B2"), fmt="%.1fx", padding=3)
     ax.set(

@@ -1,0 +1,74 @@
+"""How much longer the kernel that "auto" chooses takes than the quickest one: python benchmarks/choice.py"""
+
+import time
+
+import numpy as np
+from models import MODELS, SHAPES, random_sparse, with_each_feature, with_each_operation
+from timing import header, row
+
+import gqsim as gq
+from gqsim.simulation.engines.choice import Choice, choose_engine
+from gqsim.simulation.engines.kernels import UNIFORMIZED
+from gqsim.simulation.engines.moves import can_move
+from gqsim.simulation.engines.replication import Replication
+from gqsim.simulation.request import Request, parse_request
+
+EVENTS, LONG_RUN, MOST_SECONDS = 5e5, 100, 0.1
+"""A kernel is timed over about so many events, or seconds, of a run that is so many times as long."""
+
+
+def shapes() -> dict[str, gq.Network]:
+    hundred, ring = MODELS["sparse 100"], np.roll(np.eye(6), 1, 1)
+    found = MODELS | dict(list(with_each_feature(hundred).items())[:4]) | with_each_operation(hundred)
+    found |= {f"{name}, 300": shape(300) for name, shape in SHAPES.items()}
+    for n in (3, 30, 3000, 30_000):
+        for traffic in (0.1, 0.25, 0.5):
+            found[f"{n:,} queues, traffic {traffic}"] = net = random_sparse(n, traffic=traffic)
+            found[f"{n:,} queues, traffic {traffic}, batches"] = net.replace(batch=2)
+    for servers, load in ((5, 0.1), (20, 0.2), (200, 0.05), (200, 0.95)):
+        net = gq.Network(arrival=servers * load, service=1, servers=servers)
+        found[f"{servers} servers at load {load}"] = net
+        found[f"{servers} servers at load {load}, patience"] = net.replace(patience=2)
+    return found | {
+        "stiff, batches": MODELS["stiff 100"].replace(batch=2),
+        "endless servers": hundred.replace(servers=np.inf),
+        "short patience": hundred.replace(patience=5),
+        "retries": hundred.replace(patience=1, p_abandon=0.5 * np.eye(100)),
+        "quick repairs": hundred.replace(failure=0.1, repair=10),
+        "mostly full": hundred.replace(arrival=3, capacity=2),
+        "closed ring": gq.Network(service=1, p_plus=ring, population=2),
+        "closed ring, blocking": gq.Network(service=1, p_plus=ring, population=2, capacity=3, when_full="block"),
+        "a queue on a quick schedule": gq.Network(arrival=gq.Schedule([0, 1], [0.2, 1.4], 2), service=1),
+        "a queue with rush hours": gq.Network(arrival=gq.Schedule([0, 100], [0.2, 1.4], 200), service=1),
+    }
+
+
+def seconds_a_unit(choice: Choice, request: Request, span: float) -> float:
+    """Of the model's time, after a warm-up: the best of three."""
+    kernel = Replication(choice, request, np.random.SeedSequence(1), lambda *_: None).kernel
+    sums, times = np.zeros(request.width), []
+    for _ in range(4):
+        since, start = kernel.now, time.process_time()
+        while kernel.now < since + span and time.process_time() - start < MOST_SECONDS:
+            kernel.advance(since + span, sums)
+        times.append((time.process_time() - start) / (kernel.now - since))
+    return min(times[1:])
+
+
+def compare(net: gq.Network) -> tuple[str, dict[str, float]]:
+    request, links = parse_request(net, None), net.compiled.transitions
+    span = EVENTS / (2 * links.outside_rate or links.total_rate)
+    choices = {"markov": Choice("markov"), "event": Choice("event")}
+    if UNIFORMIZED.accepts(net.compiled) or can_move(request, []):
+        choices["uniformized"] = Choice("markov", uniformized=True)
+    chosen = choose_engine("auto", request, LONG_RUN * span)
+    times = {name: seconds_a_unit(choice, request, span) for name, choice in choices.items()}
+    return next(name for name, choice in choices.items() if choice == chosen), times
+
+
+if __name__ == "__main__":
+    print(header("network", "chosen", "uniformized", "markov", "event"))
+    for name, net in shapes().items():
+        chosen, times = compare(net)
+        ratios = (times.get(kernel, np.nan) / min(times.values()) for kernel in ("uniformized", "markov", "event"))
+        print(row(name, chosen, *(f"{ratio:.2f}" for ratio in ratios)), flush=True)
