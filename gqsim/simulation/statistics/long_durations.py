@@ -45,9 +45,11 @@ def long_durations(traffic: Traffic, growing: np.ndarray, stretch: Stretch, powe
         in_service = product(own.busy, 1 + traffic.congestion * queues.stretching)
         diverted, diverted_pile = queues.diverted(stalled, silence)
         more_present = queues.within_room(in_service + pile + diverted_pile, stalled)
+        # A run that fell into a long repair has missed customers too.
+        undone = stalled * np.maximum(queues.inflow - traffic.departures - traffic.lost, 0) * outlook.has_upsets
         surge = own.surge + diverted
-        if surge.any() or model.can_abandon.any():
-            lingering = product(diverted, traffic.stay_unserved) + queues.upsets.long_patience()
+        if (surge + undone).any() or model.can_abandon.any():
+            lingering = product(diverted + undone, traffic.stay_unserved) + queues.upsets.long_patience()
             more_present = np.minimum(more_present + lingering, outlook.longest)
 
         below = {
@@ -62,7 +64,7 @@ def long_durations(traffic: Traffic, growing: np.ndarray, stretch: Stretch, powe
             "downtime": traffic.downtime,
         }
         below = {name: MARGIN * stalled * value for name, value in below.items()}
-        busy = own.busy + quotient(surge, model.service)
+        busy = own.busy + quotient(surge + undone, model.service)
         more = {"load": np.nan_to_num(busy / model.servers, posinf=1), "mean_length": more_present}
         more |= {"blocked": stalled, "downtime": own.down}
         more |= dict.fromkeys(("throughput", "kill_rate", "loss_rate", "abandon_rate"), surge)

@@ -68,7 +68,11 @@ class Stalls:
     def __init__(self, traffic: Traffic, growing: np.ndarray, stretch: Stretch) -> None:
         self.traffic, self.model, self.outlook, self.stretch = traffic, traffic.model, traffic.outlook, stretch
         customers, self.signals = traffic.long_run_inflow(saturated=growing)
-        self.inflow = np.where(self.outlook.sustained & ~growing, customers, traffic.departures)
+        self.inflow = np.where(
+            self.outlook.sustained & ~growing,
+            customers,
+            np.where(growing, traffic.saturated_outflow, traffic.departures),
+        )
         self.removal = traffic.removal_rate(self.signals)
         # A backlog takes this many times as long to clear as it took to build, were it the only work.
         # At a queue that grows, a pause leaves nothing to catch up with: its servers are always busy anyway.
@@ -122,8 +126,7 @@ class Stalls:
         share_unseen = np.maximum(product(missed, self.stretching), quotient(found.surge, self.inflow))
         found.stalled += share_unseen + long_up
         found.duration = np.maximum(found.duration, np.maximum(repairs.duration, np.where(flooded > 0, clearing, 0.0)))
-        pile = product(product(halt, self.inflow) + product(found.surge, clearing), self.stretching / 2)
-        found.pile += np.where(self.growing, 0.0, pile)
+        found.pile += product(product(halt, self.inflow) + product(found.surge, clearing), self.stretching / 2)
 
         # Everyone who comes during a repair waits for its end, so its variance is in the mean length.
         endless = (repairs.index <= 2) & ((model.failure > 0) | outlook.signalled) & np.isinf(self.last_time)
@@ -251,7 +254,8 @@ class Stalls:
     def can_be_flooded(self, upset: np.ndarray) -> np.ndarray:
         """Whether the queues upstream could send more than it can serve, with those that are `upset` at full tilt."""
         traffic = self.traffic
-        fastest = quotient(np.minimum(traffic.service_capacity, 1e30), np.maximum(traffic.share_served, 1e-9))
+        while_up = quotient(traffic.service_capacity, traffic.availability * np.ones(len(upset)), np.inf)
+        fastest = quotient(np.minimum(while_up, 1e30), np.maximum(traffic.share_served, 1e-9))
         most = self.outlook.outside_rates["arrival"] + traffic.sent_on(np.where(upset, fastest, self.inflow))
         steady_signals = np.where(self.signals_can_pause(upset), 0.0, self.removal)
         return most >= (traffic.service_capacity + steady_signals) * (1 - 1e-9)

@@ -215,6 +215,16 @@ class Traffic:
             total = total if exact is None else exact
         return self.sent_on(total), self.sent_on(total, SIGNAL)
 
+    @cached_property
+    def saturated_outflow(self) -> np.ndarray:
+        """The departures from a queue that is never empty, had the run seen no more downtime than the laws give."""
+        if not self.model.can_break.any():
+            return self.departures
+        up = 1 - self.averages["downtime"]
+        as_usual = self.served * np.maximum(quotient(self.availability * np.ones(len(up)), up), 1)
+        capacity = np.nan_to_num(self.service_capacity, posinf=0)
+        return self.departures - self.served + np.where((self.served == 0) & (up < 1), capacity, as_usual)
+
     def long_run_inflow(self, saturated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rates of customers and of signals, once every queue but the `saturated` ones lets out what it takes in.
 
@@ -222,7 +232,7 @@ class Traffic:
         that is too rare, a line that is still filling, the end of a backlog.
         """
         outside = self.outlook.outside_rates
-        leaving = np.where(saturated, self.departures + self.lost, outside["arrival"])
+        leaving = np.where(saturated, self.saturated_outflow + self.lost, outside["arrival"])
         customers, signals = self.carried(leaving, saturated, accuracy=1e-3)
         return outside["arrival"] + customers, outside["negative_arrival"] + signals
 

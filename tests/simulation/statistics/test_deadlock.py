@@ -64,6 +64,7 @@ def test_a_deadlocked_run_has_its_path_and_no_estimates(classes):
     assert gq.compare(run, {"load": 0.5}).outcome != "agrees"
 
 
+@pytest.mark.slow
 def test_replications_tell_how_many_deadlocked_and_when():
     def chance_by(time):
         return -np.expm1(-time) * -np.expm1(-2 * time)

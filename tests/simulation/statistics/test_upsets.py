@@ -106,6 +106,7 @@ def test_a_queue_that_rises_only_for_a_while_is_not_growing(net):
     assert not run.converged
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("net", [with_retries(1.2, 1), RETRIALS], ids=["giving up", "overflow"])
 def test_retries_in_overload_grow_and_end_the_run_early(net):
     run = gq.simulate(net, max_events=2e7)
@@ -113,7 +114,7 @@ def test_retries_in_overload_grow_and_end_the_run_early(net):
     assert run.events < 1e7
     assert not run.converged
     assert np.isinf(run.abandon_rate.high[0] + run.loss_rate.high[0])
-    assert "Retries pile up without bound" in run.notes[-1]
+    assert "Retries pile up without bound" in str(run)
 
 
 @pytest.mark.parametrize(
@@ -131,6 +132,16 @@ def test_what_the_run_never_met_keeps_it_from_converging(net, length):
     assert not run.converged
     assert run.mean_length.contains(length)[0]
     assert "the run has seen too few of them" in str(run)
+
+
+def test_a_run_that_lies_within_one_repair_says_nothing_of_the_time_up():
+    net = Network(arrival=[0.7, 0], service=[5e5, 2], p_plus=ONWARD, failure=[1, 0], repair=[Deterministic(1e6), 0])
+    run = gq.simulate(net, 1e4)
+    assert not run.converged
+    assert run.throughput.contains(0.5).all()
+    assert run.load.contains(0.25)[1]
+    # Each spell up sends it 500,000 customers at once, whom it takes a quarter of a cycle to serve.
+    assert run.mean_length.contains(5e5 / 8)[1]
 
 
 def test_a_handful_of_breakdowns_is_not_enough():
@@ -153,7 +164,7 @@ def test_probes_find_a_storm_of_retries_that_runs_away():
     run = gq.simulate(STORMY, **BRIEF)
     assert not run.converged
     assert np.isinf(run.mean_length.high).all()
-    assert "a storm of retries can keep itself going" in run.notes[-1]
+    assert "a storm of retries can keep itself going" in str(run)
 
 
 @pytest.mark.slow
@@ -170,9 +181,10 @@ def test_probes_find_a_storm_in_which_some_give_up_for_good():
 
 
 def test_retries_that_die_out_are_no_storm():
-    assert gq.simulate(with_retries(0.6, 0.3, service=[ERLANG, 0.2], abandon_in_service=True), 3e5).converged
+    assert gq.simulate(with_retries(0.6, 0.3, service=[ERLANG, 0.2], abandon_in_service=True), precision=0.1).converged
 
 
+@pytest.mark.slow
 def test_a_probe_that_deadlocks_is_reported():
     net = Network(
         arrival=[0.05, 0],
@@ -188,6 +200,6 @@ def test_a_probe_that_deadlocks_is_reported():
 
 
 def test_a_closed_ring_with_blocking_keeps_its_customers():
-    run = gq.simulate(RING, 1e5)
+    run = gq.simulate(RING)
     assert run.converged
     assert run.mean_length.mean.sum() == pytest.approx(5)
