@@ -63,7 +63,7 @@ class Cohort:
                 _thresholds(shares),
                 None,
                 None,
-                lengths[group],
+                list(lengths[group]),
                 self._bits,
                 self._mean_steps,
                 False,

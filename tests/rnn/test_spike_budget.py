@@ -89,7 +89,7 @@ def test_in_a_plain_simulation_the_right_class_fires_most(rng, seed):
     order = rng.permutation(len(digits))
     test, train = order[:100], order[100:]
     model = RNNClassifier(spike_budget=BUDGET, alpha=1, noise=0.1, random_state=seed).fit(images[train], digits[train])
-    runs = [plain_run(model.to_network(images[k]), BUDGET, seed + int(k))[0] for k in test]
+    runs = [gq.simulate(model.to_network(images[k]), max_events=BUDGET, warmup=0, seed=seed + int(k)) for k in test]
     answers = model.classes_[[run.throughput.mean[-10:].argmax() for run in runs]]
     assert np.sum(answers != digits[test]) <= most_failures(100, 0.08)
     assert np.mean([run.events for run in runs]) == pytest.approx(BUDGET, rel=0.05)

@@ -112,7 +112,7 @@ class FittedNetwork(storage.Storable, BaseEstimator):
             return readout.scores(circuit, drive, gain, offset, wanted, rng, budget, self.progress)
 
         gain = gain / self.rate_[-len(gain) :]  # on the firing rates
-        clear = counting.leader_is_clear
+        clear: counting.Clear = counting.leader_is_clear
         if error is not None:  # a constant target has no gain, and is known at once
             clear = counting.rates_are_within(np.divide(error, gain, out=np.full(len(gain), np.inf), where=gain > 0))
         counter = counting.Counter(circuit, self.layer_sizes_, budget, clear if stop_early else None, independent)

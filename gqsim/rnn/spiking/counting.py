@@ -80,7 +80,7 @@ class Counter:
         found.time[rows[event_rates == 0]] = np.inf  # nothing arrives, so nothing will ever fire
         # Rows side by side all take as many steps as the slowest, so those of about one speed go together.
         pending = pending[np.argsort(np.log(event_rates[pending]) // LIKE_SPEEDS, kind="stable")]
-        look = self.budget * (FIRST_LOOK if self.clear else 1.0)
+        look = self.budget * (FIRST_LOOK if self.clear else 0.5)  # so the first stretch cannot be lost
         while len(pending):
             spent = found.events[rows[pending]]
             planned = np.clip(look - spent, 1, self._safe(self.budget - spent))
