@@ -16,7 +16,17 @@ from gqsim import Network
 from gqsim.measures import MEASURES
 
 CASES = hard_cases.CASES | class_cases.CASES | operation_cases.CASES
-LONG_RUNS = ("Erlang A", "breakdowns", "at load 0.9", "at load 0.99", "capacity 110 at load 0.9")
+LONG_RUNS = (
+    "Erlang A",
+    "Erlang A in overload, 100 replications",
+    "service level of 110 servers, 30 replications",
+    "a retry storm that no run falls into",
+    "retrials in overload",
+    "breakdowns",
+    "at load 0.9",
+    "at load 0.99",
+    "capacity 110 at load 0.9",
+)
 TWO_TEAMS = np.kron([[0, 1], [1, 0]], np.full((3, 3), 1 / 3))
 BRIEF = {"max_events": 3e6}
 

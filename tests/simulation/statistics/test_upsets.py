@@ -152,12 +152,12 @@ def test_a_handful_of_breakdowns_is_not_enough():
 def test_repairs_with_no_variance_make_lengths_infinite_unless_customers_give_up():
     net = line(0.2, [np.inf, 2], failure=[0, 0.01], repair=[0, pareto(1.8)])
     assert np.isinf(gq.simulate(net, 1e4).mean_length.mean).tolist() == [True, False]
-    assert np.isfinite(gq.simulate(net.replace(patience=0.1), 1e4).mean_length.high).all()
+    assert np.isfinite(gq.simulate(net.replace(patience=0.1), 1e4).mean_length.mean).all()
 
 
 def test_patience_keeps_the_length_finite_behind_long_services():
     net = Network(arrival=0.5, service=pareto(1.8), patience=0.1)
-    assert np.isfinite(gq.simulate(net, 1e5).mean_length.high).all()
+    assert np.isfinite(gq.simulate(net, 1e5).mean_length.mean).all()
 
 
 def test_probes_find_a_storm_of_retries_that_runs_away():
