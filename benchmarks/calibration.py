@@ -65,8 +65,8 @@ LINE = gq.Network(
 )
 WARDS = gq.Network(arrival=[3, 2], service=1, servers=[4, 5], capacity=[4, 5], p_overflow={0: {1: 1}})
 
-SHARE_OF_SEEDS = {"at load 0.99": 0.16}
-"""Each of its runs takes about a billion events, so with every seed it would take longer than all other cases."""
+SHARE_OF_SEEDS = {name: 0.4 for name in CASES if name == "at load 0.99" or name not in hard_cases.CASES}
+"""These cases are costly, or many."""
 
 
 @dataclass(frozen=True)
@@ -164,9 +164,9 @@ def trial(name: str, seed: int) -> object:
     return CASES[name](seed)
 
 
-def print_coverage(pool: Executor, seeds: range) -> None:
+def print_coverage(pool: Executor, seeds: range, names: list[str]) -> None:
     print("| case | intervals | their mean coverage | the lowest | converged |\n|---|---|---|---|---|")
-    for name in CASES:
+    for name in names:
         used = seeds[: math.ceil(SHARE_OF_SEEDS.get(name, 1) * len(seeds))]
         trials = list(pool.map(partial(trial, name), used, chunksize=10))
         label = name if used == seeds else f"{name} ({len(used)} seeds)"
@@ -185,6 +185,6 @@ def print_verdicts(pool: Executor, seeds: range) -> None:
 if __name__ == "__main__":
     all_seeds = range(int(sys.argv[1]) if sys.argv[1:] else 250)
     with ProcessPoolExecutor() as workers:
-        print_coverage(workers, all_seeds)
+        print_coverage(workers, all_seeds, list(CASES))
         print()
         print_verdicts(workers, all_seeds)
