@@ -65,8 +65,8 @@ LINE = gq.Network(
 )
 WARDS = gq.Network(arrival=[3, 2], service=1, servers=[4, 5], capacity=[4, 5], p_overflow={0: {1: 1}})
 
-SHARE_OF_SEEDS = {name: 0.4 for name in CASES if name == "at load 0.99" or name not in hard_cases.CASES}
-"""These cases are costly, or many."""
+SHARE_OF_SEEDS = {"at load 0.99": 0.16} | dict.fromkeys(CASES.keys() - hard_cases.CASES.keys(), 0.4)
+"""Each run at load 0.99 takes about a billion events, and the cases with classes, operations and windows are many."""
 
 
 @dataclass(frozen=True)
