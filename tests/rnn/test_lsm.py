@@ -34,12 +34,12 @@ def repeated_runs(liquid, sequence, count, rng):
 
 def test_a_chain_fires_as_its_linear_equations_say(rng):
     """Its tail signals a unit that nobody reaches. The counts are Poisson, and each bound is passed once in 1e8."""
-    stays, drive, runs = np.array([0.5, 2, 1, 1]), np.array([3.0, 0, 1, 2]), 50
-    liquid = Liquid(np.array([0, 3]), np.array([3, 3]), stays, np.array([[1.0, 0]]), np.zeros(2), gain=200)
+    stay, drive, runs = 0.8, np.array([3.0, 0, 1, 2]), 50
+    liquid = Liquid(4, np.array([0, 3]), np.array([3, 3]), np.array([[1.0, 0]]), np.zeros(2), stay, gain=200)
     flows = np.zeros((7, 7))  # among the outside, three backlogs and three counts of spikes
-    for k, rate in enumerate(1 / stays[:3], 1):
-        flows[k, k], flows[k + 3, k] = -rate, rate
-    flows[2, 1], flows[3, 2] = 1 / stays[:2]
+    for k in (1, 2, 3):
+        flows[k, k], flows[k + 3, k] = -1 / stay, 1 / stay
+    flows[2, 1] = flows[3, 2] = 1 / stay
     state = np.eye(7)[0]
     for value in drive:
         flows[1, 0], state[4:] = 200 * value, 0
@@ -74,7 +74,7 @@ def test_it_learns_a_delayed_xor_that_emptied_queues_cannot(rng, seed):
     """Guessing passes 0.7 on 200 sequences once in 1e8."""
     bits = rng.integers(2, size=(600, 12))
     y = bits[:, -2] ^ bits[:, -3]
-    model = LSM(max_events=100_000, time_scale=0.5, random_state=seed)
+    model = LSM(max_events=50_000, time_scale=0.25, random_state=seed)
     assert model.fit(bits[:400], y[:400]).score(bits[400:], y[400:]) > 0.8
     assert model.fit(bits[:400, -1:], y[:400]).score(bits[400:, -1:], y[400:]) < 0.7
 
@@ -144,12 +144,12 @@ def test_it_is_saved_and_pickled(U, tmp_path):
 @pytest.mark.parametrize(
     "damage",
     [
-        {"targets": np.full(5, 20)},
-        {"heads": np.array([0, 3, 3, 9, 12])},
-        {"stays": np.full(20, -1.0)},
-        {"stays": np.full(20, 1e-12)},
-        {"bias": np.full(5, np.nan)},
-        {"input_weights": np.ones((3, 5))},
+        {"targets": np.full(4, 20)},
+        {"heads": np.array([0, 3, 3, 9])},
+        {"units": 10**9},
+        {"time_scale": 1e-12},
+        {"bias": np.full(4, np.nan)},
+        {"input_weights": np.ones((3, 4))},
         {"max_events": 1e30},
     ],
     ids=lambda damage: next(iter(damage)),

@@ -1,4 +1,4 @@
-"""What a liquid state machine takes from its training data: the inputs' range, a time scale, and the readout."""
+"""What a liquid state machine takes from its training data: the inputs' range, a liquid, and the readout."""
 
 from __future__ import annotations
 
@@ -22,8 +22,11 @@ BEYOND_RANGE = 0.5
 SHORTEST_SCALE, MOST_SCALES = 0.25, 6
 """In steps: on a shorter time scale most chains are passed within the last step. No more than so many are tried."""
 
+WIRINGS = 4
+"""Random wirings that are tried. They differ most on hard tasks, which only a few chains happen to serve."""
+
 TRIAL_SEQUENCES, TRIAL_SHARE, FEWEST_TRIAL_EVENTS = 400, 0.2, 50_000
-"""A time scale is tried on so many sequences, with this share of the budget, or so many events if it has them."""
+"""A liquid is tried on so many sequences, with this share of the budget, or so many events if it has them."""
 
 PENALTIES = np.logspace(-1, 4, 11)
 """On standardised activity. Its noise is a penalty already, so smaller ones change nothing."""
@@ -83,30 +86,45 @@ def _mistakes(scores: np.ndarray, targets: np.ndarray) -> float:
 
 
 def time_scales(steps: int) -> np.ndarray:
-    """Doubling, or rising faster, up to the one at which a chain of twice the mean length holds the whole sequence."""
-    doublings = max(math.ceil(math.log2(steps / (2 * MEAN_CHAIN) / SHORTEST_SCALE)) + 1, 1)
+    """Doubling, or rising faster, up to the one at which a chain of mean length holds the whole sequence."""
+    doublings = max(math.ceil(math.log2(steps / MEAN_CHAIN / SHORTEST_SCALE)), 1)
     return SHORTEST_SCALE * 2 ** np.linspace(0, doublings, min(doublings + 1, MOST_SCALES))
 
 
-def best_time_scale(
-    liquid: Liquid,
-    sequences: np.ndarray,
-    targets: np.ndarray,
-    max_events: int,
-    rng: np.random.Generator,
-    report: Callable[[float], None],
-) -> float:
-    """The one whose readout has the least error, in cheaper runs of some of the sequences."""
-    chosen = rng.permutation(len(sequences))[:TRIAL_SEQUENCES]
-    sequences, targets = sequences[chosen], targets[chosen]
-    budget = max(TRIAL_SHARE * max_events, min(FEWEST_TRIAL_EVENTS, max_events))
-    scales, errors = time_scales(sequences.shape[1]), list[float]()
-    for scale in scales:
-        runner = Runner(liquid.tuned(float(scale), budget, sequences))
-        seeds = fresh_seeds(len(sequences), rng)
-        activity, _ = runner.activity(sequences, seeds, lambda share: report((len(errors) + share) / len(scales)))
-        errors.append(fit_readout(activity, targets).error)
-    return float(scales[np.argmin(errors)])
+@dataclass
+class Search:
+    """Compares liquids by their readouts' errors, in cheaper runs of some of the sequences."""
+
+    sequences: np.ndarray
+    targets: np.ndarray
+    max_events: int
+    rng: np.random.Generator
+    report: Callable[[float], None]
+
+    def best_liquid(self, units: int, time_scale: float | None) -> Liquid:
+        """First a time scale for one wiring, unless it is given; then a wiring for that time scale."""
+        inputs = self.sequences.reshape(-1, self.sequences.shape[2])
+        first, *others = (Liquid.random(units, inputs, self.rng) for _ in range(WIRINGS))
+        scales = [time_scale] if time_scale else time_scales(self.sequences.shape[1]).tolist()
+        chosen = self.rng.permutation(len(self.sequences))[:TRIAL_SEQUENCES]
+        budget = max(TRIAL_SHARE * self.max_events, min(FEWEST_TRIAL_EVENTS, self.max_events))
+        sequences, trials = self.sequences[chosen], len(scales) + len(others)
+        tried: list[Liquid] = []
+        errors: list[float] = []
+
+        def attempt(wiring: Liquid, scale: float) -> None:
+            tried.append(wiring.tuned(scale, budget, sequences))
+            activity, _ = Runner(tried[-1]).activity(
+                sequences, fresh_seeds(len(chosen), self.rng), lambda share: self.report((len(errors) + share) / trials)
+            )
+            errors.append(fit_readout(activity, self.targets[chosen]).error)
+
+        for scale in scales:
+            attempt(first, scale)
+        best_scale = scales[np.argmin(errors)]
+        for wiring in others:
+            attempt(wiring, best_scale)
+        return tried[np.argmin(errors)].tuned(best_scale, self.max_events, self.sequences)
 
 
 def fresh_seeds(count: int, rng: np.random.Generator) -> list[list[int]]:

@@ -16,14 +16,11 @@ from scipy import sparse
 
 from gqsim.model import Network, Schedule
 
-MEAN_CHAIN = 4
+MEAN_CHAIN = 6
 """Units. Lengths are geometric: short chains compare nearby steps, and long ones carry the result to the end."""
 
-RATE_SPREAD = 2.0
-"""A unit's mean stay is up to this factor from the liquid's time scale, either way."""
-
 STAYS_REMEMBERED = 24
-"""Hardly a chain is this long, so input from so many time scales before the end is forgotten, and is not run."""
+"""One chain in about seventy is this long, so input from more time scales before the end is not run."""
 
 HEADS_A_CHANNEL = 3
 """Each head reads this many channels, or more if it takes more for each channel to have about so many heads."""
@@ -42,14 +39,14 @@ SAFE_DEVIATIONS = 7
 class Liquid:
     """Time is in steps. Chain c is the units from `heads[c]` up to the next head, and signals `targets[c]`."""
 
+    units: int
     heads: np.ndarray
     targets: np.ndarray
-    stays: np.ndarray
-    """Each unit's mean service time, in time scales."""
     input_weights: np.ndarray
     """(channels, chains)"""
     bias: np.ndarray
     time_scale: float = 1.0
+    """Every unit's mean service time. Equal times blur the input least for a given delay."""
     gain: float = 1.0
     """Arrivals a step for each unit of drive."""
     max_events: float = np.inf
@@ -59,10 +56,7 @@ class Liquid:
         """Each head's drive is scaled on `inputs`, (samples, channels), to a spread of about 1."""
         chains, channels = math.ceil(units / MEAN_CHAIN), inputs.shape[1]
         heads = np.append(0, np.sort(rng.choice(np.arange(1, units), chains - 1, replace=False)))
-        # Signals go mostly to units with a long way still ahead, where what they compute is remembered longest.
-        ahead = np.repeat(np.append(heads[1:], units), np.diff(heads, append=units)) - np.arange(units)
-        targets = rng.choice(units, chains, p=ahead / ahead.sum())
-        stays = RATE_SPREAD ** rng.uniform(-1, 1, units)
+        targets = rng.integers(units, size=chains)
 
         read = min(channels, max(HEADS_A_CHANNEL, math.ceil(HEADS_A_CHANNEL * channels / chains)))
         weights = np.zeros((channels, chains))
@@ -72,7 +66,7 @@ class Liquid:
         spread = (inputs @ weights).std(0)
         weights /= spread + (QUIET * spread.max() or 1)
         bias = rng.random(chains) - inputs.mean(0) @ weights
-        return cls(heads, targets, stays, weights, bias)
+        return cls(units, heads, targets, weights, bias)
 
     def tuned(self, time_scale: float, max_events: float, sequences: np.ndarray) -> Liquid:
         """The same wiring on another time scale, with the gain at which most of `sequences` just fit the budget."""
@@ -83,7 +77,7 @@ class Liquid:
     @property
     def lengths(self) -> np.ndarray:
         """Of the chains."""
-        return np.diff(self.heads, append=len(self.stays))
+        return np.diff(self.heads, append=self.units)
 
     @property
     def window(self) -> int:
@@ -112,14 +106,14 @@ class Liquid:
 
     def network(self, arrivals: list[float] | list[Schedule]) -> Network:
         """With these arrivals at the heads."""
-        units = len(self.stays)
+        units = self.units
         tails = self.heads + self.lengths - 1
         others = np.setdiff1d(np.arange(units), tails)
         names = [f"unit{k}" for k in range(units)]
         return Network(
             names=names,
             arrival={names[head]: arrival for head, arrival in zip(self.heads, arrivals, strict=True)},
-            service=1 / (self.time_scale * self.stays),
+            service=1 / self.time_scale,
             servers=np.inf,
             p_plus=sparse.csr_array((np.ones(len(others)), (others, others + 1)), (units, units)),
             p_minus=sparse.csr_array((np.ones(len(tails)), (tails, self.targets)), (units, units)),

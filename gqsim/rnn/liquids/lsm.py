@@ -18,7 +18,7 @@ from gqsim.model import Network, is_number, show, whole
 from gqsim.progress import Progress
 from gqsim.rnn import storage
 from gqsim.rnn.liquids import learning
-from gqsim.rnn.liquids.liquid import RATE_SPREAD, Liquid
+from gqsim.rnn.liquids.liquid import Liquid
 from gqsim.rnn.liquids.running import Runner
 from gqsim.rnn.shapes import dimensions
 
@@ -29,7 +29,7 @@ FEWEST_EVENTS, MOST_EVENTS = 1000, 10**9
 SHORTEST_STAY, LONGEST_STAY = 0.01, 1e6
 """Time scales, in steps."""
 
-SEARCH_SHARE = 0.3
+SEARCH_SHARE = 0.5
 """Of the progress bar."""
 
 SHAPE = "(sequences, steps, channels)"
@@ -51,7 +51,7 @@ class LSM(storage.Storable, ClassifierMixin, TransformerMixin, BaseEstimator):
     max_events : int
         The budget of simulated events for one sequence. More events mean less noise, and take longer.
     time_scale : float or "auto"
-        A customer's typical stay at one unit, in steps. "auto" tries a few on the training data.
+        A customer's mean stay at one unit, in steps. "auto" tries a few on the training data.
     progress : bool
     random_state : int, RandomState or None
         Fixes the wiring and the noise. A fitted model always gives the same sequence the same answer.
@@ -130,16 +130,15 @@ class LSM(storage.Storable, ClassifierMixin, TransformerMixin, BaseEstimator):
         rng = np.random.default_rng(self.seed_)
         self.input_range_ = learning.input_range(sequences)
         sequences = learning.scaled(sequences, self.input_range_)
-        liquid = Liquid.random(units, sequences.reshape(-1, sequences.shape[2]), rng)
-        searched = SEARCH_SHARE if time_scale is None else 0
         with Progress("training", self.progress) as bar:
-            seeds = learning.fresh_seeds(len(sequences), rng)
-            time_scale = time_scale or learning.best_time_scale(
-                liquid, sequences, targets, max_events, rng, lambda share: bar.update(searched * share)
+            search = learning.Search(
+                sequences, targets, max_events, rng, lambda share: bar.update(SEARCH_SHARE * share)
             )
-            liquid = liquid.tuned(time_scale, max_events, sequences)
+            liquid = search.best_liquid(units, time_scale)
             activity, events = Runner(liquid).activity(
-                sequences, seeds, lambda share: bar.update(searched + (1 - searched) * share)
+                sequences,
+                learning.fresh_seeds(len(sequences), rng),
+                lambda share: bar.update(SEARCH_SHARE + (1 - SEARCH_SHARE) * share),
             )
         readout = learning.fit_readout(activity, targets)
         self.liquid_, self.coef_, self.intercept_ = asdict(liquid), readout.weights, readout.intercept
@@ -215,7 +214,7 @@ class LSM(storage.Storable, ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _check_whole(self) -> None:
         liquid, rows = self._liquid(), 1 if len(self.classes_) == 2 else len(self.classes_)
-        units, chains, channels = len(liquid.stays), len(liquid.heads), self.input_range_.shape[-1]
+        units, chains, channels = liquid.units, len(liquid.heads), self.input_range_.shape[-1]
         shapes = [
             (self.coef_, (rows, units)),
             (self.intercept_, (rows,)),
@@ -227,7 +226,6 @@ class LSM(storage.Storable, ClassifierMixin, TransformerMixin, BaseEstimator):
             raise ValueError("its arrays do not fit together")
         is_in_range = (
             units <= MOST_UNITS
-            and np.all((liquid.stays >= 1 / RATE_SPREAD) & (liquid.stays <= RATE_SPREAD))
             and FEWEST_EVENTS <= liquid.max_events <= MOST_EVENTS
             and SHORTEST_STAY <= liquid.time_scale <= LONGEST_STAY
             and 0 < liquid.gain < np.inf

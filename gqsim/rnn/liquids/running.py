@@ -24,7 +24,7 @@ NEXT_TO_NOTHING = 1e-30
 class Runner:
     def __init__(self, liquid: Liquid) -> None:
         net = liquid.network([1.0] * len(liquid.heads))
-        self.liquid, self.units = liquid, len(net)
+        self.liquid, self.units = liquid, liquid.units
         self.links, self.rules = net.compiled.transitions, kernel_rules(net.compiled, refill_ratios(net))
 
     def activity(
