@@ -12,8 +12,8 @@ from ..structures.bits cimport bits_to_number
 from ..structures.memory cimport allocate
 from .moves cimport FIRST_SCHEDULE, GIVEN_UP, NEVER_PLAIN, MoveKernel, Station
 from .nodes cimport (
-    ALWAYS_THERE, FAILING, GATES, GIVING_UP, INLET_RANKS, JOINING, RANKS, REPAIRING, SERVING, SIGNALLING, Inlet, Node,
-    Step, make_step, with_ranks,
+    ALWAYS_THERE, COPIES, FAILING, GATES, GIVING_UP, INLET_RANKS, JOINING, RANKS, REPAIRING, SERVING, SIGNALLING, Inlet,
+    Node, Step, make_step, with_ranks,
 )
 from .spares cimport BORROWING_OUTLETS, Borrower, Spares
 from .stations cimport set_servers
@@ -83,6 +83,8 @@ cdef inline int lay_out_steps(MoveKernel kernel) except -1:
     kernel.links = <uint32_t *>allocate(kernel.memory, most_rows * sizeof(uint32_t))
     for i in range(n):
         spares.capacities[i] = kernel.rules[i].capacity
+        if kernel.rules[i].capacity != UNLIMITED:
+            kernel.uses |= COPIES
         add_services(kernel, i)
         add_operations(kernel, i)
     add_streams(kernel)
@@ -91,6 +93,10 @@ cdef inline int lay_out_steps(MoveKernel kernel) except -1:
         kernel.uses |= RANKS | GATES
     if kernel.extra_sums or kernel.counts_links:
         kernel.uses |= GATES
+    if kernel.uses != 0 and kernel.uses != RANKS | GATES:  # only these two loops are compiled without
+        kernel.uses |= COPIES
+    for i in range(0 if kernel.uses & COPIES else n):
+        kernel.state[i].length = 0
     kernel.rows = kernel.own_rows + spares.count
     spares.nodes = kernel.nodes
     spares.steps = kernel.steps + kernel.own_rows
@@ -118,6 +124,8 @@ cdef inline Step step_along(MoveKernel kernel, Py_ssize_t link, Py_ssize_t sourc
     cdef Move move = kernel.wiring.moves[link]
     cdef Py_ssize_t target = target_of(move), n = kernel.queues
     cdef bint may_be_batch = source >= n and kind_of(move) == CUSTOMER and kernel.has_arrival_batches
+    if kind_of(move) == RESET:
+        kernel.uses |= COPIES
     if kind_of(move) == RESET or (may_be_batch and fixed_size(kernel.options.arrival_batches, target) != 1):
         return never_plain(kernel, source, outlet)
     if target >= n and outlet == GIVING_UP:
@@ -137,6 +145,7 @@ cdef inline void add_services(MoveKernel kernel, Py_ssize_t i) noexcept:
     cdef int64_t link, ranks = min(kernel.rules[i].servers, kernel.rules[i].capacity)
     if kernel.rules[i].servers == UNLIMITED:
         borrow(kernel, i, SERVING, wiring.source_rate[i], 0, wiring.first[i], wiring.first_special[i])
+        kernel.uses |= COPIES  # it may send resets
         return
     if ranks > 1:
         kernel.uses |= RANKS

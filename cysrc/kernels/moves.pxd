@@ -64,7 +64,7 @@ cdef class MoveKernel(FamilyKernel):
     cdef uint32_t *links  # of the rows that have one
     cdef Alias any_row
     cdef double own_rate, total_rate
-    cdef int uses  # of RANKS, GATES and INLET_RANKS
+    cdef int uses  # of RANKS, GATES, INLET_RANKS and COPIES
 
     cdef int64_t pieces  # before the step in hand
     cdef bint must_stop

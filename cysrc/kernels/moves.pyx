@@ -21,8 +21,8 @@ from .family cimport NOBODY, FamilyKernel
 from .kernel cimport BUDGET_A_CALL
 from .move_table cimport lay_out_nodes, lay_out_steps
 from .nodes cimport (
-    AT_SERVERS, BEYOND_SERVERS, FAILING, FREED, GATES, GIVING_UP, INLET_RANKS, JOINING, MISSED, NOT_FREED, RANKS,
-    SERVING, SIGNALLING, Inlet, Node, Outlet, Step, apply_if_plain, leave, part_at, rank_of,
+    AT_SERVERS, BEYOND_SERVERS, COPIES, FAILING, FREED, GATES, GIVING_UP, INLET_RANKS, JOINING, MISSED, NOT_FREED,
+    RANKS, SERVING, SIGNALLING, Inlet, Node, Outlet, Step, apply_if_plain, leave, part_at, rank_of,
 )
 from .stamps cimport MEAN_STEPS, count_of, pieces_of, stamp_of
 from .stations cimport block, held_at, let_blocked_in, note_length, release_server, set_servers, stopped_at
@@ -74,6 +74,11 @@ cdef class MoveKernel(FamilyKernel):
         if self.out_of_memory:
             raise MemoryError("There is no memory left for the list of blocked customers.")
 
+    cdef void write_lengths(self, int64_t *lengths) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.queues):
+            lengths[i] = self.nodes[i].length
+
     cdef bint advance_to(self, double until, double *row) noexcept nogil:
         cdef double end, duration
         cdef int64_t count, taken
@@ -102,15 +107,19 @@ cdef class MoveKernel(FamilyKernel):
         self.must_stop = False
         if self.uses == 0:
             return take_steps_using(self, count, 0)
-        if self.uses == RANKS:
-            return take_steps_using(self, count, RANKS)
-        if self.uses == GATES:
-            return take_steps_using(self, count, GATES)
         if self.uses == RANKS | GATES:
             return take_steps_using(self, count, RANKS | GATES)
-        if self.uses == RANKS | INLET_RANKS:
-            return take_steps_using(self, count, RANKS | INLET_RANKS)
-        return take_steps_using(self, count, RANKS | GATES | INLET_RANKS)
+        if self.uses == COPIES:
+            return take_steps_using(self, count, COPIES)
+        if self.uses == COPIES | RANKS:
+            return take_steps_using(self, count, COPIES | RANKS)
+        if self.uses == COPIES | GATES:
+            return take_steps_using(self, count, COPIES | GATES)
+        if self.uses == COPIES | RANKS | GATES:
+            return take_steps_using(self, count, COPIES | RANKS | GATES)
+        if self.uses == COPIES | RANKS | INLET_RANKS:
+            return take_steps_using(self, count, COPIES | RANKS | INLET_RANKS)
+        return take_steps_using(self, count, COPIES | RANKS | GATES | INLET_RANKS)
 
     cdef void take_other_step(self, uint32_t row, uint32_t bits) noexcept nogil:
         cdef Step *step = self.steps + row
@@ -120,7 +129,7 @@ cdef class MoveKernel(FamilyKernel):
         cdef bint is_signal = part_at(self.nodes, step.inlet) == self.nodes[target].inlets + SIGNALLING
         self.steps_not_plain += 1
         if is_signal and not self.nodes[i].alarm:  # the commonest case, whose first half is plain
-            leave(self.nodes + i, self.nodes[i].outlets + outlet, stamp_of(self.pieces), -1)
+            leave(self.nodes + i, self.nodes[i].outlets + outlet, stamp_of(self.pieces), -1, self.uses)
             self.exits += 1
             self.signal(target, min(i, self.queues))
             self.must_stop |= self.chain_target >= 0

@@ -41,7 +41,7 @@ cdef struct Node:
     int64_t length
     int64_t servers  # how many customers can hold one. While it is down, as many as do
     int64_t alarm  # added to a target's length, so that while it is UNLIMITED no step from here is plain
-    int64_t *family_length  # the same length, where the family's dynamics read it
+    int64_t *family_length  # where its copy is kept
     Outlet outlets[OUTLETS]
     Inlet inlets[INLETS]
 
@@ -56,6 +56,7 @@ cdef enum:
     RANKS = 1  # else an outlet's rank is 0
     GATES = 2  # and alarms
     INLET_RANKS = 4  # else an inlet has only its first
+    COPIES = 8  # of the lengths, for the family's dynamics. They read one only to find a queue full, or to reset it
 
 
 cdef inline uint32_t offset_from(Node *nodes, void *part) noexcept nogil:
@@ -99,7 +100,7 @@ cdef inline bint apply_if_plain(Node *nodes, Step *step, uint32_t bits, uint64_t
 
     goes = mask_if_negative(goes)
     stamp &= goes
-    leave(source, outlet, stamp, goes)
+    leave(source, outlet, stamp, goes, uses)
 
     length = target.length
     rank = inlet.first_rank
@@ -107,17 +108,18 @@ cdef inline bint apply_if_plain(Node *nodes, Step *step, uint32_t bits, uint64_t
         rank += high_half(low_half(bits * GOLDEN) * inlet.ranks)
     cdef int64_t acts = mask_if_negative(rank - length)
     inlet.stamps[(length > inlet.most_holding) - acts] += stamp
-    set_length(target, length + (inlet.change & goes & acts))
+    set_length(target, length + (inlet.change & goes & acts), uses)
     return True
 
 
-cdef inline void leave(Node *source, Outlet *outlet, uint64_t stamp, int64_t goes) noexcept nogil:
+cdef inline void leave(Node *source, Outlet *outlet, uint64_t stamp, int64_t goes, int uses) noexcept nogil:
     """`goes` is a mask, and `stamp` is 0 where that is."""
     cdef int64_t length = source.length
     outlet.stamps[length > source.servers] += stamp
-    set_length(source, length + goes)
+    set_length(source, length + goes, uses)
 
 
-cdef inline void set_length(Node *node, int64_t length) noexcept nogil:
+cdef inline void set_length(Node *node, int64_t length, int uses) noexcept nogil:
     node.length = length
-    node.family_length[0] = length
+    if uses & COPIES:
+        node.family_length[0] = length

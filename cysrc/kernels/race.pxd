@@ -5,9 +5,9 @@
 # only minima. Time integrals are kept as sums of changes, each times its time.
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from ..structures.alias cimport Alias
+from ..structures.alias cimport Column
 from .kernel cimport Kernel
 
 
@@ -15,16 +15,20 @@ cdef enum:
     EXPONENTIALS = 256  # drawn at a time
 
 
-cdef struct Route:
-    uint32_t target
-    int32_t change  # to the target's length
-    uint64_t counts  # an arrival in its high half, and an exit in its low half
+# A route is a target's number, above these flags.
+cdef enum:
+    EXITS = 1
+    ARRIVES = 2
+    SIGNALS = 4
+    FLAG_BITS = 3
 
 
 cdef struct Runner:  # the n queues, then the outside, then the sink
     int64_t length
     double mean_ticks
-    Route next_route  # drawn ahead, which takes the table's latency off the critical path
+    Column *routes  # an alias table, whose choices are routes
+    int32_t shift  # of that table
+    uint32_t next_route  # drawn ahead, which takes the table's latency off the critical path
     double length_changes
     int64_t busy_changes, served, killed
 
@@ -32,8 +36,6 @@ cdef struct Runner:  # the n queues, then the outside, then the sink
 @cython.final
 cdef class RaceKernel(Kernel):
     cdef Runner *runners
-    cdef Route *routes  # by link
-    cdef Alias *tables  # by runner
     cdef int64_t *keys  # [1] is the root, [k] is the lesser of [2k] and [2k + 1], and runner i is at [leaves + i]
     cdef Py_ssize_t leaves
     cdef double ticks_per_unit

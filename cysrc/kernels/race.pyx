@@ -1,14 +1,14 @@
 cimport cython
 from libc.math cimport nextafter
-from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t
 
 from ..enums cimport BUSY_TIME, CUSTOMER, KILLS, LENGTH_TIME, SERVICES
 from ..inputs.batches cimport UNLIMITED
 from ..inputs.wiring cimport Move, Wiring, kind_of, target_of
-from ..structures.alias cimport pick
-from ..structures.bits cimport bits_to_number, from_halves, high_half, low_half, mask64
+from ..structures.alias cimport Alias, Column, pick
+from ..structures.bits cimport bits_to_number, mask64
 from ..structures.memory cimport allocate
-from ..structures.sampling cimport random_bits, random_standard_exponential_fill, state_of
+from ..structures.sampling cimport Sfc64, random_bits, random_standard_exponential_fill, state_of
 from .kernel cimport Kernel
 
 
@@ -39,6 +39,10 @@ cdef inline int64_t set_key(int64_t *keys, size_t node, int64_t key) noexcept no
     return key
 
 
+cdef inline void plan_route(Runner *runner, Sfc64 *state) noexcept nogil:
+    runner.next_route = pick(Alias(runner.routes, runner.shift), random_bits(state))
+
+
 cdef inline int64_t either(int64_t mask, int64_t if_set, int64_t if_not) noexcept nogil:
     return if_not ^ ((if_set ^ if_not) & mask)
 
@@ -48,13 +52,9 @@ cdef class RaceKernel(Kernel):
     def __init__(self, Wiring wiring, const int64_t[::1] initial, bit_generator):
         Kernel.__init__(self, wiring, bit_generator, None)
         wiring.prepare_routes()
-        cdef Py_ssize_t i, link, n = self.queues
+        cdef Py_ssize_t i, n = self.queues
         cdef Runner *runner
         cdef double fastest = 0, exponential
-        self.tables = wiring.routes
-        self.routes = <Route *>allocate(self.memory, wiring.rate.shape[0] * sizeof(Route))
-        for link in range(wiring.rate.shape[0]):
-            self.routes[link] = route_of(wiring.moves[link], n)
         self.leaves = 1 << bits_to_number(n + 2)
         self.keys = <int64_t *>allocate(self.memory, 2 * self.leaves * sizeof(int64_t))
         for i in range(2 * self.leaves):
@@ -63,6 +63,8 @@ cdef class RaceKernel(Kernel):
             fastest = max(fastest, wiring.source_rate[i])
         self.ticks_per_unit = fastest * 2.0**TICK_BITS
         self.used = EXPONENTIALS
+        cdef size_t most_columns = 2 * wiring.rate.shape[0]  # a table's width is the next power of two
+        cdef Column *columns = <Column *>allocate(self.memory, most_columns * sizeof(Column))
         self.runners = <Runner *>allocate(self.memory, (n + 2) * sizeof(Runner))
         for i in range(n + 2):
             runner = self.runners + i
@@ -70,7 +72,8 @@ cdef class RaceKernel(Kernel):
             if i > n or wiring.source_rate[i] == 0:
                 continue
             runner.mean_ticks = self.ticks_per_unit / wiring.source_rate[i]
-            runner.next_route = self.routes[pick(self.tables[i], random_bits(state_of(self.rng)))]
+            copy_routes(runner, wiring, i, &columns)
+            plan_route(runner, state_of(self.rng))
             if runner.length:
                 random_standard_exponential_fill(self.rng, 1, &exponential)
                 set_key(self.keys, self.leaves + i, key_of(runner, i, 0, exponential))
@@ -98,10 +101,11 @@ cdef class RaceKernel(Kernel):
         cdef Runner *runners = self.runners
         cdef int64_t *keys = self.keys
         cdef Runner *runner
-        cdef Route route
+        cdef Sfc64 *state = state_of(self.rng)
+        cdef uint32_t route
         cdef Py_ssize_t leaves = self.leaves, used = self.used
         cdef int64_t i, key, length, change, goes_on, flips, now = 0, first = keys[1], budget = self.budget
-        cdef uint64_t counts = 0
+        cdef int64_t exits = 0, arrivals = 0
         while budget > 0 and first >> RUNNER_BITS < end:
             if used > EXPONENTIALS - 2:
                 random_standard_exponential_fill(self.rng, EXPONENTIALS, self.exponentials)
@@ -110,8 +114,9 @@ cdef class RaceKernel(Kernel):
             now, i = first >> RUNNER_BITS, first & ((1 << RUNNER_BITS) - 1)
             runner = runners + i
             route = runner.next_route
-            runner.next_route = self.routes[pick(self.tables[i], random_bits(state_of(self.rng)))]
-            counts += route.counts
+            plan_route(runner, state)
+            exits += route & EXITS
+            arrivals += route & ARRIVES
             runner.length -= 1
             goes_on = mask64(runner.length > 0)
             runner.served += 1
@@ -120,10 +125,10 @@ cdef class RaceKernel(Kernel):
             set_key(keys, leaves + i, either(goes_on, key_of(runner, i, now, self.exponentials[used]), INT64_MAX))
             used -= goes_on
 
-            i = route.target
+            i = route >> FLAG_BITS
             runner = runners + i
             length = runner.length
-            runner.length = max(length + route.change, 0)
+            runner.length = max(length + 1 - 2 * ((route & SIGNALS) // SIGNALS), 0)
             change = runner.length - length
             flips = mask64(length == 0) ^ mask64(runner.length == 0)  # from idle to busy, or back
             runner.killed += change < 0
@@ -133,8 +138,8 @@ cdef class RaceKernel(Kernel):
             first = set_key(keys, leaves + i, either(flips, key, keys[leaves + i]))
             used += length == 0
         self.events += self.budget - budget
-        self.arrivals += high_half(counts)
-        self.exits += low_half(counts)
+        self.arrivals += arrivals // ARRIVES
+        self.exits += exits
         self.budget, self.used = budget, used
         return now
 
@@ -155,7 +160,23 @@ cdef class RaceKernel(Kernel):
             self.keys[i] -= (ticks << RUNNER_BITS) & mask64(self.keys[i] != INT64_MAX)
 
 
-cdef inline Route route_of(Move move, Py_ssize_t n) noexcept:
+cdef void copy_routes(Runner *runner, Wiring wiring, Py_ssize_t i, Column **free_columns) noexcept:
+    """The wiring's table for i, with routes in place of links."""
+    cdef Alias table = wiring.routes[i]
+    cdef Py_ssize_t k, side, width = <Py_ssize_t>1 << (64 - table.shift)
+    runner.routes, runner.shift = free_columns[0], table.shift
+    free_columns[0] += width
+    for k in range(width):
+        runner.routes[k].threshold = table.columns[k].threshold
+        for side in range(2):
+            runner.routes[k].choice[side] = route_of(wiring.moves[table.columns[k].choice[side]], wiring.queues)
+
+
+cdef inline uint32_t route_of(Move move, Py_ssize_t n) noexcept:
     cdef bint is_customer = kind_of(move) == CUSTOMER, joins = is_customer and target_of(move) < n
-    cdef uint64_t counts = from_halves(move.source >= n and is_customer, move.source < n and not joins)
-    return Route(min(<Py_ssize_t>target_of(move), n + 1), 1 if is_customer else -1, counts)
+    cdef uint32_t flags = 0 if is_customer else SIGNALS
+    if move.source < n and not joins:
+        flags |= EXITS
+    if move.source >= n and is_customer:
+        flags |= ARRIVES
+    return min(<Py_ssize_t>target_of(move), n + 1) << FLAG_BITS | flags

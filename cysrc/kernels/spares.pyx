@@ -11,7 +11,7 @@ cdef extern from *:
 
 
 cdef enum:
-    LOAN_COST = 4  # in steps, for the branch that leads to a loan
+    LOAN_COST = 7  # in steps, for the branch that leads to a loan
     SHORTAGE_COST = 100  # of ending a span, besides what depends on the network's size
     STEEPNESS = 2  # the trouble falls about as this power of the rate, so at best it is this many times the lesser cost
     RESERVE = 8  # a recall must leave one spare in so many, or the next would follow at once

@@ -6,7 +6,7 @@ from libc.string cimport memmove
 from ..inputs.batches cimport UNLIMITED
 from ..structures.index_list cimport IndexList, reserve
 from .moves cimport BLOCKED, DOWN, HELD, LENGTH, STOPPED, MoveKernel, Station
-from .nodes cimport ALWAYS_THERE, FAILING, GIVING_UP, JOINING, REPAIRING, SERVING, SIGNALLING, Inlet, Node
+from .nodes cimport ALWAYS_THERE, COPIES, FAILING, GIVING_UP, JOINING, REPAIRING, SERVING, SIGNALLING, Inlet, Node
 from .steps cimport is_full
 
 
@@ -20,10 +20,13 @@ cdef inline int64_t stopped_at(MoveKernel kernel, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline void note_length(MoveKernel kernel, Py_ssize_t i) noexcept nogil:
-    """Take over the length that the family's dynamics have given queue i."""
+    """Take over the length that the family's dynamics have given queue i. Without COPIES they hold only its change."""
     cdef Node *node = kernel.nodes + i
     cdef double *changes = kernel.stations[i].changes
     cdef int64_t length = kernel.state[i].length
+    if not kernel.uses & COPIES:
+        length += node.length
+        kernel.state[i].length = 0
     changes[LENGTH] += <double>(length - node.length) * kernel.pieces
     changes[HELD] += <double>(min(length, node.servers) - held_at(node)) * kernel.pieces
     node.length = length

@@ -11,7 +11,7 @@ from gqsim import _engine
 from gqsim.errors import ModelError, suggest
 from gqsim.model import choose, customer_kernel
 from gqsim.simulation import request as checks
-from gqsim.simulation.engines.costs import Costs, can_race, costs_of
+from gqsim.simulation.engines.costs import FEWEST_STEPS, Costs, can_race, costs_of
 from gqsim.simulation.engines.durations import durations_of
 from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, LINES, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED
 from gqsim.simulation.engines.lines import line_kernel
@@ -34,6 +34,9 @@ OUTPUTS = ("trace", "sojourn", "records", "window")
 
 SMALL_CALENDAR, ALIKE = 1024, 1.25
 """A calendar of so few queues is quicker than a search among groups of rates, unless one group holds them all."""
+
+TINY_CALENDAR = 16
+"""One of so few is quicker even then, in a run that is long enough to repay its making."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,8 @@ def choose_engine(engine: str, request: Request, horizon: float | None, costs: C
     if can_race(request):
         return Choice("markov")
     one_group = model.service.max() <= ALIKE * model.service.min() and "servers" not in model.features
-    calendar_is_quicker = len(model) <= SMALL_CALENDAR and not one_group
+    is_long = horizon is None or model.transitions.outside_rate * horizon > FEWEST_STEPS
+    calendar_is_quicker = len(model) <= (SMALL_CALENDAR if not one_group else TINY_CALENDAR if is_long else 0)
     if engine == "auto" and calendar_is_quicker and EVENT.accepts(model, outputs):
         return Choice("event")
     return Choice("markov")

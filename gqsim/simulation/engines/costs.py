@@ -6,6 +6,7 @@ The unit is one step of the basic uniformized kernel. `python benchmarks/choice.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,14 @@ from gqsim.simulation.request import Request
 STEP_COST, MOVE_COST, BRANCH_COST = 1.0, 1.6, 12.0
 """Of a basic step; of a step in the kernel of moves; and what is added if that is not plain."""
 
-EVENT_COST, OPERATION_COST = 8.0, 18.0
-"""Of an event where lengths tell all; and where customers are followed for patience, blocking or breakdowns."""
+RACE_COST, EVENT_COST, OPERATION_COST = 6.0, 10.0, 20.0
+"""Of an event in the race; in another kernel of lengths or lines; and where customers are followed through rooms."""
+
+LONE_EVENT_COST = 5.5
+"""In place of `EVENT_COST` at a lone queue. Each doubling of the queues adds one, until that is reached."""
+
+LINKS_IN_CACHE, MOST_FOR_MISSES = 25_000, 3
+"""A table of moves takes once more as long for every so many links, up to so many times."""
 
 SPAN_COST, SPAN_COST_A_QUEUE = 30.0, 6.0
 """Of each change in a schedule, in the kernel of moves."""
@@ -30,6 +37,12 @@ FEWEST_STEPS, FEWEST_STEPS_A_LINK = 20_000, 20
 
 PILOT_SHARE, PILOT_STEPS, PILOT_STEPS_A_QUEUE = 1 / 400, 5_000, 20
 """Each half of a pilot covers the time of this share of the run's steps, or of so many steps if that is less."""
+
+FILLING, MOST_DOUBLINGS = 1.2, 8
+"""A pilot whose events come this many times faster than before is doubled, while it stays within its share."""
+
+EVENTS_A_STEP = 10
+"""Endless servers may give a pilot far more events than its rates foretell. Past so many times, it is cut short."""
 
 
 class Costs(NamedTuple):
@@ -51,47 +64,46 @@ def costs_of(request: Request, horizon: float | None) -> Costs:
     """For a request that one of the uniformized kernels can run."""
     links = request.model.transitions
     steps = links.total_rate * (horizon or np.inf) if links.total_rate else 0
-    pilot_steps = min(PILOT_SHARE * steps, PILOT_STEPS + PILOT_STEPS_A_QUEUE * links.size)
     if UNIFORMIZED.accepts(request.model):
-        return _basic_costs(request, steps, pilot_steps)
+        return _basic_costs(request, steps)
     if steps < max(FEWEST_STEPS, FEWEST_STEPS_A_LINK * len(links.rate)):
         return Costs(np.inf, EVENT_COST * links.total_rate)
-    return _costs_with_moves(request, horizon, pilot_steps)
+    return _costs_with_moves(request, horizon, steps)
 
 
-def _basic_costs(request: Request, steps: float, pilot_steps: float) -> Costs:
+def _basic_costs(request: Request, steps: float) -> Costs:
     links = request.model.transitions
     uniformized = STEP_COST * links.total_rate
-    if EVENT_COST * links.outside_rate >= uniformized or steps < FEWEST_STEPS:
+    if steps < FEWEST_STEPS:
+        return Costs(uniformized, uniformized)
+    event_cost = RACE_COST if can_race(request) else _event_cost(request.model)
+    if event_cost * links.outside_rate >= uniformized:
         return Costs(uniformized, uniformized)
     pilot = _engine.JumpKernel(links.wiring, request.rules, _lasting(request), np.random.SFC64(0), None)
-    half, row = pilot_steps / links.total_rate, np.zeros(request.layout["measures"].stop)
-    _advance(pilot, half, row)
-    events = pilot.events
-    _advance(pilot, 2 * half, row)
-    return Costs(uniformized, EVENT_COST * max((pilot.events - events) / half, links.outside_rate))
+    (events,) = _pilot_rates(pilot, ["events"], request, links.total_rate, steps)
+    return Costs(uniformized, event_cost * max(events, links.outside_rate))
 
 
-def _costs_with_moves(request: Request, horizon: float | None, pilot_steps: float) -> Costs:
+def _costs_with_moves(request: Request, horizon: float | None, run_steps: float) -> Costs:
     model, links = request.model, request.model.transitions
     servers = np.where(np.isinf(model.servers), 1, np.minimum(model.servers, model.capacity))
     rate = links.outside_rate + model.service @ servers + (model.repair @ (model.failure > 0))
     pilot = move_kernel(request, np.random.SFC64(0), None, pilot_from=_lasting(request))
-    half, row = pilot_steps / rate, np.zeros(request.layout["measures"].stop)
-    _advance(pilot, half, row, 10 * pilot_steps)
-    before = np.array([pilot.events, pilot.steps_drawn, pilot.steps_not_plain])
-    start = pilot.now
-    _advance(pilot, start + half, row, 20 * pilot_steps)
-    counts = np.array([pilot.events, pilot.steps_drawn, pilot.steps_not_plain]) - before
-    events, steps, branches = counts / ((pilot.now - start) or half)
+    counts = ["events", "steps_drawn", "steps_not_plain"]
+    events, steps, branches = _pilot_rates(pilot, counts, request, rate, run_steps)
 
     thinned, changes, share = _under_schedules(model, horizon)
     events = share * max(events, links.outside_rate)
     branches = events if request.flows else share * branches
-    uniformized = MOVE_COST * (max(steps, rate) + thinned) + BRANCH_COST * branches
+    misses = min(1 + len(links.rate) / LINKS_IN_CACHE, MOST_FOR_MISSES)
+    uniformized = misses * MOVE_COST * (max(steps, rate) + thinned) + BRANCH_COST * branches
     uniformized += changes * (SPAN_COST + SPAN_COST_A_QUEUE * len(model))
     needs_rooms = has_operations(model) and not LINES.accepts(model)
-    return Costs(uniformized, events * (OPERATION_COST if needs_rooms else EVENT_COST))
+    return Costs(uniformized, events * (OPERATION_COST if needs_rooms else _event_cost(model)))
+
+
+def _event_cost(model: Compiled) -> float:
+    return min(LONE_EVENT_COST + math.log2(len(model)), EVENT_COST)
 
 
 def _lasting(request: Request) -> np.ndarray:
@@ -102,9 +114,24 @@ def _lasting(request: Request) -> np.ndarray:
     return request.initial * (closed & request.model.service[closed].all())
 
 
-def _advance(kernel: _engine.Kernel, until: float, row: np.ndarray, most_events: float = np.inf) -> None:
-    while kernel.now < until and kernel.events <= most_events:
-        kernel.advance(until, row)
+def _pilot_rates(pilot: _engine.Kernel, counts: list[str], request: Request, rate: float, steps: float) -> np.ndarray:
+    """Of the kernel's `counts`, the first of which is its events, in the pilot's second half.
+
+    `rate` is about that of the steps, and the whole run will have so many `steps`.
+    """
+    row = np.zeros(request.layout["measures"].stop)
+    until = min(PILOT_SHARE * steps, PILOT_STEPS + PILOT_STEPS_A_QUEUE * len(request.model)) / rate
+    before, rates = np.zeros(len(counts)), np.zeros(len(counts))
+    for doublings in range(MOST_DOUBLINGS):
+        start, most_events = pilot.now, EVENTS_A_STEP * until * rate
+        while pilot.now < until and (pilot.events <= most_events or pilot.now == start):
+            pilot.advance(until, row)
+        after = np.array([getattr(pilot, count) for count in counts])
+        earlier, rates, before = rates, (after - before) / (pilot.now - start), after
+        if doublings and (rates[0] <= FILLING * earlier[0] or until * rate > PILOT_SHARE * steps):
+            break
+        until = 2 * pilot.now
+    return rates
 
 
 def _under_schedules(model: Compiled, horizon: float | None) -> tuple[float, float, float]:
