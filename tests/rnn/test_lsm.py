@@ -1,4 +1,5 @@
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from gqsim.rnn.liquids.running import Runner
 
 
 def small(**options):
-    return LSM(**{"n_units": 20, "max_events": 3000, "time_scale": 1, "random_state": 0, **options})
+    return LSM(**{"n_units": 20, "max_events": 3000, "time_scale": 1, "n_wirings": 1, "random_state": 0, **options})
 
 
 @pytest.fixture
@@ -85,6 +86,17 @@ def test_the_time_scale_follows_how_long_ago_the_answer_came(rng, seed):
     model = small(n_units=60, max_events=20_000, time_scale="auto", random_state=seed)
     assert model.fit(U, U[:, -1] > 0).time_scale_ <= 0.5
     assert model.fit(U, U[:, :12].sum(1) > 0).time_scale_ >= 1
+
+
+def test_the_wiring_kept_is_one_that_reads_the_channel_that_matters(rng):
+    U = rng.normal(size=(100, 1, 6))
+    wirings = [Liquid.random(6, U[:, 0], rng) for _ in range(2)]
+    wirings[1].input_weights[:, 0], wirings[0].input_weights[0, 0] = np.eye(6)[0], 0
+    y = U[:, 0, 0] > 0
+    for order in (wirings, wirings[::-1]):
+        with mock.patch.object(Liquid, "random", side_effect=order):
+            kept = small(n_units=6, n_wirings=2).fit(U, y).liquid_
+        assert_array_equal(kept["input_weights"], wirings[1].input_weights)
 
 
 def test_the_readout_is_ridge_and_its_error_is_that_of_leaving_each_row_out(rng, monkeypatch):
@@ -170,6 +182,7 @@ def test_a_damaged_liquid_is_not_loaded(U, damage, tmp_path):
         {"max_events": 10},
         {"time_scale": "slow"},
         {"time_scale": 0},
+        {"n_wirings": 0},
         {"progress": 2},
     ],
     ids=str,

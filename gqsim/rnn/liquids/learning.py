@@ -22,9 +22,6 @@ BEYOND_RANGE = 0.5
 SHORTEST_SCALE, MOST_SCALES = 0.25, 6
 """In steps: on a shorter time scale most chains are passed within the last step. No more than so many are tried."""
 
-WIRINGS = 4
-"""Random wirings that are tried. They differ most on hard tasks, which only a few chains happen to serve."""
-
 TRIAL_SEQUENCES, TRIAL_SHARE, FEWEST_TRIAL_EVENTS = 400, 0.2, 50_000
 """A liquid is tried on so many sequences, with this share of the budget, or so many events if it has them."""
 
@@ -101,10 +98,12 @@ class Search:
     rng: np.random.Generator
     report: Callable[[float], None]
 
-    def best_liquid(self, units: int, time_scale: float | None) -> Liquid:
+    def best_liquid(self, units: int, wirings: int, time_scale: float | None) -> Liquid:
         """First a time scale for one wiring, unless it is given; then a wiring for that time scale."""
         inputs = self.sequences.reshape(-1, self.sequences.shape[2])
-        first, *others = (Liquid.random(units, inputs, self.rng) for _ in range(WIRINGS))
+        first, *others = (Liquid.random(units, inputs, self.rng) for _ in range(wirings))
+        if time_scale and not others:
+            return first.tuned(time_scale, self.max_events, self.sequences)
         scales = [time_scale] if time_scale else time_scales(self.sequences.shape[1]).tolist()
         chosen = self.rng.permutation(len(self.sequences))[:TRIAL_SEQUENCES]
         budget = max(TRIAL_SHARE * self.max_events, min(FEWEST_TRIAL_EVENTS, self.max_events))

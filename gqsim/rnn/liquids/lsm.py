@@ -22,7 +22,7 @@ from gqsim.rnn.liquids.liquid import Liquid
 from gqsim.rnn.liquids.running import Runner
 from gqsim.rnn.shapes import dimensions
 
-MOST_UNITS = 5000
+MOST_UNITS, MOST_WIRINGS = 5000, 1000
 FEWEST_EVENTS, MOST_EVENTS = 1000, 10**9
 """A sequence's budget. With fewer, most units never fire; with more, one sequence takes over ten seconds."""
 
@@ -52,6 +52,8 @@ class LSM(storage.Storable, ClassifierMixin, TransformerMixin, BaseEstimator):
         The budget of simulated events for one sequence. More events mean less noise, and take longer.
     time_scale : float or "auto"
         A customer's mean stay at one unit, in steps. "auto" tries a few on the training data.
+    n_wirings : int
+        How many random wirings are tried. They differ most on hard tasks, which only a few chains happen to serve.
     progress : bool
     random_state : int, RandomState or None
         Fixes the wiring and the noise. A fitted model always gives the same sequence the same answer.
@@ -89,12 +91,14 @@ class LSM(storage.Storable, ClassifierMixin, TransformerMixin, BaseEstimator):
         *,
         max_events: int = 1_000_000,
         time_scale: float | str = "auto",
+        n_wirings: int = 4,
         progress: bool = True,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_units = n_units
         self.max_events = max_events
         self.time_scale = time_scale
+        self.n_wirings = n_wirings
         self.progress = progress
         self.random_state = random_state
 
@@ -118,6 +122,7 @@ class LSM(storage.Storable, ClassifierMixin, TransformerMixin, BaseEstimator):
     def fit(self, U: ArrayLike, y: ArrayLike) -> Self:
         """Learn a class for each sequence."""
         units = whole("n_units", self.n_units, 1, MOST_UNITS)
+        wirings = whole("n_wirings", self.n_wirings, 1, MOST_WIRINGS)
         max_events = whole("max_events", self.max_events, FEWEST_EVENTS, MOST_EVENTS)
         time_scale = None if isinstance(self.time_scale, str) and self.time_scale == "auto" else _stay(self.time_scale)
         if not isinstance(self.progress, bool | np.bool_):
@@ -134,7 +139,7 @@ class LSM(storage.Storable, ClassifierMixin, TransformerMixin, BaseEstimator):
             search = learning.Search(
                 sequences, targets, max_events, rng, lambda share: bar.update(SEARCH_SHARE * share)
             )
-            liquid = search.best_liquid(units, time_scale)
+            liquid = search.best_liquid(units, wirings, time_scale)
             activity, events = Runner(liquid).activity(
                 sequences,
                 learning.fresh_seeds(len(sequences), rng),
