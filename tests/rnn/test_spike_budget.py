@@ -84,7 +84,7 @@ def test_training_counts_the_events_of_the_exported_network(rng):
 
 @pytest.mark.slow
 def test_in_a_plain_simulation_the_right_class_fires_most(rng, seed):
-    """Digits, of which about 96% come out right. The bound allows for 92%, and a model without a budget gets 20%."""
+    """Digits, of which about 96% come out right. The bound allows for 92%, and a model without a budget gets 15%."""
     images, digits = datasets.load_digits(return_X_y=True)
     order = rng.permutation(len(digits))
     test, train = order[:100], order[100:]
