@@ -2,7 +2,7 @@
 # customer of any class, and laws that never tie. Nobody then leaves from the middle of a line, so a customer is a
 # ticket in an array (tickets.pxd), with no links. A station is one of three kinds:
 #
-#   a lone server, in order of arrival or by priority   lone_server.pxd
+#   a lone server, in order, by priority or at random   lone_server.pxd
 #   shared or endless servers                           sharing.pxd
 #   a team of servers, whose customers may give up      teams.pxd
 #
@@ -24,6 +24,10 @@ cdef enum:
     LONE_SERVER, SHARING, TEAM
 
 
+cdef enum:
+    EXPONENTIALS_AHEAD = 512
+
+
 cdef struct Station:  # a queue's servers
     Line *lines  # under priorities one for each class, from the most urgent; otherwise one
     Line *serving  # the one whose head is served
@@ -34,7 +38,7 @@ cdef struct Station:  # a queue's servers
     int32_t place  # of the next to finish
     int32_t line_count
     int32_t free_seat  # of a team, or NO_SEAT
-    uint8_t kind, preempts, victim
+    uint8_t kind, preempts, at_random, victim
 
 
 cdef struct Seat:  # one server of a team
@@ -64,6 +68,8 @@ cdef class LineKernel(FamilyKernel):
 
     cdef Timers timers  # a slot for each seat, then for each queue, then for each stream that has a law of its own
     cdef double poisson_due, poisson_gap  # all other arrivals from outside are one Poisson stream
+    cdef double exponentials[EXPONENTIALS_AHEAD]
+    cdef size_t exponentials_left
     cdef Durations durations
     cdef const int32_t[::1] stream_laws
 
@@ -73,3 +79,13 @@ cdef class LineKernel(FamilyKernel):
     cdef int64_t initial, most  # customers: at the start, and at once
     cdef int64_t positions  # about how many all the lines have
     cdef bint out_of_memory
+
+
+# Where no queue has priorities, line i is queue i's. Knowing that saves a read in the chain.
+
+cdef inline bint has_priorities(LineKernel kernel) noexcept nogil:
+    return kernel.line_count > kernel.first_cell
+
+
+cdef inline Line *line_served(LineKernel kernel, Py_ssize_t i) noexcept nogil:
+    return kernel.stations[i].serving if has_priorities(kernel) else kernel.lines + i

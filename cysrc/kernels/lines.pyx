@@ -4,8 +4,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free
 
 from ..enums cimport (
-    ABANDONS, BUSY_TIME, CUSTOMER, DISCIPLINE_FCFS, DISCIPLINE_PRIORITY_PREEMPTIVE, EXTRA_SUM_COUNT, FATE_KILLED,
-    FATE_SERVED, HAPPENING_MISS, KILLS, LENGTH_TIME, SERVICES, SIGNAL, STAFF_TIME, SUM_COUNT, WAITING_TIME,
+    ABANDONS, BUSY_TIME, CUSTOMER, DISCIPLINE_PRIORITY, DISCIPLINE_PRIORITY_PREEMPTIVE, DISCIPLINE_RANDOM,
+    EXTRA_SUM_COUNT, FATE_KILLED, FATE_SERVED, HAPPENING_MISS, KILLS, LENGTH_TIME, SERVICES, SIGNAL, STAFF_TIME,
+    SUM_COUNT, WAITING_TIME,
 )
 from ..inputs.batches cimport UNLIMITED
 from ..inputs.durations cimport Durations, next_duration
@@ -14,7 +15,7 @@ from ..inputs.rules cimport Rule, Rules
 from ..inputs.wiring cimport Move, Wiring, kind_of, target_of
 from ..measurement.observer cimport Observer
 from ..structures.memory cimport allocate
-from ..structures.sampling cimport next_exponential, next_uniform
+from ..structures.sampling cimport next_uniform
 from ..structures.timers cimport about_first_due, first_to_ring, idle_timers, set_timer
 from .clock cimport postponed_most, time_of
 from .family cimport FamilyKernel, QueueState
@@ -23,7 +24,7 @@ from .sharing cimport shared_clock, start_sharing, stop_sharing
 from .steps cimport begin_event, class_of, queue_of, report, take_link, take_route
 from .teams cimport NO_SEAT, fill_seat, join_team, sweep
 from .tickets cimport refit, ticket_at
-from .visits cimport count_in, draw_work, end_journey, end_visit
+from .visits cimport count_in, draw_exponential, draw_work, end_journey, end_visit
 
 from .customers import TooManyCustomers
 
@@ -55,7 +56,7 @@ cdef class LineKernel(FamilyKernel):
         self.timers = idle_timers(self.memory, first_stream(self) + stream_laws.shape[0])
         self.clock.most /= self.timers.leaves  # for the bits that a slot takes
         self.poisson_gap = 1 / wiring.source_rate[self.queues]
-        self.poisson_due = self.poisson_gap * next_exponential(&self.random)
+        self.poisson_due = self.poisson_gap * draw_exponential(self)
         for stream in range(stream_laws.shape[0]):
             schedule_stream(self, stream)
         place_initial(self, initial)
@@ -82,7 +83,7 @@ cdef class LineKernel(FamilyKernel):
                 if self.poisson_due > end - self.clock.origin:
                     return True
                 begin_event(self, max(self.poisson_due, self.clock.ticks))
-                self.poisson_due = self.clock.ticks + self.poisson_gap * next_exponential(&self.random)
+                self.poisson_due = self.clock.ticks + self.poisson_gap * draw_exponential(self)
                 move = take_route(self, n)
             else:
                 slot = first_to_ring(self.timers)
@@ -158,10 +159,12 @@ cdef inline void schedule_stream(LineKernel kernel, Py_ssize_t stream) noexcept 
 
 cdef inline void join(LineKernel kernel, Py_ssize_t place, double entered, int32_t entered_as) noexcept nogil:
     cdef Stand *stand = kernel.stands + place
-    cdef Station *station = kernel.stations + stand.queue
+    cdef Py_ssize_t i = stand.queue if kernel.first_stand else place
+    cdef Station *station = kernel.stations + i
+    cdef Line *line = stand.line if has_priorities(kernel) else kernel.lines + i
     cdef Ticket ticket = Ticket(kernel.clock.ticks, entered, 0, place, entered_as)
     cdef double reading = 0
-    if stand.line.count > stand.line.last and not make_room(kernel, stand.line):
+    if line.count > line.last and not make_room(kernel, line):
         return
     station.length += 1
     if station.kind == TEAM:
@@ -169,31 +172,32 @@ cdef inline void join(LineKernel kernel, Py_ssize_t place, double entered, int32
     else:
         ticket.work = draw_work(kernel, stand)
         if station.kind == SHARING:
-            reading = start_sharing(kernel, stand.queue, &ticket)
+            reading = start_sharing(kernel, i, &ticket)
         else:
-            join_line(kernel, stand.queue, stand.line, &ticket)
+            join_line(kernel, i, line, &ticket)
     count_in(kernel, place, 1, kernel.clock.ticks, -reading)
 
 
 cdef inline void finish_service(LineKernel kernel, Py_ssize_t slot) noexcept nogil:
-    cdef Py_ssize_t i = slot - kernel.seat_count
+    cdef Py_ssize_t place, i = slot - kernel.seat_count
     cdef Ticket ticket
     cdef Move move
     cdef double served
     if slot < kernel.seat_count:
         i = kernel.seats[slot].queue
         ticket = kernel.seats[slot].ticket
-        move = take_route(kernel, ticket.place)
         served = kernel.clock.ticks - ticket.work
         kernel.stations[i].length -= 1
         fill_seat(kernel, slot)
     else:
-        move = take_route(kernel, kernel.stations[i].place)
+        place = kernel.stations[i].place if kernel.first_stand else i
         kernel.stations[i].length -= 1
         if kernel.stations[i].kind == SHARING:
             served = stop_sharing(kernel, i, 0, &ticket)
         else:
             served = take_head(kernel, i, &ticket)
+        ticket.place = place  # the same, but known sooner
+    move = take_route(kernel, ticket.place)
     end_visit(kernel, i, &ticket, FATE_SERVED, kernel.clock.ticks, served)
     kernel.state[ticket.place].sums[<int>SERVICES] += 1
     if kind_of(move) == CUSTOMER and target_of(move) < kernel.queues:
@@ -237,9 +241,12 @@ cdef int build_stations(LineKernel kernel, const uint8_t[::1] kinds) except -1:
         station.kind = kinds[i]
         station.victim = rule.victim
         station.preempts = rule.discipline == DISCIPLINE_PRIORITY_PREEMPTIVE
+        station.at_random = rule.discipline == DISCIPLINE_RANDOM
         station.server_share = 0 if rule.servers == UNLIMITED else 1.0 / rule.servers
         station.free_seat = NO_SEAT
-        station.line_count = 1 if kinds[i] == SHARING or rule.discipline == DISCIPLINE_FCFS else kernel.options.classes
+        station.line_count = 1
+        if kinds[i] != SHARING and (station.preempts or rule.discipline == DISCIPLINE_PRIORITY):
+            station.line_count = kernel.options.classes
         station.lines = station.serving = kernel.lines + lines
         lines += station.line_count
         kernel.seat_count += rule.servers if kinds[i] == TEAM else 0

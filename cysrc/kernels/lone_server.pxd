@@ -2,9 +2,10 @@
 # Each step that takes a ticket out returns the service that it has had.
 
 from ..enums cimport VICTIM_NEWEST
+from ..structures.sampling cimport next_uniform
 from ..structures.timers cimport never_if, set_timer
-from .lines cimport LineKernel, Station
-from .tickets cimport Line, Ticket, append, most_urgent, pop_newest, pop_oldest, ticket_at
+from .lines cimport LineKernel, Station, has_priorities, line_served
+from .tickets cimport Line, Ticket, append, bring_to_head, most_urgent, pop_newest, pop_oldest, ticket_at
 
 
 cdef inline void start_serving(LineKernel kernel, Py_ssize_t i, Line *line, Ticket *head, double work) noexcept nogil:
@@ -17,8 +18,10 @@ cdef inline void start_serving(LineKernel kernel, Py_ssize_t i, Line *line, Tick
 
 cdef inline void serve_next(LineKernel kernel, Py_ssize_t i) noexcept nogil:
     cdef Station *station = kernel.stations + i
-    cdef Line *line = most_urgent(station.lines, station.line_count)
+    cdef Line *line = most_urgent(station.lines, station.line_count) if has_priorities(kernel) else kernel.lines + i
     cdef Ticket *head = ticket_at(line, 0)
+    if station.at_random:
+        bring_to_head(line, <Py_ssize_t>(next_uniform(&kernel.random) * station.length))
     start_serving(kernel, i, line, head, max(head.work - line.served, never_if(station.length == 0)))
 
 
@@ -33,15 +36,15 @@ cdef inline void join_line(LineKernel kernel, Py_ssize_t i, Line *line, Ticket *
 
 
 cdef inline double end_service(LineKernel kernel, Py_ssize_t i) noexcept nogil:
-    cdef Station *station = kernel.stations + i
-    cdef double served = station.serving.served + (kernel.clock.ticks - station.since)
-    station.serving.served = 0
+    cdef Line *line = line_served(kernel, i)
+    cdef double served = line.served + (kernel.clock.ticks - kernel.stations[i].since)
+    line.served = 0
     serve_next(kernel, i)
     return served
 
 
 cdef inline double take_head(LineKernel kernel, Py_ssize_t i, Ticket *ticket) noexcept nogil:
-    ticket[0] = pop_oldest(kernel.stations[i].serving)[0]
+    ticket[0] = pop_oldest(line_served(kernel, i))[0]
     return end_service(kernel, i)
 
 
@@ -50,10 +53,10 @@ cdef inline double take_victim(LineKernel kernel, Py_ssize_t i, Ticket *ticket) 
     cdef Station *station = kernel.stations + i
     if station.victim != VICTIM_NEWEST:
         return take_head(kernel, i, ticket)
-    cdef Line *line = station.serving if station.line_count == 1 else line_of_newest(kernel, i)
+    cdef Line *line = line_served(kernel, i) if station.line_count == 1 else line_of_newest(kernel, i)
     cdef double served = 0
     ticket[0] = pop_newest(line)[0]
-    if station.serving.count == 0:
+    if line_served(kernel, i).count == 0:
         return end_service(kernel, i)
     if station.preempts and line.count == 0:
         served, line.served = line.served, 0

@@ -2,7 +2,7 @@
 # the station's clock at which it will be done. Each step returns that clock's reading now.
 
 from ..structures.timers cimport never_if, set_timer
-from .lines cimport LineKernel, Station
+from .lines cimport LineKernel, Station, line_served
 from .tickets cimport Ticket, push, remove
 
 
@@ -14,7 +14,7 @@ cdef inline double shared_clock(LineKernel kernel, Station *station) noexcept no
 
 cdef inline void share_anew(LineKernel kernel, Py_ssize_t i) noexcept nogil:
     cdef Station *station = kernel.stations + i
-    cdef Ticket *head = station.lines.tickets
+    cdef Ticket *head = line_served(kernel, i).tickets
     cdef double to_a_server = max(station.length * station.server_share, 1.0)
     cdef double delay = max((head.work - station.clock) * to_a_server, never_if(station.length == 0))
     station.pace = (station.length > 0) / to_a_server
@@ -26,7 +26,7 @@ cdef inline double start_sharing(LineKernel kernel, Py_ssize_t i, Ticket *ticket
     cdef Station *station = kernel.stations + i
     cdef double reading = shared_clock(kernel, station)
     ticket.work += reading
-    push(station.lines, ticket.work)[0] = ticket[0]
+    push(line_served(kernel, i), ticket.work)[0] = ticket[0]
     share_anew(kernel, i)
     return reading
 
@@ -35,7 +35,7 @@ cdef inline double stop_sharing(LineKernel kernel, Py_ssize_t i, size_t k, Ticke
     """Take out the k-th ticket."""
     cdef Station *station = kernel.stations + i
     cdef double reading = shared_clock(kernel, station)
-    ticket[0] = station.lines.tickets[k]
-    remove(station.lines, k)
+    ticket[0] = line_served(kernel, i).tickets[k]
+    remove(line_served(kernel, i), k)
     share_anew(kernel, i)
     return reading

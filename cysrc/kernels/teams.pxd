@@ -9,12 +9,11 @@ from libc.stdint cimport int32_t, int64_t
 from ..enums cimport CAUSE_ABANDON, FATE_ABANDONED
 from ..inputs.durations cimport next_duration
 from ..inputs.wiring cimport first_link, has_links
-from ..structures.sampling cimport next_exponential
 from ..structures.timers cimport NEVER, set_timer
 from .lines cimport LineKernel, Seat, Stand, Station
 from .steps cimport take_link
 from .tickets cimport Line, Ticket, append, most_urgent, pop_oldest, ticket_at
-from .visits cimport draw_work, end_journey, end_visit
+from .visits cimport draw_exponential, draw_work, end_journey, end_visit
 
 
 cdef enum:
@@ -41,7 +40,7 @@ cdef inline void join_team(LineKernel kernel, Station *station, Stand *stand, Ti
     if stand.patience.law >= 0:
         ticket.work = kernel.clock.ticks + next_duration(kernel.durations, stand.patience.law)
     elif stand.patience.rate:
-        ticket.work = kernel.clock.ticks + next_exponential(&kernel.random) / stand.patience.rate
+        ticket.work = kernel.clock.ticks + draw_exponential(kernel) / stand.patience.rate
     else:
         ticket.work = INFINITY
     append(stand.line)[0] = ticket[0]

@@ -61,6 +61,13 @@ cdef inline Ticket *pop_newest(Line *line) noexcept nogil:
     return ticket_at(line, line.count)
 
 
+cdef inline void bring_to_head(Line *line, size_t k) noexcept nogil:
+    """By an exchange, so the order of arrival is lost."""
+    cdef Ticket chosen = ticket_at(line, k)[0]
+    ticket_at(line, k)[0] = ticket_at(line, 0)[0]
+    ticket_at(line, 0)[0] = chosen
+
+
 cdef inline Line *most_urgent(Line *lines, Py_ssize_t count) noexcept nogil:
     """The first that has anyone, or else the last."""
     cdef Py_ssize_t k, first = 0

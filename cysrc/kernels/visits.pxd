@@ -9,9 +9,10 @@ from libc.stdint cimport int64_t
 from ..enums cimport BUSY_TIME, LENGTH_TIME, Fate
 from ..inputs.durations cimport next_duration
 from ..measurement.ledger cimport add_journey, add_visit
-from ..structures.sampling cimport next_exponential
+from ..structures.sampling cimport state_of
+from ..structures.variates cimport fill_exponentials
 from .family cimport QueueState
-from .lines cimport SHARING, LineKernel, Stand
+from .lines cimport EXPONENTIALS_AHEAD, SHARING, LineKernel, Stand
 from .tickets cimport Ticket
 
 
@@ -19,9 +20,17 @@ cdef extern from *:
     const double WAIT_ROUNDING "1.5e-14"  # a wait below this share of the times that it is a difference of is no wait
 
 
+cdef inline double draw_exponential(LineKernel kernel) noexcept nogil:
+    if kernel.exponentials_left == 0:
+        fill_exponentials(state_of(kernel.rng), EXPONENTIALS_AHEAD, kernel.exponentials)
+        kernel.exponentials_left = EXPONENTIALS_AHEAD
+    kernel.exponentials_left -= 1
+    return kernel.exponentials[kernel.exponentials_left]
+
+
 cdef inline double draw_work(LineKernel kernel, Stand *stand) noexcept nogil:
     if stand.law < 0:
-        return stand.mean_service * next_exponential(&kernel.random)
+        return stand.mean_service * draw_exponential(kernel)
     return next_duration(kernel.durations, stand.law)
 
 

@@ -2,6 +2,7 @@
 # are its slot. A step up the tree is then one instruction. Two times that differ in those bits alone may ring out of
 # order, so whoever uses it keeps enough bits before them, and never lets the clock run back.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from .bits cimport Double, bits_to_number, mask64
@@ -49,9 +50,9 @@ cdef inline void set_timer(Timers timers, size_t slot, double due) noexcept nogi
     cdef Double entry
     entry.value = timers.due[slot] = min(due, NEVER)
     entry.bits = entry.bits & -<int64_t>timers.leaves | slot
-    cdef double best = entry.value
+    cdef double others = INFINITY  # under this node. They can be found while `due` is still being worked out
     while node > 1:
-        timers.entries[node].value = best
-        best = min(timers.entries[sibling_of(node)].value, best)
+        timers.entries[node].value = min(others, entry.value)
+        others = min(timers.entries[sibling_of(node)].value, others)
         node //= 2
-    timers.entries[1].value = best
+    timers.entries[1].value = min(others, entry.value)

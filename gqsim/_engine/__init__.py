@@ -46,3 +46,4 @@ from gqsim._engine.solver.traffic import Traffic
 from gqsim._engine.solver.wide import WIDE, log_ratios, shares, times_exp, widen
 from gqsim._engine.structures.graph import merge_by_source, reach
 from gqsim._engine.structures.log import Log
+from gqsim._engine.structures.variates import exponentials, normals

@@ -175,6 +175,9 @@ class Distribution(Law):
             return partial(scipy_laws.draw_gamma, *self._gamma_form, rng=rng)
         if self._dips_below_zero:
             return lambda count: np.maximum(scipy_laws.draw(self.frozen, count, rng), 0.0)
+        name, given = scipy_laws.named_form(self.frozen) or ("", {})
+        if name == "lognorm":
+            return lambda count: scipy_laws.draw_lognormal(**given, count=count, rng=rng)
         return lambda count: scipy_laws.draw(self.frozen, count, rng)
 
     def phases(self) -> Phases | None:

@@ -13,6 +13,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from gqsim import _engine
+
 SciPyLaw: TypeAlias = Any
 """SciPy has no public class that they share."""
 
@@ -20,7 +22,7 @@ Parameters = dict[str, float]
 
 LARGEST_EXACT_INTEGER = 2**53
 
-SUMMED_SHAPES = (1, 2, 3)
+SUMMED_SHAPES = (1, 2, 3, 4)
 """A sum of so few exponential times is drawn sooner than a gamma time."""
 
 
@@ -146,14 +148,18 @@ def draw(law: SciPyLaw, count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def draw_gamma(shape: float, scale: float, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Straight from NumPy, since SciPy's checks cost a third as much as the draws."""
+    """Not through SciPy, whose checks cost a third as much as the draws."""
     if shape not in SUMMED_SHAPES:
         return rng.gamma(shape, scale, count)
-    total = rng.standard_exponential(count)
+    total = _engine.exponentials(rng, count)
     for _ in range(1, int(shape)):
-        total += rng.standard_exponential(count)
+        total += _engine.exponentials(rng, count)
     total *= scale
     return total
+
+
+def draw_lognormal(s: float, loc: float = 0, scale: float = 1, *, count: int, rng: np.random.Generator) -> np.ndarray:
+    return loc + scale * np.exp(s * _engine.normals(rng, count))
 
 
 def _integer_if_whole(value: float) -> float:

@@ -22,8 +22,10 @@ _CLASSES = {"classes", "priority", "discipline=priority", "discipline=priority_p
 _OPERATIONS = OPERATIONS | {"abandon_in_service", "p_abandon", "repair"}
 _EVERYTHING = _TIMED_SERVICE | _CLASSES | _OPERATIONS | {"patience=law", "failure=law", "repair=law"}
 _LAWS = {"arrival=law", "negative_arrival=law", "service=law", "patience=law"}
-_OUT_OF_ORDER = {"discipline=lcfs", "discipline=lcfs_preemptive", "discipline=random"}
-_IN_LINES = (_ONE_SERVER | _CLASSES | _LAWS | {"servers", "patience"}) - _OUT_OF_ORDER
+_IN_LINES = (_ONE_SERVER | _CLASSES | _LAWS | {"servers", "patience"}) - {
+    "discipline=lcfs",
+    "discipline=lcfs_preemptive",
+}
 
 _BY_CUSTOMER = frozenset({"trace", "sojourn", "records", "window"})
 

@@ -31,15 +31,15 @@ def needs_rooms(model: Compiled) -> str | None:
         return "Fixed durations can tie."
     kinds, n = station_kinds(model), model.queues.size
     teams = kinds == TEAM
-    if (model.discipline[:n][teams] == "priority_preemptive").any() or model.servers[:n][teams].sum() > MOST_SEATS:
-        return "A team of servers is very large, or is interrupted."
+    if not set(model.discipline[:n][teams]) <= {"fcfs", "priority"} or model.servers[:n][teams].sum() > MOST_SEATS:
+        return "A team of servers is very large, or does not serve in order."
     if has_operations(model) and not teams.all():
         return "Patience is followed only where every queue is a team."
     signalled = model.transitions.target[model.transitions.kind == SIGNAL]
     if (signalled >= n).any():
         return "A signal that is aimed at a class takes a customer from the middle of a line."
-    kind, victim = kinds[signalled], model.victim[signalled]
-    at_an_end = (victim == "newest") | ((victim == "oldest") & (model.discipline[signalled] == "fcfs"))
+    kind, victim, discipline = kinds[signalled], model.victim[signalled], model.discipline[signalled]
+    at_an_end = ((victim == "newest") & (discipline != "random")) | ((victim == "oldest") & (discipline == "fcfs"))
     is_found = np.where(kind == SHARING, victim == "random", at_an_end) | (victim == "in_service")
     never_idle = (model.signal_hit[signalled] == "always") | (model.servers[signalled] == 1)
     if not (is_found & never_idle & (kind != TEAM)).all():

@@ -100,11 +100,32 @@ def test_a_team_with_patience_has_the_answers_of_its_chain(seed):
         assert_estimates(getattr(run, name), getattr(exact, name), within=0.1)
 
 
-@pytest.mark.parametrize("shape", [0.5, 2, 3, 4])
-def test_gamma_times_have_their_law(shape, rng):
-    law = stats.gamma(shape, scale=0.3)
+def test_random_order_spreads_the_waits_as_theory_says(seed):
+    """At load r, their second moment is that under FCFS, 2 r / (1 - r)^2, over 1 - r / 2."""
+    net = gq.Network(arrival=0.6, service=1, discipline="random")
+    assert isinstance(replication(net, "auto", sojourn=True).kernel, _engine.LineKernel)
+    waits = 2 * 0.6 / 0.4**2 / (1 - 0.6 / 2)
+    sojourns = gq.simulate(net, 1e6, sojourn=True, seed=seed).sojourns
+    assert_estimates(sojourns.second_moment(), waits + 2 * 1.5 + 2, within=0.1)
+
+
+@pytest.mark.parametrize(
+    "law", [*(stats.gamma(shape, scale=0.3) for shape in (0.5, 2, 4, 5)), stats.lognorm(0.8), stats.lognorm(2, 1, 3)]
+)
+def test_times_that_are_not_drawn_by_scipy_have_their_law(law, rng):
     sample = gq.Network(service=law).compiled.laws["service"][0].sampler(rng)
-    assert stats.kstest(sample(20_000), law.cdf).pvalue > 1e-9
+    assert stats.kstest(sample(200_001), law.cdf).pvalue > 1e-9
+
+
+def test_vector_variates_are_exact_functions_of_numpys_generator(seed):
+    """Stream k is an SFC64 that starts from seeds k, 32 + k and 64 + k."""
+    seeds, streams = np.random.default_rng(seed).integers(0, 2**64, 96, np.uint64).reshape(3, 32), []
+    for start in seeds.T:
+        bits = np.random.SFC64()
+        bits.state = bits.state | {"state": {"state": np.append(start, np.uint64(0))}}
+        streams.append(((bits.random_raw(1000) >> 12) + 0.5) / 2**52)
+    expected = -np.log(np.transpose(streams).ravel())
+    assert_allclose(_engine.exponentials(np.random.default_rng(seed), 32_000), expected, rtol=1e-14)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,107 @@
+from libc.math cimport M_LN2, M_PI, M_SQRT1_2
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from .bits cimport FRACTION_BITS
+from .sampling cimport Sfc64, random_bits
+
+
+cdef enum:
+    TERMS = 11  # of each series, which leaves less than a rounding
+    SEEDS = 3 * STREAMS
+
+
+cdef extern from "structures/dispatch.h" nogil:
+    """
+    #include <stdint.h>
+    static ALWAYS_INLINE void gqsim_fill(const uint64_t *, Py_ssize_t, double *, int);
+    FOR_EACH_CPU FLATTEN static void fill_block(const uint64_t *seeds, Py_ssize_t count, double *out, int sines) {
+        if (sines) gqsim_fill(seeds, count, out, 1); else gqsim_fill(seeds, count, out, 0);
+    }
+    """
+    void fill_block(const uint64_t *, Py_ssize_t, double *, bint)
+
+
+# A union would keep the loops from being made of vectors.
+
+cdef inline double with_bits(uint64_t bits) noexcept nogil:
+    cdef double value
+    memcpy(&value, &bits, sizeof(value))
+    return value
+
+
+cdef inline uint64_t bits_of(double value) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    return bits
+
+
+cdef inline double uniform(uint64_t bits) noexcept nogil:
+    """Strictly between 0 and 1: the middle of one of 2**52 equal parts."""
+    return with_bits(bits_of(1) | bits >> (64 - FRACTION_BITS)) - (1 - 2.0**-53)
+
+
+cdef inline double minus_log(double x) noexcept nogil:
+    """Of x < 1, which is doubled until it is within a factor of sqrt(2) of 1. There log x = 2 atanh((x-1) / (x+1))."""
+    cdef uint64_t doublings = (bits_of(2 * M_SQRT1_2) - 1 - bits_of(x)) >> FRACTION_BITS
+    x = with_bits(bits_of(x) + (doublings << FRACTION_BITS))
+    cdef double ratio = (x - 1) / (x + 1), series = 0
+    cdef int k
+    for k in range(TERMS - 1, -1, -1):
+        series = series * (ratio * ratio) + 2.0 / (2 * k + 1)
+    return (with_bits(bits_of(2.0**52) | doublings) - 2.0**52) * M_LN2 - ratio * series  # AVX2 cannot convert integers
+
+
+cdef inline double sine(double x) noexcept nogil:
+    """Within a right angle of 0."""
+    cdef double series = 1
+    cdef int k
+    for k in range(TERMS - 1, 0, -1):
+        series = 1 - series * (x * x * (1.0 / (2 * k * (2 * k + 1))))
+    return x * series
+
+
+cdef inline void fill "gqsim_fill"(const uint64_t *seeds, Py_ssize_t count, double *out, bint sines) noexcept nogil:
+    """Each stream is an SFC64 generator, which starts from three of the `seeds`."""
+    cdef uint64_t a[STREAMS]
+    cdef uint64_t b[STREAMS]
+    cdef uint64_t c[STREAMS]
+    cdef Sfc64 state
+    cdef Py_ssize_t step, k
+    for k in range(STREAMS):
+        a[k], b[k], c[k] = seeds[k], seeds[STREAMS + k], seeds[2 * STREAMS + k]
+    for step in range(count // STREAMS):
+        for k in range(STREAMS):
+            state = Sfc64(a[k], b[k], c[k], step)
+            out[step * STREAMS + k] = uniform(random_bits(&state))
+            a[k], b[k], c[k] = state.a, state.b, state.c
+    for k in range(count):
+        out[k] = sine(M_PI * (out[k] - 0.5)) if sines else minus_log(out[k])
+
+
+cdef void fill_exponentials(Sfc64 *rng, Py_ssize_t count, double *out) noexcept nogil:
+    cdef uint64_t seeds[SEEDS]
+    cdef Py_ssize_t k
+    for k in range(SEEDS):
+        seeds[k] = random_bits(rng)
+    fill_block(seeds, count, out, False)
+
+
+cdef object block_of(rng, Py_ssize_t count, bint sines):
+    cdef const uint64_t[::1] seeds = rng.integers(0, <uint64_t>-1, SEEDS, np.uint64, endpoint=True)
+    cdef double[::1] block = np.empty((count // STREAMS + 1) * STREAMS)
+    with nogil:
+        fill_block(&seeds[0], block.shape[0], &block[0], sines)
+    return block.base[:count]
+
+
+def exponentials(rng, Py_ssize_t count):
+    """From any NumPy `Generator`."""
+    return block_of(rng, count, False)
+
+
+def normals(rng, Py_ssize_t count):
+    """By Box and Muller's method."""
+    return np.sqrt(2 * block_of(rng, count, False)) * block_of(rng, count, True)
