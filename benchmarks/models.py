@@ -37,6 +37,7 @@ def with_each_feature(net: gq.Network) -> dict[str, gq.Network]:
         "triggers and chains": net.replace(trigger_plus=net.p_plus, trigger_minus=net.p_minus),
         "resets": net.replace(reset_arrival=0.02, p_reset=net.p_minus / 10),
         "three servers, finite room": net.replace(servers=3, service=0.4, capacity=8, signal_hit="per_server"),
+        "gamma service": net.replace(service=stats.gamma(2, scale=0.4)),
         "gamma times, sharing": net.replace(service=stats.gamma(2, scale=0.4), discipline="ps", victim="random"),
         "gamma arrivals and service, random order": net.replace(
             arrival=stats.gamma(2, scale=1 / 0.6),
@@ -55,6 +56,25 @@ def with_each_operation(net: gq.Network) -> dict[str, gq.Network]:
         "blocking": net.replace(capacity=4, when_full="block"),
         "a schedule of arrivals": net.replace(arrival=gq.Schedule([0, 8, 18], [0.2, 0.45, 0.2], period=24)),
         "batches of arrivals": net.replace(arrival=net.arrival / 2, arrival_batch={1: 0.5, 3: 0.5}),
+    }
+
+
+def with_two_classes(net: gq.Network) -> dict[str, gq.Network]:
+    """Half of the customers are quick, and half slow. Signals take either."""
+    rates = {"quick": 1.25, "slow": 1 / 1.2}
+    two = gq.Network(
+        names=net.names,
+        classes=list(rates),
+        arrival={(queue, kind): net.arrival[i] / 2 for i, queue in enumerate(net.names) for kind in rates},
+        negative_arrival=dict(zip(net.names, net.negative_arrival, strict=True)),
+        service={(queue, kind): rates[kind] for queue in net.names for kind in rates},
+        p_plus=net.p_plus,
+        p_minus=net.p_minus,
+    )
+    return {
+        "two classes, FCFS": two,
+        "two classes, sharing": two.replace(discipline="ps", victim="random"),
+        "two classes, preemptive priority": two.replace(discipline="priority_preemptive"),
     }
 
 

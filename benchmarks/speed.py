@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
-from models import GAMMA_QUEUE, MODELS, nearly_closed, sweeps, with_each_feature, with_each_operation
+from models import GAMMA_QUEUE, MODELS, nearly_closed, sweeps, with_each_feature, with_each_operation, with_two_classes
 from peers import Job, cimba_job, rebop_job
 from timing import best_time, header, row
 
@@ -57,7 +57,8 @@ the stiff one's service rates span four decades, and the light ones have a hundr
 {others}
 
 `python benchmarks/wide.py` times every other public feature at two sizes, on shapes that the engine was not tuned to.
-Other pages measure [the exact methods](benchmark-exact.md) and [learning](benchmark-learning.md).
+Other pages measure [a call centre and a closed line](benchmark-same-models.md),
+[the exact methods](benchmark-exact.md) and [learning](benchmark-learning.md).
 """
 
 
@@ -121,6 +122,7 @@ def races() -> list[Race]:
         for name, variants in sweeps(plain).items()
     ]
     features = {name: simulating(net) for name, net in (with_each_feature(plain) | with_each_operation(plain)).items()}
+    features |= {name: simulating(net) for name, net in with_two_classes(plain).items()}
     features["sojourns"] = simulating(plain, sojourn=True)
     return found + [race(f"sparse 100 with {name}", plain, jobs["sparse 100"], ours) for name, ours in features.items()]
 
