@@ -6,11 +6,13 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
+from ..structures.alias cimport Column
 from .uniformized cimport UniformizedKernel
 
 
 cdef enum:
     BYTES = 8
+    COLUMN_BITS = 8  # enough for all the links among so many queues
 
 
 cdef struct PackedStep:
@@ -24,6 +26,7 @@ cdef struct PackedStep:
 @cython.final
 cdef class PackedKernel(UniformizedKernel):
     cdef PackedStep *packed  # by link
+    cdef Column columns[1 << COLUMN_BITS]  # the wiring's alias table, repeated to a width that the compiler knows
     cdef double length_pieces[BYTES]  # after each step since the last collection, and before the first
     cdef int64_t busy_pieces[BYTES]
     cdef int64_t unless_killed[BYTES]  # the lengths at the last collection, and then what the links have made of them

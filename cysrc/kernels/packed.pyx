@@ -45,6 +45,9 @@ cdef class PackedKernel(UniformizedKernel):
         cdef Py_ssize_t link, target, n = self.queues
         cdef PackedStep *step
         cdef Move move
+        cdef uint64_t column
+        for column in range(1 << COLUMN_BITS if wiring.rate.shape[0] else 0):
+            self.columns[column] = wiring.any_link.columns[column << (64 - COLUMN_BITS) >> wiring.any_link.shift]
         self.packed = <PackedStep *>allocate(self.memory, wiring.rate.shape[0] * sizeof(PackedStep))
         for link in range(wiring.rate.shape[0]):
             move, step = wiring.moves[link], self.packed + link
@@ -102,15 +105,16 @@ cdef class PackedKernel(UniformizedKernel):
 cdef void take_steps(PackedKernel kernel, uint64_t lengths, uint64_t *after, Py_ssize_t count) noexcept nogil:
     """Two from each draw, as in `pick_many`. In one loop, the drawing fills the wait for the step before."""
     cdef PackedStep *steps = kernel.packed
-    cdef Alias table = kernel.wiring.any_link
+    cdef Alias table = Alias(&kernel.columns[0], 64 - COLUMN_BITS)
     cdef Sfc64 state = state_of(kernel.rng)[0]
     cdef uint64_t bits
     cdef Py_ssize_t k
-    for k in range(0, count, 2):
+    for k in range(0, count - 1, 2):
         bits = random_bits(&state)
         after[k] = lengths = apply_step(steps + pick_by_half(table, &state, high_half(bits)), lengths)
-        if k + 1 < count:
-            after[k + 1] = lengths = apply_step(steps + pick_by_half(table, &state, low_half(bits)), lengths)
+        after[k + 1] = lengths = apply_step(steps + pick_by_half(table, &state, low_half(bits)), lengths)
+    if count % 2:
+        after[count - 1] = apply_step(steps + pick_by_half(table, &state, high_half(random_bits(&state))), lengths)
     state_of(kernel.rng)[0] = state
 
 

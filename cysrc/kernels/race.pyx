@@ -32,10 +32,17 @@ cdef inline int64_t key_of(Runner *runner, int64_t i, int64_t now, double expone
 cdef inline int64_t set_key(int64_t *keys, size_t node, int64_t key) noexcept nogil:
     """Returns the least of all."""
     keys[node] = key
-    while node > 1:
-        key = min(key, keys[node ^ 1])
-        node //= 2
-        keys[node] = key
+    while node > 3:  # two levels to each test of the loop
+        key = promote(keys, node, key)
+        key = promote(keys, node // 2, key)
+        node //= 4
+    return promote(keys, node, key) if node > 1 else key
+
+
+cdef inline int64_t promote(int64_t *keys, size_t node, int64_t key) noexcept nogil:
+    """Give the node's parent the lesser of its `key` and its sibling's, and return that."""
+    key = min(key, keys[node ^ 1])
+    keys[node // 2] = key
     return key
 
 
