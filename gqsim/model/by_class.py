@@ -278,7 +278,7 @@ def reads_back(field: Field, model: Compiled) -> Given:
         rows = rows_of(field, links, places, places.queues.all)[places.queues.size :]
         pairs = ((queue, name) for queue in places.queues.all for name in places.classes.all)
         return {pair: row for pair, row in zip(pairs, rows, strict=True) if row}
-    values = getattr(model, field.name)
+    values = field.reads_back(model)
     if field.scope == "queue":
         return values[: places.queues.size]
     if field.without_class == "any":

@@ -61,6 +61,10 @@ class Field:
         """What `read` would take to give this model again; None if that is nothing."""
         raise NotImplementedError
 
+    def reads_back(self, model: Compiled) -> np.ndarray:
+        """The keyword's values by place, for the attribute of `Network`."""
+        return getattr(model, self.name)
+
     def features(self, model: Compiled) -> Iterable[str]:
         """The features that this keyword turns on in a model: its name, or "name=variant"."""
         raise NotImplementedError

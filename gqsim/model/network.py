@@ -349,7 +349,7 @@ def _attribute(key: str) -> property:
             return by_class.reads_back(FIELDS[key], model)
         if isinstance(FIELDS[key], Routing):
             return Links.parse(key, model.links.get(key), model.names).matrix()
-        return getattr(model, key)
+        return FIELDS[key].reads_back(model)
 
     return property(read, doc=FIELDS[key].meaning)
 

@@ -48,6 +48,8 @@ class Schedule:
     >>> shifts = Schedule([0, 8, 18], [1, 5, 2], period=24)
     >>> shifts.at([7.5, 8, 33])
     array([1., 5., 5.])
+    >>> (2 * shifts + 1).values
+    array([ 3., 11.,  5.])
     """
 
     def __init__(self, times: ArrayLike, values: ArrayLike, period: float | None = None) -> None:
@@ -112,6 +114,20 @@ class Schedule:
         """As it stands in a model file."""
         period = {} if self.period is None else {"period": self.period}
         return {"times": self.times.tolist(), "values": self.values.tolist(), **period}
+
+    def __mul__(self, factor: float) -> Schedule:
+        return Schedule(self.times, self.values * factor, self.period) if is_number(factor) else NotImplemented
+
+    def __truediv__(self, divisor: float) -> Schedule:
+        return Schedule(self.times, self.values / divisor, self.period) if is_number(divisor) else NotImplemented
+
+    def __add__(self, more: float) -> Schedule:
+        return Schedule(self.times, self.values + more, self.period) if is_number(more) else NotImplemented
+
+    def __sub__(self, fewer: float) -> Schedule:
+        return self + -fewer if is_number(fewer) else NotImplemented
+
+    __rmul__, __radd__ = __mul__, __add__
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Schedule):

@@ -11,7 +11,7 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.model.forms import Count, Draft, Field, Timing
 from gqsim.model.schedule import Schedule, as_schedule, is_schedule
-from gqsim.model.values import LARGEST_COUNT, Given, is_number, per_queue
+from gqsim.model.values import LARGEST_COUNT, Given, frozen, is_number, per_queue
 
 if TYPE_CHECKING:
     from gqsim.model.compiled import Compiled
@@ -56,6 +56,15 @@ class Scheduled(Field):
         values = np.array(getattr(model, self.name) if others is None else others, object)
         values[list(schedules)] = np.fromiter(schedules.values(), object, len(schedules))
         return values
+
+    def reads_back(self, model: Compiled) -> np.ndarray:
+        """Each schedule stands for itself. Given its mean, `replace(arrival=2 * net.arrival)` would flatten it."""
+        values, schedules = super().reads_back(model), model.schedules.get(self.name)
+        if not schedules:
+            return values
+        values = values.astype(object)
+        values[list(schedules)] = np.fromiter(schedules.values(), object, len(schedules))
+        return frozen(values)
 
     def features(self, model: Compiled) -> Iterable[str]:
         own = [self.name, f"{self.name}=schedule"] if self.name in model.schedules else []

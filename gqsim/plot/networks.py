@@ -219,7 +219,7 @@ def _draw_queues(ax: Axes, net: Network, layout: Layout, radius: float, load: np
     for i, name in enumerate(net.names if radius >= SMALLEST_NAMED else ()):
         size = min(9, 0.7 * radius)
         lines = [style.plain(name), f"n₀={population[i]:,}"] if population[i] else [style.plain(name)]
-        lines += ["c=∞"] if np.isinf(net.servers[i]) else []  # which is why its load is zero
+        lines += ["c=∞"] if np.isinf(net.compiled.servers[i]) else []  # which is why its load is zero
         inside = max(len(name), *map(len, lines[1:]), 0) * size * 0.55 < 2 * radius * (
             1 - 1.5 * RING * bool(net.classes)
         )

@@ -85,3 +85,14 @@ def test_a_bad_schedule_is_refused(arguments, message):
 def test_a_schedule_that_does_not_suit_its_keyword_is_refused(changes, message):
     with pytest.raises(gq.ModelError, match=re.escape(message)):
         gq.Network(**{"names": ["a", "b"], "service": 1} | changes)
+
+
+@pytest.mark.parametrize("key", ["arrival", "negative_arrival", "servers"])
+@pytest.mark.parametrize("classes", [None, ["x"]])
+def test_arithmetic_on_what_reads_back_keeps_the_schedule(key, classes):
+    plain = gq.Network(names=["a", "b"], classes=classes, service=1)
+    net = plain.replace(**{key: {"b": DAY}})
+    b = ("b", "x") if classes and key == "arrival" else "b"
+    assert net.replace(**{key: getattr(net, key)}) == net
+    changed = net.replace(**{key: (4 * getattr(net, key) + 4) / 2 - 1})
+    assert changed.schedule(key, b) == Schedule([0, 8, 18], [1, 11, 5], period=24)
