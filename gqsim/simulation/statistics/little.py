@@ -6,7 +6,7 @@ The error of a ratio r = a / b is that of the residual a - r b, over b.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -174,7 +174,7 @@ def _prob_abandon(summary: Summary) -> Ratio:
     surely, at_most = np.maximum(abandons.mean - below, 0), abandons.mean + above
     least = quotient(surely, surely + others + more)
     most = 1 - quotient(np.maximum(others - fewer, 0), at_most + np.maximum(others - fewer, 0))
-    return Ratio(
+    of_those_who_left = Ratio(
         share,
         slopes={ABANDONS: between, DEPARTURES: -share * between, LOSSES: -share * between},
         rise=np.maximum(summary.one_more("abandon_rate") / observed, _jump(summary, "abandon_rate")) * between,
@@ -183,6 +183,23 @@ def _prob_abandon(summary: Summary) -> Ratio:
         above=np.maximum(most - share, 0),
         measured=between > 0,
         possible=abandons.high > 0,
+    )
+    return _of_all_who_come(summary, of_those_who_left, between)
+
+
+def _of_all_who_come(summary: Summary, share: Ratio, between: np.ndarray) -> Ratio:
+    """From a share of those who leave, `between` apart. At a growing queue more come than that, by its growth."""
+    growing, growth = summary.diagnosis.growing, summary.growth_rate
+    if not growing.any():
+        return share
+    leaving = 1 / (1 + np.where(growing, np.maximum(growth.mean, 0), 0.0) * between)
+    error = np.where(growing, growth.reach, 0.0) * between * leaving**2 * share.value
+    return replace(
+        share,
+        value=share.value * leaving,
+        slopes={row: slope * leaving for row, slope in share.slopes.items()},
+        below=np.hypot(share.below, error),
+        above=np.hypot(share.above, error),
     )
 
 

@@ -103,3 +103,11 @@ def test_a_sweep_in_lanes_pairs_their_differences(seed):
 def test_a_table_shows_what_the_model_makes_interesting(changes, more):
     run = gq.simulate(gq.Network(arrival=1, service=2).replace(**changes), 100)
     assert run.shown_measures() == ["load", "mean_length", "throughput", "kill_rate", *more]
+
+
+def test_the_share_who_give_up_is_of_all_who_come_though_a_class_piles_up():
+    """The urgent class never frees the server, so all of the other give up. They are a quarter of all who come."""
+    net = gq.Network(classes=["urgent", "other"], arrival=[[3, 1]], service=1, patience=[[0, 1]], discipline="priority")
+    found = gq.simulate(net, 2e4).prob_abandon
+    assert is_near(found, 1 / 4)
+    assert found.reach < 0.03
