@@ -11,6 +11,10 @@ class NoProductFormError(ModelError):
     """The model is valid, but `solve` has no exact answer for it."""
 
 
+class ForeseenDeadlockError(NoProductFormError):
+    """The model can reach a deadlock. It has no steady state for another method, or a simulation, to find."""
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     """A sentence that offers the closest of `choices`, or lists them."""
     from difflib import get_close_matches

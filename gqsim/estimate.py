@@ -141,9 +141,27 @@ class Estimate(Table):
     def columns(self) -> Columns:
         return {part: np.ravel(getattr(self, part)) for part in PARTS}
 
+    def shown_columns(self) -> Columns:
+        if np.ndim(self.mean) < 2:
+            return self.columns()
+        return {"index": _Positions(self.mean.shape), **self.columns()}
+
     def named_columns(self, name: str) -> Columns:
         """Columns for a wider table: name, name_stderr, name_low, name_high."""
         return {name if part == "mean" else f"{name}_{part}": column for part, column in self.columns().items()}
+
+
+class _Positions:
+    """A table column that says where each entry of an array stands, as "[2, 0]"."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+
+    def __len__(self) -> int:
+        return int(np.prod(self.shape))
+
+    def __getitem__(self, row: int) -> str:
+        return str([int(k) for k in np.unravel_index(row, self.shape)])
 
 
 class PlusMinus:

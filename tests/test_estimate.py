@@ -22,3 +22,9 @@ from gqsim.estimate import Estimate, PlusMinus
 def test_an_estimate_prints_the_digits_that_its_interval_supports(mean, below, above, text):
     estimate = Estimate(*np.array([[mean], [below / 2], [mean - below], [mean + above]], float))
     assert PlusMinus(estimate)[0] == text
+
+
+def test_rows_of_an_estimate_with_several_axes_say_where_they_stand():
+    estimate = Estimate.exact(np.arange(6.0).reshape(2, 3))
+    assert str(estimate).splitlines()[5].startswith("[1, 0]  3.0000")
+    assert list(estimate.to_frame()) == ["mean", "stderr", "low", "high"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gqsim.errors import ModelError, NoProductFormError, suggest
+from gqsim.errors import ForeseenDeadlockError, ModelError, NoProductFormError, suggest
 from gqsim.model import Backend, Network, choose, require_network, show, whole
 from gqsim.solver.chain import CHAIN, solve_chain
 from gqsim.solver.formulas import FORMULA, solve_formulas
@@ -66,6 +66,8 @@ def solve(net: Network, method: str = "auto", *, max_states: int | None = None, 
         try:
             choose((backend,), net.compiled, error=NoProductFormError)
             return solve_by(net, max_states, progress)
+        except ForeseenDeadlockError:
+            raise
         except NoProductFormError as refusal:
             reasons.append(str(refusal))
     if method == "auto":

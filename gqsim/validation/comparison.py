@@ -90,10 +90,11 @@ class Comparison(Verdict, Table):
                 f"Simulation DISAGREES with {other} in {self.evidence.disagrees.sum():,} of {rows:,} rows, "
                 f"most of all in {self._row_name(self.gap.argmax())} {rate}."
             )
+        remedy = "more replications" if self.run.is_set_time else "a longer horizon, or none and more max_events"
         return (
             f"Inconclusive: no row disagrees, but the run is too short to test {self.evidence.untested.sum():,} of "
             f"{rows:,} to within {RESOLUTION:.0%}, such as {self._row_name(self.evidence.shortfall.argmax())}. "
-            "Give a longer horizon, or none and more max_events."
+            f"Give {remedy}."
         )
 
     def _row_name(self, row: np.intp) -> str:

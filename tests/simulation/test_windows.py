@@ -271,3 +271,30 @@ def test_the_intervals_cover(name, seed):
     covered = np.array([list(case(seed + k).covered.values()) for k in range(runs)])
     assert (~covered).sum(0).max() <= most_failures(runs, 0.1)
     assert (~covered[np.arange(runs), rng.integers(covered.shape[1], size=runs)]).sum() <= most_failures(runs, 0.05)
+
+
+def test_a_sweep_stacks_the_windows_of_its_runs():
+    def desk(servers, period=4):
+        arrival = {(0, "a"): Schedule([0, 2], [1, 0.2], period=period), (0, "b"): 0.1}
+        return Network(classes=["a", "b"], arrival=arrival, service=2, servers=servers)
+
+    found = gq.sweep([desk(1), desk(2), desk(3)], 200, window=2, sojourn=True)
+    stacked, own = found.windows, found[1].windows
+    assert stacked.load.mean.shape == (3, 2, 1)
+    assert np.array_equal(stacked.by_class.load.high[1], own.by_class.load.high)
+    assert np.array_equal(stacked.waits.by_class.within(0.1).mean[1, 0], own.waits.by_class.within(0.1).mean[0])
+    assert np.array_equal(stacked.waits.quantile(0.9).mean[1], own.waits.quantile(0.9).mean)
+    assert str(own) in str(stacked)
+    with pytest.raises(gq.ModelError, match="Variant 1 has other windows"):
+        _ = gq.sweep([desk(1), desk(1, period=8)], 200, window=2).windows
+
+
+def test_one_path_promises_no_intervals_and_asks_for_replications():
+    rush = Network(arrival=Schedule([0, 4], [3, 0]), service=1)
+    assert "one path of each" in gq.sweep([rush], 8).title()
+    assert gq.compare(gq.simulate(rush, 8), {"load": [0.1]}).verdict.endswith("Give more replications.")
+
+
+def test_the_twin_soon_stops_following_those_at_a_queue_that_has_closed():
+    closed = Network(arrival=1, service=1, servers=Schedule([0], [0]), population=1)
+    assert "had not left" in gq.simulate(closed, 4, window=2, engine="simpy").windows.notes[-1]

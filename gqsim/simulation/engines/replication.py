@@ -29,6 +29,9 @@ FOLLOWED_FOR, FOLLOWED_IF_STEADY, FEWEST_FOLLOWED = 8, 0.25, 10_000
 """Those present at the end are followed for so many times the run's own events, or for this many if that is more. In
 a steady state they are a small part of all, and a queue that does not clear by then never will."""
 
+FEWEST_FOLLOWED_BY_TWIN = 500
+"""Its events cost in proportion to the queue's length, so 10,000 at a queue that has closed would take minutes."""
+
 MOST_DOUBLINGS = 40
 """Of the time for which they are followed, from one window. Whoever is left by then is stuck."""
 
@@ -99,6 +102,7 @@ class Replication:
         self.logs: dict[str, _engine.Log] = {}
         self._observed = slice(request.layout["measures"].stop, request.width)
         self._events_when_time_moved, self._is_knotted, self._last_active = 0, False, 0.0
+        self._fewest_followed = FEWEST_FOLLOWED_BY_TWIN if choice.engine == "simpy" else FEWEST_FOLLOWED
         self.deadlock: Deadlock | None = None
         if self._observed.start < request.width or request.trace or request.records or windows is not None:
             self._observer_sums = np.zeros(request.width)
@@ -152,7 +156,7 @@ class Replication:
         assert self.windows is not None
         timetable, record = self.request.timetable, self.kernel.record_those_present  # type: ignore[attr-defined]
         share = FOLLOWED_IF_STEADY if timetable.is_folded_steady else FOLLOWED_FOR
-        last_event = self.work + max(share * self.kernel.events, FEWEST_FOLLOWED)
+        last_event = self.work + max(share * self.kernel.events, self._fewest_followed)
         self.windows.book.end, self.logs, self.report = end, {}, lambda *_: None
         unused_row = np.zeros(self.request.width)
         with suppress(ModelError, DeadlockError):  # such as a trace that runs out: it is past the time asked about

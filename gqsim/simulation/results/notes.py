@@ -19,7 +19,8 @@ TOO_FEW = {
 }
 """The measures that may rest on rare events, and those events."""
 
-AGAINST_DEADLOCK = 'Give one of them a way out, such as patience or when_full="lose".'
+AGAINST_DEADLOCK = 'Give one of them a way out: when_full="lose", or patience and room to wait.'
+"""Patience alone is none, since blocked customers do not give up."""
 
 STILL_PRESENT = 0.02
 """At the end of a set time, as a share of those who left. More than this matter beside the default precision."""
@@ -82,7 +83,7 @@ def time_covered(summary: Summary, horizon: float, final_state: np.ndarray) -> l
     if timetable.is_set_time:
         averages = f"averages from time {stretch.start:g} to {stretch.end:g}"
         if summary.is_one_path:
-            averages = f"one path's {averages}, with no intervals. Give replications for those"
+            averages = f"one path's {averages}, with no intervals. Give replications to simulate for those"
         notes.append(f"{timetable.no_steady_state}. These are {averages}.")
         left_over = final_state / (1 + summary.traffic.departures * stretch.observed)
         if (crowded := left_over > STILL_PRESENT).any():

@@ -113,6 +113,11 @@ class Run(Measured, Table):
         return self._summary.request.sojourn
 
     @property
+    def is_set_time(self) -> bool:
+        """Whether schedules make the estimates averages over a set time, and not a steady state."""
+        return self._finest.request.timetable.is_set_time
+
+    @property
     def settled(self) -> np.ndarray:
         return self._summary.settled
 
@@ -129,8 +134,8 @@ class Run(Measured, Table):
 
     @property
     def stable(self) -> bool:
-        """Whether no queue was found to grow."""
-        return not self.growing.any()
+        """Whether no queue was found to grow, and there was no deadlock."""
+        return not (self.growing.any() or self.deadlock)
 
     @property
     def growth_rate(self) -> Estimate:

@@ -14,6 +14,7 @@ from gqsim.measures import measure_named
 from gqsim.simulation.results.class_tables import require_classes
 from gqsim.simulation.results.measured import Measured
 from gqsim.simulation.results.run import Run
+from gqsim.simulation.results.sweep_windows import SweepWindows
 from gqsim.simulation.statistics.paired import Paired
 from gqsim.tables import ALL_CLASSES, Columns, Table
 
@@ -78,9 +79,15 @@ class Sweep(Measured, Table, Sequence[Run]):
             require_classes(run.network)
         return SweepByClass(self)
 
+    @cached_property
+    def windows(self) -> SweepWindows:
+        """Each measure through time, with the shape (variants, windows, queues). Needs `window=`."""
+        return SweepWindows(self.labels, [run.windows for run in self])
+
     def title(self) -> str:
+        intervals = "one path of each" if all(run.is_set_time for run in self) else "with 95% intervals"
         return (
-            f"Sweep of {len(self):,} networks, with 95% intervals: {self.events:,} events, "
+            f"Sweep of {len(self):,} networks, {intervals}: {self.events:,} events, "
             f"horizon {max(run.horizon for run in self):.4g}, seed {self.seed}"
         )
 

@@ -78,7 +78,7 @@ class _ByWindow(Table):
         if estimates.summary.deadlock:
             return ["The network deadlocked, so the run has no estimates."]
         if not estimates.dof:
-            notes.append("These are the figures of one path, with no intervals. Give replications for those.")
+            notes.append("These are one path's figures, with no intervals. Give replications to simulate for those.")
         elif estimates.is_steady and not estimates.summary.settled.all():
             notes.append("The run has not settled, so the intervals are wide. Its own notes say why.")
         names = estimates.model.names

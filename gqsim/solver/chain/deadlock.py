@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gqsim import _engine
-from gqsim.errors import NoProductFormError
+from gqsim.errors import ForeseenDeadlockError
 from gqsim.solver.chain.layout import Layout
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def refuse_any_deadlock(layout: Layout, rates: csr_array, blockages: np.ndarray)
         will_move = _engine.reach(first, origin, np.ones(len(origin), bool), blockage == MOVES)
         is_stuck[queue] = ((blockage == STAYS) & ~will_move).any()
     if is_stuck.any():
-        raise NoProductFormError(
+        raise ForeseenDeadlockError(
             f"The Markov chain has no steady state, because it can reach a deadlock at "
             f"{layout.model.queues.listing(is_stuck)}: they are then full, and their customers wait for one another. "
             'Give one of them more room, or when_full="lose".'

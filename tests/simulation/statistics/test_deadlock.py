@@ -139,3 +139,10 @@ def test_every_deadlock_that_the_chain_can_reach_is_foreseen(rng, classes):
 def test_a_run_ends_when_all_are_held_up_by_a_queue_that_never_serves():
     net = gq.Network(service=[1, 0], p_plus=[[0, 1], [0, 0]], capacity=[5, 1], when_full="block", population=[3, 0])
     assert gq.simulate(net).final_state.tolist() == [2, 1]
+
+
+def test_a_deadlock_is_not_called_stable_and_its_refusal_does_not_advise_a_simulation():
+    pair = gq.Network(service=1, p_plus=[[0, 1], [1, 0]], capacity=1, when_full="block", population=1)
+    assert not gq.simulate(pair).stable
+    with pytest.raises(gq.NoProductFormError, match=r'can reach a deadlock.*when_full="lose"\.$'):
+        gq.solve(pair)
