@@ -107,10 +107,13 @@ def run_lanes(
 ) -> list[tuple[np.ndarray, Ending]]:
     """Each variant's slices and ending. They depend on the envelope, and not on the other variants here."""
     variants, flows = [request.model for request in requests], requests[0].flows
-    tables = *envelope.thresholds(variants), *envelope.options(variants)
+    rows, thresholds = envelope.thresholds(variants)
+    option_rows, options = envelope.options(variants)
     bits = np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(0,)))
     initial = [request.initial for request in requests]
-    kernel = _engine.LaneKernel(envelope.wiring(), *tables, initial, bits, envelope.mean_steps(), flows)
+    kernel = _engine.LaneKernel(
+        envelope.wiring(), rows, thresholds, option_rows, options, initial, bits, envelope.mean_steps(), flows
+    )
 
     own = len(_engine.SUMS) * envelope.size  # the counts of the envelope's links follow these
     failures = own + (len(envelope.keys) if flows else 0)  # and then come the misses and the losses
