@@ -129,6 +129,7 @@ def test_one_run_of_a_set_time_has_no_intervals(net, horizon, seed):
         assert np.isnan([found.stderr, found.low, found.high]).all()
     assert "±" not in f"{run} {run.sojourns}"
     assert "Give replications" in run.notes[0]
+    assert all("who left by the end" in table.notes[0] for table in (run.waits, run.sojourns, run.end_to_end))
 
 
 def test_replications_give_a_set_time_its_intervals(seed):

@@ -79,7 +79,7 @@ class Sojourns(StayTable):
     @property
     def notes(self) -> list[str]:
         summary = self._summary
-        listing, notes = summary.request.model.names.listing, []
+        listing, notes = summary.request.model.names.listing, super().notes
         if (growing := summary.diagnosis.growing).any():
             notes.append(
                 f"Stays have no steady mean or quantile, since ever more customers are held up at {listing(growing)}."

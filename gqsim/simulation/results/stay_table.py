@@ -69,6 +69,14 @@ class StayTable(Table):
     def _titled(self, subject: str) -> str:
         return f"{subject}, {'of one path' if self._summary.is_one_path else 'with 95% intervals'}"
 
+    @property
+    def notes(self) -> list[str]:
+        if self._summary.deadlock:
+            return ["The network deadlocked, so the run has no estimates."]
+        if self._summary.request.timetable.is_set_time:
+            return ["These are per customer who left by the end, and the quick leave first. window= follows the rest."]
+        return []
+
     def _estimates(self) -> dict[str, Estimate]:
         """Those in the table."""
         raise NotImplementedError

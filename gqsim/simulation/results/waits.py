@@ -38,4 +38,6 @@ class Waits(StayTable):
     @property
     def notes(self) -> list[str]:
         growing, names = self._summary.diagnosis.growing, self._summary.request.model.names
-        return [f"Waits become ever longer, or ever more, at {names.listing(growing)}."] if growing.any() else []
+        if growing.any():
+            return [f"Waits become ever longer, or ever more, at {names.listing(growing)}."]
+        return super().notes
