@@ -26,7 +26,7 @@ WORTH_TRYING = 0.1
 """The share of its first budget that a run spends even if the whole would probably not be enough."""
 
 MARGIN = 2
-"""A run's forecast of the length that it needs may be too long by so many times."""
+"""An interval may be so many times too wide by chance."""
 
 
 def default_budget(engine: str) -> int:
@@ -43,6 +43,8 @@ class Budget:
     uniformized: Request | None = None
     """The request, if a uniformized kernel runs it."""
     added: int = 0
+    most: float = 0
+    """What it could grow to, once that is known."""
 
     @classmethod
     def default(cls, choice: Choice, request: Request) -> Budget:
@@ -68,18 +70,22 @@ class Budget:
         """After so many `events`, which took so much simulated `time` and gave this summary."""
         if self.uniformized is None or not self.has_tried(events):
             return
-        most = max(MOST_STEPS * events / (self.step_rate * time), self.first)
-        needed = events * (imprecision(summary).max() / precision) ** 2
-        is_within_reach = summary.settled.all() and needed <= MARGIN * most
-        self.added = round((most if is_within_reach else max(events, self.first)) - self.first)
+        self.most = max(MOST_STEPS * events / (self.step_rate * time), self.first)
+        is_within_reach = summary.settled.all() and (imprecision(summary) / precision <= self._reach(events)).all()
+        self.added = round((self.most if is_within_reach else max(events, self.first)) - self.first)
+
+    def _reach(self, events: float) -> float:
+        """How many times narrower an interval may yet become.
+
+        It narrows as the root of a run's length, and its allowances at most as the length itself.
+        """
+        longer = max(self.most, self.first) / events
+        return max(MARGIN * longer**0.5, longer)
 
     def is_plainly_short(self, summary: Summary, precision: float, events: float) -> bool:
-        """Whether each queue is precise, or has settled so far from that that the rest of the default would not do.
-
-        An interval narrows as the root of a run's length, and its allowances at most as the length itself.
-        """
+        """Whether each queue is precise, or has settled so far from that that the whole default would not do."""
         if not (self.is_default and self.has_tried(events) and summary.settled.all()):
             return False
-        longer, too_wide = self.events / events, imprecision(summary) / precision
-        is_hopeless = np.isfinite(too_wide) & (too_wide > max(MARGIN * longer**0.5, longer))
+        too_wide = imprecision(summary) / precision
+        is_hopeless = np.isfinite(too_wide) & (too_wide > self._reach(events))
         return bool(is_hopeless.any() and (is_hopeless | is_precise(summary, precision)).all())
