@@ -244,11 +244,11 @@ class LSM(storage.Storable, ClassifierMixin, TransformerMixin, BaseEstimator):
 
 
 def _stay(given: object) -> float:
-    if not (is_number(given) and SHORTEST_STAY <= float(given) <= LONGEST_STAY):  # type: ignore[arg-type]
+    if not (is_number(given) and SHORTEST_STAY <= float(given) <= LONGEST_STAY):
         raise ModelError(
             f'time_scale is {show(given)}. Give "auto", or from {SHORTEST_STAY} to {LONGEST_STAY:,.0f} steps.'
         )
-    return float(given)  # type: ignore[arg-type]
+    return float(given)
 
 
 def _as_sequences(given: ArrayLike, name: str) -> np.ndarray:
