@@ -135,9 +135,10 @@ def test_one_run_of_a_set_time_has_no_intervals(net, horizon, seed):
 def test_replications_give_a_set_time_its_intervals(seed):
     """Overloaded from the start, its length is 30 t, and a third more for the idle time at first."""
     run = gq.simulate(ONCE, 5, replications=400, seed=seed)
-    assert run.converged
+    assert run.settled.all()
     assert_estimates(run.mean_length, 75.33, within=0.03)
     assert any("Many are still at" in note for note in run.notes)
+    assert not run.converged
     assert not gq.simulate(DAY, 24, replications=50, seed=seed).converged
 
 

@@ -15,6 +15,7 @@ from gqsim.simulation.results.logs import Records, SamplePath
 from gqsim.simulation.results.measured import Measured, as_printed, estimate_in
 from gqsim.simulation.results.sojourns import Sojourns
 from gqsim.simulation.results.waits import Waits
+from gqsim.simulation.results.windows import Windows
 from gqsim.simulation.statistics import shares
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.tables import Columns, Table
@@ -74,6 +75,10 @@ class RunByClass(Measured, Table):
     def waits(self) -> Waits:
         """By the class that a customer has at each queue."""
         return self._run.waits.by_class
+
+    @property
+    def windows(self) -> Windows:
+        return self._run.windows.by_class
 
     def length_distribution(self, queue: QueueKey | CellKey, customer_class: str | int | None = None) -> Estimate:
         """Of one class at one queue, given as a pair or as two arguments."""

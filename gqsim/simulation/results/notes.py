@@ -72,6 +72,12 @@ def risk_of_deadlock(summary: Summary, at_risk: np.ndarray) -> list[str]:
     ]
 
 
+def left_crowded(summary: Summary, final_state: np.ndarray) -> np.ndarray:
+    """Where a set time ends with so many present that those who left are no fair sample of those who came."""
+    left_over = final_state / (1 + summary.traffic.departures * summary.stretch.observed)
+    return summary.request.timetable.is_set_time & (left_over > STILL_PRESENT)
+
+
 def time_covered(summary: Summary, horizon: float, final_state: np.ndarray) -> list[str]:
     """Where schedules make the averages something other than a steady state, or leave out the end of the run.
 
@@ -85,11 +91,10 @@ def time_covered(summary: Summary, horizon: float, final_state: np.ndarray) -> l
         if summary.is_one_path:
             averages = f"one path's {averages}, with no intervals. Give replications to simulate for those"
         notes.append(f"{timetable.no_steady_state}. These are {averages}.")
-        left_over = final_state / (1 + summary.traffic.departures * stretch.observed)
-        if (crowded := left_over > STILL_PRESENT).any():
+        if (crowded := left_crowded(summary, final_state)).any():
             notes.append(
-                f"Many are still at {summary.request.model.names.listing(crowded)} at the end. Means and shares of "
-                "customers are per customer who left; window= follows the others too."
+                f"Not converged. Many are still at {summary.request.model.names.listing(crowded)} at the end. "
+                "Means and shares of customers are per customer who left; window= follows the others too."
             )
     if timetable.period and horizon - stretch.end > 1e-9 * timetable.period:
         notes.append(f"The averages are over whole periods, and leave out the time from {stretch.end:g} on.")

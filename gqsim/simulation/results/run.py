@@ -17,7 +17,7 @@ from gqsim.simulation.results.class_tables import require_classes
 from gqsim.simulation.results.flows import Flows
 from gqsim.simulation.results.logs import Records, SamplePath
 from gqsim.simulation.results.measured import Measured, as_columns, as_printed, estimate_in, require_sojourns
-from gqsim.simulation.results.notes import findings, risk_of_deadlock, shortcomings, time_covered
+from gqsim.simulation.results.notes import findings, left_crowded, risk_of_deadlock, shortcomings, time_covered
 from gqsim.simulation.results.sojourns import Sojourns
 from gqsim.simulation.results.waits import Waits
 from gqsim.simulation.results.windows import Windows
@@ -130,7 +130,13 @@ class Run(Measured, Table):
     def converged(self) -> bool:
         is_steady = self.horizon <= end_of_first_trace(self.network.compiled) and not self._at_risk.any()
         is_steady &= self._finest.request.timetable.could_settle
+        is_steady &= not left_crowded(self._finest, self._present).any()
         return bool(is_steady and is_precise(self._finest, self.precision).all())
+
+    @property
+    def _present(self) -> np.ndarray:
+        """At the end, summed over the replications: by cell, if there are classes."""
+        return np.atleast_2d(self._final_by_place).sum(0)[-len(self._finest.request.model) :]
 
     @property
     def stable(self) -> bool:
@@ -230,11 +236,10 @@ class Run(Measured, Table):
 
     @property
     def notes(self) -> list[str]:
-        present = np.atleast_2d(self._final_by_place).sum(0)[-len(self._finest.request.model) :]
         amiss = risk_of_deadlock(self._finest, self._at_risk) + shortcomings(self._finest, self.precision, self._budget)
         return [
             *self.network.compiled.remarks,
             *findings(self._finest),
-            *time_covered(self._finest, self.horizon, present),
+            *time_covered(self._finest, self.horizon, self._present),
             *amiss,
         ]
