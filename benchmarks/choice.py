@@ -7,11 +7,12 @@ from models import MODELS, SHAPES, random_sparse, with_each_feature, with_each_o
 from timing import header, row
 
 import gqsim as gq
+from gqsim.simulation.checks import parse_request
 from gqsim.simulation.engines.choice import Choice, choose_engine
 from gqsim.simulation.engines.kernels import UNIFORMIZED
 from gqsim.simulation.engines.moves import can_move
 from gqsim.simulation.engines.replication import Replication
-from gqsim.simulation.request import Request, parse_request
+from gqsim.simulation.request import Request
 
 EVENTS, LONG_RUN, MOST_SECONDS = 5e5, 100, 0.1
 """A kernel is timed over about so many events, or seconds, of a run that is so many times as long."""

@@ -10,11 +10,12 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.model import Network, QueueKey, check_seed, is_number, require_network, schedule_that_ends, show, whole
 from gqsim.progress import Progress
-from gqsim.simulation import request as checks
+from gqsim.simulation import checks
 from gqsim.simulation.budget import Budget
 from gqsim.simulation.control import Experiment
 from gqsim.simulation.engines.choice import choose_engine
 from gqsim.simulation.parallel import Pool
+from gqsim.simulation.request import Request
 from gqsim.simulation.results.run import Run
 from gqsim.simulation.timetable import timetable_for
 
@@ -130,7 +131,7 @@ def simulate(
     return Run(*outcome, seed=seed, engine=choice.engine, precision=precision, budget=most_events)
 
 
-def _check_single_path(request: checks.Request, horizon: float | None, replications: int) -> None:
+def _check_single_path(request: Request, horizon: float | None, replications: int) -> None:
     model = request.model
     logged_rates = {"trace": model.arrival + model.negative_arrival, "records": model.arrival}
     for option, rates in logged_rates.items():

@@ -11,7 +11,7 @@ import numpy as np
 from gqsim.errors import ModelError
 from gqsim.model import Network, check_seed, require_network
 from gqsim.progress import Progress
-from gqsim.simulation import request as checks
+from gqsim.simulation import checks
 from gqsim.simulation.basins import with_other_basins
 from gqsim.simulation.control import replicate, summary_of_one
 from gqsim.simulation.engines import lanes

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from gqsim.errors import ModelError
 from gqsim.model import Network, check_seed, is_list, require_network, show, whole
 from gqsim.progress import Progress
-from gqsim.simulation import request as checks
+from gqsim.simulation import checks
 from gqsim.simulation.engines.choice import Choice, choose_engine
 from gqsim.simulation.engines.replication import Replication
 from gqsim.simulation.parallel import Pool, Share, blocks

@@ -7,8 +7,8 @@ from scipy import stats
 from support import MEASURES, assert_estimates, large_network, most_failures, random_network
 
 import gqsim as gq
+from gqsim.simulation.checks import parse_request
 from gqsim.simulation.engines import lanes
-from gqsim.simulation.request import parse_request
 
 RECURRENT = gq.example("recurrent")
 

@@ -10,7 +10,7 @@ import numpy as np
 from gqsim import _engine
 from gqsim.errors import ModelError, suggest
 from gqsim.model import choose, customer_kernel
-from gqsim.simulation import request as checks
+from gqsim.simulation import checks
 from gqsim.simulation.engines.costs import FEWEST_STEPS, Costs, can_race, costs_of
 from gqsim.simulation.engines.durations import durations_of
 from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, JUMP, LINES, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED

@@ -12,7 +12,7 @@ import numpy as np
 from gqsim import _engine
 from gqsim.errors import ModelError
 from gqsim.model import can_leave_unserved
-from gqsim.simulation import request as checks
+from gqsim.simulation import checks
 from gqsim.simulation.engines.choice import Choice, make_kernel
 from gqsim.simulation.engines.deadlock import BlockingKernel, Deadlock, DeadlockError, deadlocked_queues
 from gqsim.simulation.engines.windows import WindowKeeper, WindowSums

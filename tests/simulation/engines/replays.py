@@ -4,10 +4,10 @@ import numpy as np
 from support import PRIORITIES
 
 import gqsim as gq
+from gqsim.simulation.checks import parse_request
 from gqsim.simulation.engines.choice import choose_engine
 from gqsim.simulation.engines.deadlock import DeadlockError
 from gqsim.simulation.engines.replication import Replication
-from gqsim.simulation.request import parse_request
 from gqsim.simulation.timetable import Slicing
 
 

@@ -8,9 +8,9 @@ from support import MEASURES, assert_estimates, random_network
 
 import gqsim as gq
 from gqsim import _engine
+from gqsim.simulation.checks import parse_request
 from gqsim.simulation.engines.choice import Choice, make_kernel
 from gqsim.simulation.engines.replication import Replication
-from gqsim.simulation.request import parse_request
 
 
 def counts(kernel):

@@ -14,7 +14,7 @@ from support import DISCIPLINES, VICTIMS, assert_estimates, most_failures
 
 import gqsim as gq
 from gqsim import Deterministic, Trace
-from gqsim.simulation import request
+from gqsim.simulation import checks
 from gqsim.simulation.engines import replication
 
 engines = pytest.mark.parametrize("engine", ["event", "simpy"])
@@ -210,7 +210,7 @@ def test_long_times_do_not_disturb_customers(seed):
 
 
 def test_limits_end_a_run_with_an_explanation(monkeypatch):
-    monkeypatch.setattr(request, "MOST_CUSTOMERS", 1000)
+    monkeypatch.setattr(checks, "MOST_CUSTOMERS", 1000)
     monkeypatch.setattr(replication, "MOST_AT_ONE_TIME", 10**5)
     for options in ({"horizon": 1e4}, {"horizon": 1, "initial": 2000}):
         with pytest.raises(gq.ModelError, match=r"'q0': it holds .* followed one by one"):

@@ -14,7 +14,7 @@ from scipy.linalg import expm
 from support import MEASURES, assert_estimates, large_network, random_network, slow_if_twin
 
 import gqsim as gq
-from gqsim.simulation import request
+from gqsim.simulation import checks
 from gqsim.simulation.engines.choice import choose_engine
 
 EVENTS = {"markov": 1e7, "event": 4e6, "simpy": 6e4}
@@ -124,7 +124,7 @@ def test_the_trace_replays_to_the_estimates(engine, rng, seed):
 def test_a_trace_past_the_limit_is_refused(monkeypatch):
     with pytest.raises(gq.ModelError, match="10,000,000 steps"):
         gq.simulate(gq.example("queue"), 1e10, trace=True)
-    monkeypatch.setattr(request, "MOST_LOGGED", 5000)
+    monkeypatch.setattr(checks, "MOST_LOGGED", 5000)
     with pytest.raises(gq.ModelError, match="5,000 steps"):
         gq.simulate(gq.Network(service=1, p_plus=1), 1e12, initial=1, trace=True)
 
@@ -148,7 +148,7 @@ def test_a_large_network(rng, seed):
 
 def test_uniformization_is_left_when_most_steps_would_be_null(rng):
     def uniformizes(net):
-        return choose_engine("markov", request.parse_request(net, None), 1e9).uniformized
+        return choose_engine("markov", checks.parse_request(net, None), 1e9).uniformized
 
     assert uniformizes(gq.example("recurrent"))
     assert uniformizes(gq.Network(arrival=0.01, service=1, p_plus=0.98))

@@ -9,10 +9,10 @@ from test_mixes import pairs_to_compare
 
 import gqsim as gq
 from gqsim import _engine
+from gqsim.simulation.checks import parse_request
 from gqsim.simulation.engines.choice import Choice, choose_engine
 from gqsim.simulation.engines.moves import can_move
 from gqsim.simulation.engines.replication import Replication
-from gqsim.simulation.request import parse_request
 from gqsim.simulation.timetable import Slicing
 
 SLICES, ERRORS = 64, 8

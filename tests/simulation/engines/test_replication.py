@@ -11,10 +11,10 @@ from support import assert_estimates
 
 import gqsim as gq
 from gqsim.model.batches import largest_batch, removed_moment
+from gqsim.simulation.checks import parse_request
 from gqsim.simulation.engines import lanes
 from gqsim.simulation.engines.choice import Choice
 from gqsim.simulation.engines.replication import Replication
-from gqsim.simulation.request import parse_request
 
 KERNELS = {
     "uniformized": (Choice("markov", uniformized=True), {}),
