@@ -193,7 +193,7 @@ def _of_all_who_come(summary: Summary, share: Ratio, between: np.ndarray) -> Rat
     if not growing.any():
         return share
     leaving = 1 / (1 + np.where(growing, np.maximum(growth.mean, 0), 0.0) * between)
-    error = np.where(growing, growth.reach, 0.0) * between * leaving**2 * share.value
+    error = np.where(growing & (between * share.value > 0), growth.reach, 0.0) * between * leaving**2 * share.value
     return replace(
         share,
         value=share.value * leaving,

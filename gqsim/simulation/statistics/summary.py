@@ -31,6 +31,9 @@ spread cannot be relied on to show how much they bunch."""
 SLIGHT_DOUBT = 0.01
 """A doubt below this share of its estimate widens the interval, and does not unsettle the queue."""
 
+GROSS_DOUBT = 0.1
+"""A doubt above this share of its estimate unsettles the queue, even if chance alone leaves as much open."""
+
 WANDERING = 0.7
 """A queue whose slices are this correlated when the budget ends cannot be told from a critical one."""
 
@@ -278,12 +281,12 @@ class Summary:
         return found
 
     def weighs_on(self, doubt: Doubt, share: float = SLIGHT_DOUBT) -> np.ndarray:
-        """The queues at which a doubt is above this share of an estimate, and above what chance alone leaves open."""
+        """The queues at which a doubt is above this share of an estimate, and gross or above the error by chance."""
         found = np.zeros(len(self.request.model), bool)
         for name, magnitude in self._magnitudes.items():
-            sampled, slight = self._by_chance[name], share * magnitude
-            weighs = doubt.below.get(name, 0.0) > np.maximum(slight, sampled.mean - sampled.low)
-            weighs |= doubt.above.get(name, 0.0) > np.maximum(slight, sampled.high - sampled.mean)
+            sampled, slight, gross = self._by_chance[name], share * magnitude, GROSS_DOUBT * magnitude
+            weighs = doubt.below.get(name, 0.0) > np.maximum(slight, np.minimum(sampled.mean - sampled.low, gross))
+            weighs |= doubt.above.get(name, 0.0) > np.maximum(slight, np.minimum(sampled.high - sampled.mean, gross))
             weighs &= self._can_happen(name)
             found |= weighs & ~self.infinite if name == "mean_length" else weighs
         return found
