@@ -11,12 +11,16 @@
 #if __has_attribute(target_clones)
 #define FOR_EACH_CPU __attribute__((target_clones("avx512f", "avx2", "default")))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#ifndef __clang__  /* which refuses it beside target_clones */
 #define FLATTEN __attribute__((flatten))
+#endif
 #endif
 #endif
 
 #ifndef FOR_EACH_CPU
 #define FOR_EACH_CPU
 #define ALWAYS_INLINE
+#endif
+#ifndef FLATTEN
 #define FLATTEN
 #endif
