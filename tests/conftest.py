@@ -1,7 +1,9 @@
 """Seeds. Every test holds for any seed: set GQSIM_TEST_SEED to try another."""
 
 import os
+import random
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,9 +25,21 @@ def pytest_configure():
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+def seed_of(test):
+    return zlib.crc32(f"{test.nodeid} {os.environ.get('GQSIM_TEST_SEED', 0)}".encode())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Runs that are given no seed draw theirs from the test's own, so that any failure can be repeated."""
+    from gqsim.model import values
+
+    values.os = SimpleNamespace(urandom=random.Random(seed_of(item)).randbytes)
+
+
 @pytest.fixture
 def seed(request):
-    return zlib.crc32(f"{request.node.nodeid} {os.environ.get('GQSIM_TEST_SEED', 0)}".encode())
+    return seed_of(request.node)
 
 
 @pytest.fixture
