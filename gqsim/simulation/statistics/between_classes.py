@@ -8,13 +8,11 @@ import numpy as np
 
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.doubts import MARGIN, RATES, UNSEEN, Doubt, Stretch
+from gqsim.simulation.statistics.stalls import NEGLIGIBLE
 from gqsim.simulation.statistics.traffic import Traffic
 
 MANY_VISITS = 100
 """Of a class that the run has served so often, the effect on the others shows in their own spread."""
-
-NEGLIGIBLE = 1e-5
-"""A share of time, or a number of customers, below which an effect is not followed downstream."""
 
 REASON = (
     "A class that seldom comes and is slow to serve weighs on {queues}, and the run has seen too few of it. "
