@@ -29,7 +29,7 @@ def growing_queues(traffic: Traffic, rising: np.ndarray) -> np.ndarray:
         in_a_storm = (loop >= 0) & np.isin(loop, loop[growing])
         customers, signals = traffic.long_run_inflow(saturated=growing | in_a_storm)
         outflow = _sure_outflow(traffic, customers, signals)
-        overloaded = customers > outflow
+        overloaded = (customers > outflow) | _too_much_work(traffic, customers)
         if in_a_storm.any():
             coming, going = map(outlook.detours.in_loop, (customers, _outflow_in_a_storm(traffic, outflow, signals)))
             overloaded = np.where(in_a_storm, coming > going, overloaded)
@@ -41,6 +41,18 @@ def growing_queues(traffic: Traffic, rising: np.ndarray) -> np.ndarray:
     if outlook.rivals.exist:  # whoever waits behind a class that grows grows too
         growing = growing | (outlook.rivals.largest(growing) & traffic.is_captive)
     return growing
+
+
+def _too_much_work(traffic: Traffic, customers: np.ndarray) -> np.ndarray:
+    """Whether classes that must all be served bring, together, more work than the servers can do.
+
+    Among many small classes, what the others leave to each is too noisy to show that.
+    """
+    model, outlook = traffic.model, traffic.outlook
+    if not outlook.rivals.exist:
+        return np.zeros(len(model), bool)
+    work = np.where(traffic.is_captive & ~outlook.signalled, quotient(customers, model.service), 0.0)
+    return (work > 0) & (outlook.rivals.total(work) > model.servers)
 
 
 def _sure_outflow(traffic: Traffic, customers: np.ndarray, signals: np.ndarray) -> np.ndarray:
