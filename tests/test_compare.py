@@ -152,6 +152,7 @@ def test_a_finite_queue_is_tested_in_an_ordinary_run(arrival, capacity, seed):
     assert agrees(lambda seed: gq.validate(net, 5e5, seed=seed), seed)
 
 
+@pytest.mark.slow
 def test_a_queue_that_has_yet_to_fill_does_not_disagree(seed):
     net = gq.Network(arrival=1.1, service=1, capacity=1000)
     solution = gq.solve(net)

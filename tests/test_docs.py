@@ -85,6 +85,7 @@ def test_page(page, tmp_path, monkeypatch):
         assert (page.parent / link).exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODULES)
 def test_docstrings(name):
     if "torch" in name:

@@ -158,6 +158,7 @@ NOT_FOR_SERIES = {
 }
 
 
+@pytest.mark.slow
 @parametrize_with_checks([small()], expected_failed_checks=lambda _: NOT_FOR_SERIES)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

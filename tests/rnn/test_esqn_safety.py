@@ -63,6 +63,7 @@ def test_one_step_is_never_much_worse_than_the_baselines(kind, rng, seed):
         assert rms(stream.learn(series[TRAIN - 1 : -1], series[TRAIN:]) - series[TRAIN:]) < limit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_many_steps_are_never_much_worse_than_the_baselines(kind, rng, seed):
     series, origins = KINDS[kind](rng), np.arange(TRAIN, STEPS - 12, 7)

@@ -58,6 +58,7 @@ def test_every_parameter_is_checked(name, value):
         RNNClassifier(**{name: value}).fit(X, Y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strength", [0, 1, 3])
 def test_probabilities_are_near_the_true_ones(strength, rng, seed):
     """Synthetic classes with known probabilities, among many features that mean nothing."""
@@ -196,6 +197,7 @@ def test_a_stream_may_bring_a_class_late(rng, seed):
     assert not hasattr(RNNClassifier(solver="lm"), "partial_fit")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"alpha": 0.1}], ids=str)
 def test_partial_fit_keeps_what_fit_learnt_and_takes_in_new_ground(options, seed):
     x = np.linspace(0, 1, 100)[:, None]

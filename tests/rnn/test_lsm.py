@@ -224,6 +224,7 @@ def test_the_raster_has_a_dot_for_each_spike(U):
     assert_allclose(np.bincount(dots.get_ydata(), minlength=20), 5 * run.throughput.mean)
 
 
+@pytest.mark.slow
 @parametrize_with_checks([small(time_scale=0.5)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -108,6 +108,7 @@ def test_levenberg_marquardt_succeeds_from_most_starts(task, seed):
     assert np.sum(np.array(errors) > 0.01) <= most_failures(20, 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["lbfgs", "lm", "adam", "gd"])
 @recurrence
 def test_every_solver_learns_raw_data(solver, recurrent, rng, seed):

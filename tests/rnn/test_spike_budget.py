@@ -107,6 +107,7 @@ def test_the_outputs_are_as_noisy_as_training_assumes(regressor, seed):
     assert 0.95 * low < counts.var(ddof=1) / counts.mean() < high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("independent", [False, True])
 def test_each_member_of_a_cohort_runs_its_own_network_for_its_own_time(independent, rng):
     """Every count is over 20,000 and no noisier than Poisson, so 5% is seven standard deviations."""

@@ -154,6 +154,7 @@ def echoing(again):
     return Circuit(w_plus, np.zeros((2, 2)), np.ones(2), np.zeros(2), ["in", "loop"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("again", [0.97, 0.995])
 def test_false_alarms_are_rare_when_a_short_run_sees_few_bursts(again, rng):
     outcomes = [verify(echoing(again), [[0.9]], rng, 1000).outcome for _ in range(100)]

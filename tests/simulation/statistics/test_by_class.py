@@ -104,6 +104,7 @@ def test_a_path_and_its_records_tell_the_classes_apart():
     assert visits == [["b", "served", 2], ["b", "killed", 0], ["a", "killed", 0.5]]
 
 
+@pytest.mark.slow
 def test_a_transient_by_class(seed):
     net = Network(classes=["a", "b"], service=1, discipline="priority_preemptive")
     found = gq.transient(net, [1], replications=20_000, initial=[[1, 1]], seed=seed)
