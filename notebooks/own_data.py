@@ -1,10 +1,9 @@
-"""Read a reader's own ratings or series for the notebooks, from CSV files as spreadsheets save them.
+"""Read a reader's own ratings or series for the notebooks, from CSV files in UTF-8 or from pandas.
 
 Each function prints what it took from the file, so that a wrong guess is easy to see.
 """
 
-import codecs
-import csv
+import io
 import re
 import warnings
 from pathlib import Path
@@ -13,8 +12,8 @@ import pandas as pd
 
 Source = str | Path | pd.DataFrame | pd.Series
 
-WITH_POINT = r"[-+]?([1-9]\d{0,2}(,\d{3})+|\d+|(?=\.\d))(\.\d+)?([eE][-+]?\d+)?"  # 1,234.5
-WITH_COMMA = r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+|(?=,\d))(,\d+)?([eE][-+]?\d+)?"  # 1.234,5
+NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+WITH_COMMAS = r"[-+]?[\d.]*(,[\d.]+)+([eE][-+]?\d+)?"  # is 1,234 about one, or about a thousand?
 MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null"}
 
 VIDEO_NAMES = {"video", "source", "src", "clip", "content", "sequence"}
@@ -24,58 +23,63 @@ LEAST_STEPS = 100  # a washout, training, validation and a test, with a few step
 
 
 def read_table(source: Source) -> pd.DataFrame:
-    """A CSV file with commas, semicolons or tabs, decimal points or commas, and with or without a header."""
+    """A CSV file in UTF-8, with commas between its columns and points in its numbers. A header is optional."""
     if isinstance(source, pd.DataFrame | pd.Series):
         return pd.DataFrame(source).rename(columns=str)
-    lines = _lines(Path(source).expanduser())
-    for_one_column = "," if any(re.fullmatch(r'"[\d,.]+"', line) for line in lines) else ";"  # only "," needs quotes
-    separator = next((mark for mark in "\t;," if mark in re.sub(r'"[^"]*"', "", lines[0])), for_one_column)
-    if separator == "," and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines):
-        raise ValueError(f"Is {lines[0]!r} one number or two? Add a first line that names the columns.")
-    cells = pd.DataFrame(csv.reader(lines, delimiter=separator)).fillna("").map(str.strip)
+    cells = _cells(Path(source).expanduser())
     cells = cells.mask(cells.map(str.lower).isin(MISSING)).dropna(axis=1, how="all")
-    if cells.iloc[0].dropna().str.fullmatch(f"{WITH_POINT}|{WITH_COMMA}").any():
+    if cells.iloc[0].dropna().str.fullmatch(f"{NUMBER}|{WITH_COMMAS}").any():
         names = [f"column {k + 1}" for k in cells.columns]
     else:
         names, cells = list(cells.iloc[0].fillna("unnamed")), cells.iloc[1:]
     if len(set(names)) < len(names):
         raise ValueError(f"Give each column a name of its own, in the first line. Found {names}.")
-    return _with_numbers(cells.set_axis(names, axis=1).reset_index(drop=True), separator)
+    return cells.set_axis(names, axis=1).reset_index(drop=True).apply(_as_numbers)
 
 
-def _lines(path: Path) -> list[str]:
-    raw = path.read_bytes()
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError(f"{path.name} is a workbook. Save it as CSV, or pass pd.read_excel(path).")
+def _cells(path: Path) -> pd.DataFrame:
     try:
-        text = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig").strip("\n")
     except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    lines = text.strip("\r\n").splitlines()
+        raise ValueError(f"{path.name} is not UTF-8 text. Save it as CSV with the UTF-8 encoding.") from None
+    lines = text.splitlines()
     if len(lines) < 2:
         raise ValueError(f"{path.name} has no rows of data.")
-    return lines
+    for mark, word in (";", "semicolons"), ("\t", "tabs"):
+        if mark in re.sub(r'"[^"]*"', "", lines[0]):
+            raise ValueError(
+                f"{path.name} has {word} where commas should be. Save it with commas, or give the data frame "
+                f"pd.read_csv(path, sep={mark!r}), with decimal=',' if it has decimal commas."
+            )
+    if "," in text and all(re.fullmatch(r"(-?\d+(,\d+)?)?", line) for line in lines):
+        raise ValueError(f"Is {lines[0]!r} one number or two? Add a first line that names the columns.")
+    try:
+        cells = pd.read_csv(io.StringIO(text), header=None, dtype=str, na_filter=False, skip_blank_lines=False)
+    except pd.errors.ParserError as error:
+        raise ValueError(
+            f"{path.name} is not a table: {str(error).strip()}. If it has decimal commas, save it with points."
+        ) from None
+    return cells.map(str.strip)
 
 
-def _with_numbers(cells: pd.DataFrame, separator: str) -> pd.DataFrame:
-    """Convert the columns that hold only numbers. The separator decides the decimal mark if no number does."""
-    bare = cells.astype("string").replace(r"[\s%]", "", regex=True)
-    point, comma = (
-        bare.apply(lambda column, form=form: column.str.fullmatch(form)) for form in (WITH_POINT, WITH_COMMA)
-    )
-    votes = (comma & ~point).sum().sum() - (point & ~comma).sum().sum()
-    decimal_comma = votes > 0 or (votes == 0 and separator == ";" and bare.stack().str.contains(",").any())
-    numeric, thousands = (comma, ".") if decimal_comma else (point, ",")
-    for name in cells.columns[numeric.all()]:
-        cells[name] = bare[name].str.replace(thousands, "").str.replace(",", ".").astype("Float64").astype(float)
-    return cells
+def _as_numbers(column: pd.Series) -> pd.Series:
+    """A column that holds anything but numbers stays text."""
+    bare = column.dropna().str.replace(r"[\s%]", "", regex=True)
+    if not bare.str.fullmatch(f"{NUMBER}|{WITH_COMMAS}").all():
+        return column
+    if len(with_commas := bare[bare.str.contains(",")]):
+        raise ValueError(
+            f"The column {column.name!r} has a comma in the number {with_commas.iloc[0]!r}. Save it with none, or "
+            "give the data frame pd.read_csv(path, decimal=',') or pd.read_csv(path, thousands=',')."
+        )
+    return bare.astype(float).reindex(column.index)
 
 
 def _numbers_under(table: pd.DataFrame, name: str) -> pd.Series:
     if not pd.api.types.is_numeric_dtype(table[name]):
         cells = table[name].dropna().astype(str)
-        odd = cells[~cells.str.fullmatch(f"{WITH_POINT}|{WITH_COMMA}")]
-        found = f"{odd.iloc[0]!r} is not a number" if len(odd) else "it is text, or mixes decimal points and commas"
+        odd = cells[~cells.str.fullmatch(NUMBER)]
+        found = f"{odd.iloc[0]!r} is not a number" if len(odd) else "it is text"
         raise ValueError(f"The column {name!r} must hold numbers, but {found}.")
     return table[name].astype(float)
 

@@ -1,17 +1,15 @@
-"""The notebooks read a reader's files as spreadsheets save them."""
+"""The notebooks read a reader's CSV files, and say why if they cannot."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from own_data import read_ratings, read_series, read_table
 
+pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning")
+
 DIALECTS = {
     "plain": {},
     "utf-8 with a mark": {"encoding": "utf-8-sig", "lineterminator": "\r\n"},
-    "semicolons": {"sep": ";", "decimal": ",", "encoding": "cp1252"},
-    "semicolons and points": {"sep": ";"},
-    "quoted decimal commas": {"decimal": ","},
-    "unicode text": {"sep": "\t", "encoding": "utf-16"},
     "old mac": {"lineterminator": "\r"},
 }
 dialects = pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)
@@ -38,6 +36,15 @@ def test_ratings_leave_out_what_is_no_measurement(ratings, file, dialect, capsys
     assert X.to_dict("list") == {"débit": list(whole["débit"])}
     assert (list(y), list(videos)) == (list(whole.MOS), list(whole.src))
     assert "n, mos_std, fps, codec.\nRows left out because a value is missing: 1." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("dialect", [{"sep": ";", "decimal": ","}, {"sep": "\t"}, {"decimal": ","}], ids=str)
+def test_the_remedy_for_other_marks_gives_the_same_ratings(ratings, file, dialect):
+    ratings.to_csv(file, index=False, **dialect)
+    with pytest.raises(ValueError, match=r"pd\.read_csv") as refusal:
+        read_ratings(file)
+    assert all(f"{option}={mark!r}" in str(refusal.value) for option, mark in dialect.items())
+    assert read_ratings(pd.read_csv(file, **dialect))[0].equals(read_ratings(ratings)[0])
 
 
 def test_numbered_videos_are_no_measurement(ratings):
@@ -74,11 +81,9 @@ def test_gaps_are_filled_from_before_and_empty_ends_are_dropped(file, capsys):
 @pytest.mark.parametrize(
     ("text", "numbers"),
     [
-        ('a,b\n"1,234",5%\n987,0.5%\n,,', [[1234, 5], [987, 0.5]]),
-        ("a;b\n1.234;5 %\n987;0,5 %", [[1234, 5], [987, 0.5]]),
-        ("a\n42,652\n41,362", [[42.652], [41.362]]),
+        ("a,b\n1234,5%\n987, 0.5 %\n,", [[1234, 5], [987, 0.5]]),
+        ("\na\n1e3\n-.5", [[1000], [-0.5]]),
         ("42.652\n41.362", [[42.652], [41.362]]),
-        ('"1,234"\n987', [[1234], [987]]),
         ('"a; b",c\n1,2', [[1, 2]]),
     ],
 )
@@ -91,7 +96,13 @@ def test_numbers_as_spreadsheets_format_them(file, text, numbers):
     ("read", "content", "message"),
     [
         (read_series, b"", "no rows"),
-        (read_series, b"PK\x03\x04", "workbook"),
+        (read_series, b"PK\x03\x04\x14\x00\xb5U", "not UTF-8 text. Save it as CSV"),
+        (read_ratings, "débit,mos\n1,2".encode("cp1252"), "not UTF-8"),
+        (read_ratings, "a,mos\n1,2".encode("utf-16"), "not UTF-8"),
+        (read_series, b"01.01.2025;1,5\n02.01.2025;2,5", "semicolons where commas"),
+        (read_series, b"bits\n42,652\n41,362", "line 2, saw 2. If it has decimal commas"),
+        (read_series, b'"1,234"\n987', "comma in the number '1,234'"),
+        (read_ratings, b'a,mos\n"0,5",2', "'a' has a comma"),
         (read_series, b"42,652\n41,362", "one number or two"),
         (read_series, b"bits\n1\n2", "At least 100"),
         (read_series, b"bits\n1\nmany", "'many' is not a number"),
