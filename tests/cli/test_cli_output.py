@@ -113,11 +113,12 @@ def test_what_is_not_a_number_is_empty_and_never_a_formula():
     assert b"".join(csv_parts(columns)) == b"x,n\n,-2\n,-1\ninf,0\n-1e-07,1\n"
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning")
 def test_records_are_the_run_s_visits(seed, monkeypatch):
     monkeypatch.setattr("gqsim.spreadsheet.ROWS_AT_ONCE", 64)
     succeeds("simulate", "priority", "--horizon", 100, "--seed", seed, "--records", "log.csv")
     records = gq.simulate(gq.example("priority"), 100, seed=seed, records=True).records.to_frame()
-    written = pd.read_csv("log.csv", float_precision="round_trip")
+    written = pd.read_csv("log.csv", dtype=str).astype(records.dtypes)  # pandas' own parser may be off in a last digit
     pd.testing.assert_frame_equal(written, records, check_dtype=False, check_exact=True)
     assert "--records keeps one path" in refusal("simulate", "priority", "--records", "other.csv")
 
