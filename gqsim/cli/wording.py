@@ -1,4 +1,8 @@
-"""The library's messages name Python's keywords. Here they come to name the options that stand for them."""
+"""The library's messages name Python's keywords. Here they come to name the options that stand for them.
+
+The same message reaches the shell in errors, in notes and in reports, so it is reworded as text. A test checks that
+each phrase below still occurs in a message.
+"""
 
 import re
 
@@ -24,18 +28,18 @@ OPTION_FOR = {
     "to_frame() or a pipe": "--csv or a pipe",
 }
 
-_WITH_VALUES = {
+OPTION_FOR_PATTERN = {
     r"columns=\{'(\w+)': None\}": r"--column \1=none",
     r"columns=\{'(\w+)': \.\.\.\}": r"--column \1=HEADING",
     r"fates=\{'HANG': 'abandoned', \.\.\.\}": "--fate HANG=abandoned, and so on",
     r"Write it the other way round: \{'(\w+)': ('[^']*')\}": r"Write it the other way round, with \1= first",
     r"the data frame pandas\.read_csv\(path, sep=('[^']+')\), with decimal=','": r"--separator \1, with --decimal ,",
     r"with commas between them \(not semicolons\)[^.]*": "or say how it is written with --separator and --decimal",
-    r"(servers|capacity|discipline|patience|priority)= states": r"--known QUEUE.\1=... states",
+    r"(servers|service)= states": r"--known QUEUE.\1=... states",
 }
 
 _QUOTED = r"""(?<!\w)'(?:\\.|[^'\\\n])*'|(?<![\w=])"(?:\\.|[^"\\\n])*\""""
-_KEYWORD = "|".join([*_WITH_VALUES, *map(re.escape, OPTION_FOR)])
+_KEYWORD = "|".join([*OPTION_FOR_PATTERN, *map(re.escape, OPTION_FOR)])
 _NAME_OR_KEYWORD = re.compile(rf"{_QUOTED}|(?<![\w./-])(?:{_KEYWORD})")
 
 
@@ -49,7 +53,7 @@ def for_the_shell(message: str) -> str:
 
 
 def _as_option(words: str) -> str:
-    for pattern, option in _WITH_VALUES.items():
+    for pattern, option in OPTION_FOR_PATTERN.items():
         if found := re.fullmatch(pattern, words):
             return found.expand(option)
     return OPTION_FOR.get(words, words)
