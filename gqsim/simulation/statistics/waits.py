@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from gqsim.simulation.statistics import little
 from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.stays import ABANDONED, ROUNDING, SERVED, Stays
 from gqsim.simulation.statistics.summary import FEW_EVENTS
+from gqsim.simulation.statistics.wait_grid import has_grid, part_within
 
 FINE_BITS = 4
 """With this many, and only exponential times, waits are spread so evenly within a bin that its width adds no error."""
@@ -48,7 +50,15 @@ class WaitEstimates:
             least = shares[self.queues, self._bin_of(times * (1 - ROUNDING)) - 1]
             most = shares[self.queues, self._bin_of(times * (1 + ROUNDING))]
             share = Estimate(share.mean, share.stderr, share.low + least - share.mean, share.high + most - share.mean)
+        if time > 0 and has_grid(self.request):
+            share = replace(share, mean=self._share_with_fixed_times(time, shares))
         return share
+
+    def _share_with_fixed_times(self, time: float, shares: np.ndarray) -> np.ndarray:
+        ends = self.ends * (1 - ROUNDING)  # a wait that is exactly at a bin's end is counted in the next
+        found, in_bins = np.minimum((ends < time).sum(1), ends.shape[1] - 1), np.diff(shares, prepend=0)
+        part = part_within(self.request, time, ends, found, in_bins)
+        return shares[self.queues, found] - (1 - part) * in_bins[self.queues, found]
 
     def served_within(self, time: float) -> Estimate:
         """The share who waited no longer, and were served. Its interval allows for the errors of both."""

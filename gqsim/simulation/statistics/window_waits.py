@@ -9,6 +9,8 @@ import numpy as np
 from gqsim.estimate import Estimate, Values, t_quantile
 from gqsim.simulation.engines.windows import WAIT, WindowSums, wait_edges
 from gqsim.simulation.statistics.averages import quotient
+from gqsim.simulation.statistics.stays import ROUNDING
+from gqsim.simulation.statistics.wait_grid import has_grid, part_within
 from gqsim.simulation.statistics.window_ratios import ADMITTED, WindowRatios, visits
 
 EVERYONE = visits(ADMITTED)
@@ -26,7 +28,7 @@ class WindowWaitEstimates:
         self.can_wait = windows.can_happen("mean_wait") | (windows.total(visits(ADMITTED, WAIT)).sum(0) > 0)
 
     def within(self, time: float, served_only: bool) -> Estimate:
-        """In the bin that holds `time`, waits are taken to be spread evenly."""
+        """In the bin that holds `time`, waits are taken to be spread evenly, unless the model has fixed times."""
         windows, row = self.windows, THE_SERVED if served_only else ANY_FATE
         found = (self.ends < time).sum(1)
         start, end = self.starts[self.places, found], self.ends[self.places, found]
@@ -34,6 +36,11 @@ class WindowWaitEstimates:
         doubt = quotient(self._unevenness(found, row) * (part < 1), self.everyone)
         share = self._share(found, part, row)
         share = share.widened(doubt * part, doubt * (1 - part)).where(self.everyone > 0, share)
+        if time > 0 and has_grid(windows.request):
+            counts = np.diff(windows.sums.total.waits[0, ..., row, :], prepend=0)
+            fixed_part = part_within(windows.request, time, self.ends * (1 + ROUNDING), found, counts)
+            mean = self._share(found, np.where(part < 1, fixed_part, part), row).mean
+            share = Estimate(mean, share.stderr, np.fmin(share.low, mean), np.fmax(share.high, mean))
         share = windows.open_to_the_unfinished(share.within(0, 1), EVERYONE)
         return windows.reported(share.where(~windows.growing, np.nan))
 

@@ -57,6 +57,43 @@ def test_an_interval_holds_waits_that_all_fall_on_one_time():
     assert waits.quantile(0.9).reach < 0.02
 
 
+SECONDS = np.arange(1, 91)
+FIXED_WAITS = {
+    "at a bin's edge": ({"arrival": Deterministic(4), "arrival_batch": 2, "service": Deterministic(1)}, (0.999, 1)),
+    "inside a bin": ({"arrival": Deterministic(4), "arrival_batch": 2, "service": Deterministic(1.3)}, (1.299, 1.3)),
+    "among random waits": ({"arrival": 0.2, "arrival_batch": 3, "service": Deterministic(0.3)}, (0.3, 0.5, 0.6)),
+    "with patience": ({"arrival": 0.2, "arrival_batch": 3, "service": Deterministic(1), "patience": 0.2}, (1, 2)),
+    "beside another": ({"arrival": 0.2, "arrival_batch": 2, "service": [Deterministic(1), Deterministic(0.371)]}, (1,)),
+    "whole seconds": ({"arrival": Deterministic(130), "arrival_batch": 2, "service": gq.Empirical(SECONDS)}, (20, 70)),
+    "none are alike": ({"arrival": 0.7, "service": Deterministic(1)}, (0.5, 1, 2)),
+}
+
+
+@pytest.mark.parametrize(("model", "times"), FIXED_WAITS.values(), ids=FIXED_WAITS)
+def test_those_who_wait_exactly_the_time_are_within_it(model, times, seed):
+    """The records are of the same run, so the only error is from the random waits that share a bin with the time."""
+    net = Network(**model)
+    horizon = 2e4 / net.arrival[0]
+    run = gq.simulate(net, horizon, warmup=0, window=horizon, sojourn=True, records=True, seed=seed)
+    visits = run.records.to_frame().query("queue == 'q0' and fate != 'present'")
+    waits = visits.start.fillna(visits.end) - visits.arrival
+    for time in times:
+        is_within = waits <= time + 1e-7
+        for fate, truth in (None, is_within.mean()), ("served", (is_within & (visits.fate == "served")).mean()):
+            assert run.waits.within(time, fate).contains(truth)[0]
+            for found in run.waits.within(time, fate)[0], run.windows.waits.within(time, fate)[0, 0]:
+                assert found.mean == pytest.approx(truth, abs=0.005)
+
+
+def test_each_class_counts_those_who_wait_exactly_the_time():
+    arrival = {("desk", "first"): Deterministic(4), ("desk", "second"): Deterministic(4)}
+    net = Network(names=["desk"], classes=["first", "second"], arrival=arrival, service=Deterministic(1.3))
+    run = gq.simulate(net, 1e4, warmup=0, window=5e3, sojourn=True)
+    for waits in run.by_class.waits, run.windows.by_class.waits:
+        assert waits.within(1.3).mean == pytest.approx(1)
+        assert waits.within(1.299).mean.mean() == pytest.approx(0.5)
+
+
 def test_each_class_has_its_own_longest_wait():
     patience = {"desk": {"hasty": Deterministic(1), "calm": Deterministic(3)}}
     net = Network(
