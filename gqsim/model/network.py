@@ -352,7 +352,8 @@ class Network(PerQueue, Table):
         Parameters
         ----------
         **changes
-            Any arguments of `Network`. A dict by name changes only the queues that it names.
+            Any arguments of `Network`. A dict by name changes only the queues that it names. A number is a rate of
+            exponential times, so `service=2 * net.service` does not keep a law. Give a law with shorter durations.
 
         Returns
         -------
