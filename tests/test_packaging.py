@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from collections import defaultdict
 from pathlib import Path
 
@@ -46,6 +47,22 @@ def test_a_checkout_that_is_not_built_finds_the_installed_engine(debugger, tmp_p
         text=True,
     )
     assert "[0.25]" in done.stdout, done.stderr
+
+
+@pytest.mark.slow
+def test_the_sdist_has_the_engines_sources_and_no_tests(tmp_path):
+    pytest.importorskip("Cython")
+    pytest.importorskip("setuptools", minversion="77")
+    for folder in ("gqsim", "cysrc", "tests"):
+        shutil.copytree(SOURCES.parent / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.so", "*.py[cd]"))
+    for name in ("pyproject.toml", "MANIFEST.in", "README.md", "LICENSE"):
+        shutil.copy(SOURCES.parent / name, tmp_path)
+    build = "from setuptools import build_meta; build_meta.build_sdist('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True)
+    with tarfile.open(next((tmp_path / "dist").iterdir())) as archive:
+        held = {name.partition("/")[2] for name in archive.getnames()}
+    assert {path.relative_to(SOURCES.parent).as_posix() for path in _freshness.source_files(SOURCES)} <= held
+    assert [name for name in held if name.startswith("tests")] == []
 
 
 def test_the_stub_names_what_the_engine_has():
