@@ -1,5 +1,8 @@
 """The uniformized kernel for classes, whether or not "auto" would choose it: against the oracle, and closed forms."""
 
+import mmap
+from pathlib import Path
+
 import numpy as np
 import pytest
 from customer_chain import CustomerChain
@@ -88,6 +91,32 @@ def test_long_lines_keep_their_order_as_they_grow_and_shrink(discipline, seed):
     general = Replication(Choice("event"), request, np.random.SeedSequence(seed), lambda *_: None)
     ours, theirs = (run.slices(Slicing.even(1e4, 1e6, 64)) for run in (by_labels(net, seed), general))
     assert_mean(ours - theirs, 0, 1e6)
+
+
+@pytest.mark.slow
+def test_those_who_stay_keep_their_order_when_served_entries_are_dropped(seed):
+    """Urgent customers fill the line with entries many times during one stay of the others, whom signals tell apart."""
+    rates = {"arrival": [[1, 0.006, 0.006]], "service": [[4, 0.003, 0.003]], "negative_arrival": {0: 0.01}}
+    net = gq.Network(names=["q"], classes=["a", "b", "c"], **rates, capacity=5, discipline="priority_preemptive")
+    check_against(CustomerChain(net), net, seed, horizon=1e7)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="tracemalloc does not see the kernel's memory")
+@pytest.mark.parametrize("discipline", PRIORITIES)
+def test_served_customers_take_no_memory_at_a_queue_that_is_never_empty(discipline, seed):
+    """An entry takes a byte. The limit is a third of what those of all who were served would take."""
+
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    rates = {"arrival": [[1.5, 0.01]], "service": 1}
+    net = gq.Network(names=["q"], classes=["urgent", "other"], **rates, capacity=200, discipline=discipline)
+    run, served = by_labels(net, seed), 2e7
+    before = resident_bytes()
+    run.skip_to(served)
+    assert run.ending().exits > 0.99 * served
+    assert resident_bytes() - before < served / 3
 
 
 def test_the_most_classes_under_preemption_have_cobhams_lengths(seed):
