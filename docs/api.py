@@ -44,7 +44,7 @@ INTERNAL = {
     "Estimate": "exact joined named_columns of reshape stacked steepened transposed unknown where widened within "
     "without_interval",
     "Law": "find_tail identity one_minus_laplace phases sampler to_dict",
-    "Schedule": "time_of_integral to_dict",
+    "Schedule": "to_dict",
     "Compiled": "arguments describe with_totals",
     "Measured": "rows shown_measures",
     "Means": "from_places printed",

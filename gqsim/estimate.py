@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Real
 from types import EllipsisType
 
@@ -254,12 +254,16 @@ class PlusMinus:
     def __init__(self, estimate: Estimate) -> None:
         self.estimate = estimate.reshape(-1)
 
+    @cached_property
+    def _reach(self) -> np.ndarray:
+        return self.estimate.reach
+
     def __len__(self) -> int:
         return len(self.estimate.mean)
 
     def __getitem__(self, row: int) -> str:
-        entry = self.estimate[row]
-        mean, low, high, reach = float(entry.mean), float(entry.low), float(entry.high), float(entry.reach)
+        mean, low, high = (float(part[row]) for part in (self.estimate.mean, self.estimate.low, self.estimate.high))
+        reach = float(self._reach[row])
         if np.isnan(mean):
             return f"{low:.4g} or more" if low > 0 else "-"
         if np.isinf(mean) or np.isnan(reach) or reach <= 1e-12 * abs(mean):

@@ -147,7 +147,7 @@ def _cell(value: Any) -> str:
 
 def _width(text: str) -> int:
     """Terminal cells taken: none by an accent, two by a wide character."""
-    if text.isascii():
+    if text.replace("±", " ").isascii():
         return len(text)
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
 

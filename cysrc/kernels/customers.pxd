@@ -6,7 +6,6 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..enums cimport Fate, Happening, Sum
 from ..measurement.ledger cimport Ledger
-from ..measurement.windows cimport WindowBook
 from .event cimport EventKernel
 from .pool cimport Customer, Pool
 from .rooms cimport Room
@@ -26,7 +25,6 @@ cdef class CustomerKernel(EventKernel):
     cdef Room *rooms  # by place
     cdef int64_t next_number
     cdef Ledger ledger
-    cdef WindowBook windows  # the ledger's, or None
     cdef bint keeps_sojourns, keeps_records
     cdef bint is_open  # whether any customer can arrive from outside
     cdef bint out_of_room  # for more customers, by the limit or by the memory

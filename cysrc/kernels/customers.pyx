@@ -13,14 +13,13 @@ from ..inputs.rules cimport Rule, Rules
 from ..inputs.wiring cimport Wiring, kind_of
 from ..measurement.ledger cimport add_journey, add_visit
 from ..measurement.observer cimport Observer
-from ..structures.calendar cimport due_of, next_slot, set_due
+from ..structures.calendar cimport set_due
 from ..structures.index_list cimport reserve
 from ..structures.memory cimport allocate
 from ..structures.sampling cimport next_exponential, next_uniform
 from .clock cimport duration_of, has_ties, postponed_most, snap, time_of
 from .event cimport EventKernel
 from .family cimport FROM_OUTSIDE, NOBODY
-from .kernel cimport BUDGET_A_CALL
 from .pool cimport NO_VACANCY, PRESENT, WAITING, Customer, free_pool, start_pool, take_vacant, vacate
 from .rooms cimport (
     Room, link, newest, oldest, return_to_line, shift_room, start_serving, start_waiting, stop_serving, stop_waiting,
@@ -50,7 +49,6 @@ cdef class CustomerKernel(EventKernel):
             self.ledger = observer.ledger
             self.keeps_sojourns = self.ledger.has_sums
             self.keeps_records = self.ledger.visits is not None
-            self.windows = self.ledger.windows
         for k in range(wiring.first[n], wiring.first[n + 1]):
             if kind_of(wiring.moves[k]) == CUSTOMER:
                 self.is_open = True
@@ -87,23 +85,6 @@ cdef class CustomerKernel(EventKernel):
             free(self.rooms[i].bag.members)
         self.rooms = NULL
         free_pool(&self.pool)
-
-    def advance_by_windows(self, double until, double[::1] row):
-        """`advance`, with a stop at the end of each of the ledger's windows."""
-        cdef double next_event
-        cdef int64_t work
-        self.raise_any_error()
-        self.budget = BUDGET_A_CALL
-        with nogil:
-            while self.now < until and self.budget > 0:
-                next_event = min(self.poisson_due, due_of(&self.calendar, next_slot(&self.calendar)))
-                next_event = time_of(&self.clock, next_event)
-                if not self.advance_to(self.windows.next_stop(until, next_event), &self.windows.unbooked[0]):
-                    break
-                work = self.windows.work
-                self.windows.book_into(&row[0])
-                self.budget -= self.windows.work - work
-        self.raise_any_error()
 
     def record_those_present(self):
         cdef Py_ssize_t i

@@ -61,6 +61,9 @@ cdef class EventKernel(FamilyKernel):
                 self.ring(slot)
         return False
 
+    cdef double next_event(self) noexcept nogil:
+        return min(self.poisson_due, due_of(&self.calendar, next_slot(&self.calendar)))
+
     cdef void finish_service(self, Py_ssize_t i) noexcept nogil:
         complete_service(self, i)
         EventKernel.reschedule(self, i)

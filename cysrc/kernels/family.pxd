@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from ..enums cimport SUM_COUNT, Fate
 from ..inputs.rules cimport Rule, Rules
 from ..inputs.wiring cimport Move
+from ..measurement.windows cimport WindowBook
 from ..structures.sampling cimport RandomBuffer
 from .clock cimport Clock
 from .kernel cimport Kernel
@@ -38,6 +39,7 @@ cdef class FamilyKernel(Kernel):
     cdef Rules options
     cdef Rule *rules  # by place
     cdef Clock clock
+    cdef WindowBook windows  # the observer's, or None
     cdef bint reports_all, counts_links, has_arrival_batches
     cdef Py_ssize_t chain_target, chain_source  # a chain of signals that a call left unfinished, if the target >= 0
 
@@ -51,6 +53,8 @@ cdef class FamilyKernel(Kernel):
 
     # Make events happen while the budget lasts, and tell whether all have, up to `end` ticks from time 0.
     cdef bint run(self, double end) noexcept nogil
+    # A reading of the clock before which nothing will happen.
+    cdef double next_event(self) noexcept nogil
     # Queue i's busy servers, or those whom they serve, have changed.
     cdef void reschedule(self, Py_ssize_t i) noexcept nogil
 

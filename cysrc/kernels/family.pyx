@@ -2,7 +2,7 @@ from libc.math cimport floor, log, nextafter
 from libc.stdint cimport int32_t, int64_t
 
 from ..enums cimport (
-    BUSY_TIME, CAUSE_OVERFLOW, CAUSE_TRIGGER, CUSTOMER, DISCIPLINE_PS, FATE_KILLED, FATE_LOST, FATE_MOVED,
+    BUSY_TIME, CAUSE_TRIGGER, CUSTOMER, DISCIPLINE_PS, FATE_KILLED, FATE_LOST, FATE_MOVED,
     HAPPENING_KILL, HAPPENING_LOSS, HAPPENING_MISS, HAPPENING_MOVE, HAPPENING_RESET, KILLS, LENGTH_TIME, SUM_COUNT,
     Fate,
 )
@@ -14,10 +14,10 @@ from ..structures.alias cimport pick
 from ..structures.memory cimport allocate
 from ..structures.sampling cimport next_bits, next_exponential, next_uniform
 from .clock cimport duration_of, has_ties, start_clock, ticks_meant_by, time_of
-from .kernel cimport Kernel
+from .kernel cimport BUDGET_A_CALL, Kernel
 from .script cimport scripted_geometric, scripted_pick, scripted_toss
 from .steps cimport (
-    change_length, choose_link, is_full, join, plan_route, queue_of, report_at, settle_sums, take_link,
+    change_length, choose_link, is_full, join, overflow_from, plan_route, queue_of, report_at, settle_sums, take_link,
 )
 
 
@@ -38,6 +38,7 @@ cdef class FamilyKernel(Kernel):
         cdef Py_ssize_t i, n = self.queues
         cdef double fastest_rate = 0
         if observer is not None:
+            self.windows = observer.windows
             self.reports_all = observer.follows_lengths
             self.counts_links = observer.link_counts.shape[0] > 0
         self.options = rules
@@ -61,6 +62,22 @@ cdef class FamilyKernel(Kernel):
         for i in range(n):
             self.state[i].since = self.clock.ticks
             self.state[i].mean_service = ticks_per_unit / wiring.source_rate[i]
+
+    def advance_by_windows(self, double until, double[::1] row):
+        """`advance`, with a stop at the end of each window."""
+        cdef double next_event
+        cdef int64_t work
+        self.raise_any_error()
+        self.budget = BUDGET_A_CALL
+        with nogil:
+            while self.now < until and self.budget > 0:
+                next_event = time_of(&self.clock, self.next_event())
+                if not self.advance_to(self.windows.next_stop(until, next_event), &self.windows.unbooked[0]):
+                    break
+                work = self.windows.work
+                self.windows.book_into(&row[0])
+                self.budget -= self.windows.work - work
+        self.raise_any_error()
 
     cdef void write_lengths(self, int64_t *lengths) noexcept nogil:
         cdef Py_ssize_t i
@@ -127,9 +144,8 @@ cdef class FamilyKernel(Kernel):
             if self.follows_customers:
                 customer = self.turn_away(place, customer)
             source = place
-            if has_links(self.wiring, source, CAUSE_OVERFLOW):
-                place = target_of(take_link(self, choose_link(self, source, CAUSE_OVERFLOW)))
-            if place == source or place >= self.queues:
+            place = overflow_from(self, source)
+            if place >= self.queues:
                 self.losses += 1
                 if self.follows_customers:
                     self.depart(customer, FATE_LOST)
@@ -174,6 +190,9 @@ cdef class FamilyKernel(Kernel):
 
     cdef bint run(self, double end) noexcept nogil:
         return False
+
+    cdef double next_event(self) noexcept nogil:
+        return self.clock.ticks
 
     cdef void reschedule(self, Py_ssize_t i) noexcept nogil:
         pass

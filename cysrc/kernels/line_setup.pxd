@@ -1,13 +1,13 @@
-# Laying out a `LineKernel`'s stations, stands and seats, from the model.
+# Laying out a `LineKernel`'s stations, teams and stands, from the model.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 
 from ..enums cimport DISCIPLINE_PRIORITY, DISCIPLINE_PRIORITY_PREEMPTIVE, DISCIPLINE_RANDOM
-from ..inputs.operations cimport Operations, Timing
+from ..inputs.operations cimport Timing
 from ..inputs.rules cimport Rule
 from ..structures.memory cimport allocate
-from .lines cimport NO_SEAT, SHARING, TEAM, LineKernel, Seat, Stand, Station
+from .lines cimport NO_SEAT, NOWHERE, SHARING, TEAM, LineKernel, Seat, Stand, Station, Team
 from .steps cimport class_of, queue_of
 from .tickets cimport Line, refit
 
@@ -27,9 +27,6 @@ cdef inline int build_stations(LineKernel kernel, const uint8_t[::1] kinds) exce
         station.capacity = rule.capacity
         station.servers = rule.servers
         station.server_share = 1.0 / rule.servers
-        station.free_seat = NO_SEAT
-        station.first_seat = kernel.seat_count
-        station.first_deadline = INFINITY
         station.line_count = 1
         if kinds[i] != SHARING and (station.preempts or rule.discipline == DISCIPLINE_PRIORITY):
             station.line_count = kernel.options.classes
@@ -41,16 +38,34 @@ cdef inline int build_stations(LineKernel kernel, const uint8_t[::1] kinds) exce
     for k in range(lines):
         if not refit(kernel.lines + k):
             raise MemoryError("There is no memory left for the customers.")
+
+
+cdef inline int build_teams(LineKernel kernel) except -1:
+    """With every seat free, and nobody on duty yet."""
+    cdef Py_ssize_t i, k = 0
+    cdef Team *team
+    kernel.teams = <Team *>allocate(kernel.memory, kernel.first_cell * sizeof(Team))
     kernel.seats = <Seat *>allocate(kernel.memory, kernel.seat_count * sizeof(Seat))
-    k = 0
-    for i in range(n):
-        for _ in range(kernel.rules[i].servers if kinds[i] == TEAM else 0):
+    for i in range(kernel.first_cell):
+        if kernel.stations[i].kind != TEAM:
+            continue
+        team = kernel.teams + i
+        team.first_seat = team.free_seat = k
+        team.first_blocked = NO_SEAT
+        team.first_deadline = INFINITY
+        team.operation.shift_law = -1
+        if kernel.operations is not None:
+            team.operation = kernel.operations.by_place[i]
+        kernel.has_blocking |= team.operation.blocks
+        for _ in range(kernel.stations[i].servers):
+            kernel.seats[k].ticket.place = NO_SEAT
             kernel.seats[k].queue = i
+            kernel.seats[k].next = k + 1
+            kernel.seats[k].bound_for = NOWHERE
             k += 1
 
 
-cdef inline int build_stands(LineKernel kernel, Operations operations, const int32_t[::1] ranks,
-                             const int32_t[::1] service_laws) except -1:
+cdef inline int build_stands(LineKernel kernel, const int32_t[::1] ranks, const int32_t[::1] service_laws) except -1:
     cdef Py_ssize_t place
     cdef Station *station
     cdef Stand *stand
@@ -64,4 +79,4 @@ cdef inline int build_stands(LineKernel kernel, Operations operations, const int
         stand.mean_service = kernel.state[place].mean_service
         stand.law = service_laws[place]
         stand.class_index = class_of(kernel, place)
-        stand.patience = Timing(-1, 0) if operations is None else operations.by_place[place].patience
+        stand.patience = Timing(-1, 0) if kernel.operations is None else kernel.operations.by_place[place].patience

@@ -13,7 +13,7 @@ cdef inline void start_serving(LineKernel kernel, Py_ssize_t i, Line *line, Tick
     station.serving = line
     station.place = head.place
     station.since = kernel.clock.ticks
-    set_timer(kernel.timers, kernel.seat_count + i, kernel.clock.ticks + work)
+    set_timer(kernel.timers, i, kernel.clock.ticks + work)
 
 
 cdef inline void serve_next(LineKernel kernel, Py_ssize_t i) noexcept nogil:

@@ -19,7 +19,7 @@ cdef inline void share_anew(LineKernel kernel, Py_ssize_t i) noexcept nogil:
     cdef double delay = max((head.work - station.clock) * to_a_server, never_if(station.length == 0))
     station.pace = 1 / to_a_server
     station.place = head.place
-    set_timer(kernel.timers, kernel.seat_count + i, kernel.clock.ticks + delay)
+    set_timer(kernel.timers, i, kernel.clock.ticks + delay)
 
 
 cdef inline double start_sharing(LineKernel kernel, Py_ssize_t i, Ticket *ticket) noexcept nogil:

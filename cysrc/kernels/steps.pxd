@@ -4,10 +4,10 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..enums cimport (
-    BUSY_TIME, CUSTOMER, FATE_SERVED, HAPPENING_ARRIVAL, HAPPENING_SERVICE, LENGTH_TIME, RESET, SERVICES, SIGNAL,
-    Happening,
+    BUSY_TIME, CAUSE_OVERFLOW, CUSTOMER, FATE_SERVED, HAPPENING_ARRIVAL, HAPPENING_SERVICE, LENGTH_TIME, RESET,
+    SERVICES, SIGNAL, Happening,
 )
-from ..inputs.wiring cimport Move, first_link, kind_of, target_of
+from ..inputs.wiring cimport Move, first_link, has_links, kind_of, target_of
 from ..measurement.observer cimport count_link, is_failure, observe
 from ..structures.alias cimport pick
 from ..structures.sampling cimport next_bits
@@ -105,6 +105,13 @@ cdef inline uint32_t choose_link(FamilyKernel kernel, Py_ssize_t place, int caus
         return scripted_pick(kernel.script, &kernel.wiring.rate[0], first_link(kernel.wiring, place, cause),
                              first_link(kernel.wiring, place, cause + 1))
     return pick(kernel.wiring.special[cause][place], next_bits(&kernel.random))
+
+
+cdef inline Py_ssize_t overflow_from(FamilyKernel kernel, Py_ssize_t place) noexcept nogil:
+    """The place that one who is turned away tries next; or a node outside, if it is lost."""
+    if not has_links(kernel.wiring, place, CAUSE_OVERFLOW):
+        return kernel.queues
+    return target_of(take_link(kernel, choose_link(kernel, place, CAUSE_OVERFLOW)))
 
 
 cdef inline bint enter(FamilyKernel kernel, Py_ssize_t place, Py_ssize_t source, int32_t customer) noexcept nogil:

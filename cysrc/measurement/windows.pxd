@@ -35,7 +35,8 @@ cdef class WindowBook:
     cdef double length
     cdef int64_t windows_a_table
     cdef int64_t first  # the first window that is booked
-    cdef public int64_t windows_a_slice  # the last slice also takes any that are left over
+    cdef int64_t windows_a_slice  # the last slice also takes any that are left over
+    cdef int64_t known_window, known_slot  # the start of the period last looked up, which saves most divisions
     cdef public double end  # whoever comes from then on is left out
     cdef readonly int64_t work  # done in booking, counted in events that take about as long
 

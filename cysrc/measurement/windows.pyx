@@ -36,10 +36,14 @@ cdef class WindowBook:
         self.length = length
         self.windows_a_table = windows_a_table
         self.windows_a_slice = windows_a_slice
-        self.first = self.current = first
+        self.first = self.current = self.known_window = first
         self.since = self.stop = first * length
         self.end = INFINITY
         self.unbooked = np.zeros(kernel_sums.shape[1])
+
+    def double_slices(self):
+        self.windows_a_slice *= 2
+        self.known_window, self.known_slot = self.first, 0
 
     cpdef double next_stop(self, double until, double next_event) noexcept nogil:
         """Where the kernel must stop on its way to `until`, which is within one slice.
@@ -110,8 +114,11 @@ cdef class WindowBook:
 
 
 cdef inline Py_ssize_t slot_of(WindowBook book, int64_t window) noexcept nogil:
-    cdef Py_ssize_t table_start = (window - book.first) // book.windows_a_slice * book.windows_a_table
-    return min(table_start, book.time.shape[0] - book.windows_a_table) + window % book.windows_a_table
+    cdef int64_t table = book.windows_a_table
+    if not 0 <= window - book.known_window < table:
+        book.known_window = window - window % table
+        book.known_slot = min((window - book.first) // book.windows_a_slice * table, book.time.shape[0] - table)
+    return book.known_slot + window - book.known_window
 
 
 cdef inline Py_ssize_t slot_at(WindowBook book, double time) noexcept nogil:

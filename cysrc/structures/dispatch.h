@@ -9,9 +9,11 @@
 
 #ifdef __GNUC__
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define INLINE_ALL_CALLS __attribute__((flatten))
 #define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define ALWAYS_INLINE
+#define INLINE_ALL_CALLS
 #define PREFETCH(address) ((void)(address))
 #endif
 

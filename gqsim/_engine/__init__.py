@@ -9,6 +9,7 @@ from gqsim._engine.chain.builder import BLOCKAGES, ChainBuilder
 from gqsim._engine.chain.lines import FORMS, MEMBERS
 from gqsim._engine.digest import BUILT_FROM
 from gqsim._engine.enums import CAUSES, DISCIPLINES, EXTRA_SUMS, FATES, HAPPENINGS, KINDS, SUMS, VICTIMS
+from gqsim._engine.inputs.arrivals import ScheduledArrivals
 from gqsim._engine.inputs.durations import Durations
 from gqsim._engine.inputs.operations import Operations
 from gqsim._engine.inputs.rules import Rules

@@ -137,17 +137,6 @@ class Schedule:
         k = np.maximum(np.searchsorted(self.times, within, side="right") - 1, 0)
         return periods * self.mean * (self.period or 0.0) + self._so_far[k] + self.values[k] * (within - self.times[k])
 
-    def time_of_integral(self, amounts: np.ndarray) -> np.ndarray:
-        """When `integral` passes each of these amounts; infinite if it never does."""
-        if self.period:
-            in_a_period = self.mean * self.period
-            periods = np.floor(amounts / in_a_period)
-            corners = np.append(self._so_far, max(in_a_period, self._so_far[-1])), np.append(self.times, self.period)
-            return periods * self.period + np.interp(amounts - periods * in_a_period, *corners)
-        beyond, last_rate = amounts - self._so_far[-1], self.values[-1]
-        in_last_step = self.times[-1] + beyond / last_rate if last_rate else np.inf
-        return np.where(beyond < 0, np.interp(amounts, self._so_far, self.times), in_last_step)
-
     @cached_property
     def _so_far(self) -> np.ndarray:
         """The integral at each of `times`."""

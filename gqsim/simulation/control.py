@@ -47,7 +47,7 @@ def replicate(
         windows = WindowKeeper.to_horizon(request, slicing) if request.window else None
         replication = Replication(choice, request, np.random.SeedSequence(seed, spawn_key=(k,)), report_time, windows)
         kept = slicing.count if choice.in_step else 0
-        histograms = Histograms(request, slicing.count // 2, kept) if request.sojourn else None
+        histograms = Histograms(request, slicing.longest_cut, kept) if request.sojourn else None
         try:
             slices = replication.slices(slicing, histograms)
         except DeadlockError:
@@ -122,7 +122,7 @@ class Experiment:
             return self._probed(summary_of_one(request, slicing, slices, ending)), [ending]
 
         ensemble = Ensemble(request.ratios, request.little_sums, request.timetable.is_set_time)
-        histograms = Histograms(request, slicing.count // 2) if request.sojourn else None
+        histograms = Histograms(request, slicing.longest_cut) if request.sojourn else None
         endings = []
         windows = WindowEnsemble(request, replications) if request.window else None
         with closing(self.pool.map(replicate, tasks)) as parts:

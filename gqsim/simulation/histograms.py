@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from dataclasses import replace
 
 import numpy as np
@@ -18,18 +19,29 @@ class Histograms:
     """
 
     def __init__(self, request: Request, last_start: int, kept: int = 0) -> None:
-        doublings = 2 ** np.arange(last_start.bit_length() + 1)
-        self.starts = np.unique(np.minimum([0, *doublings, *3 * doublings], last_start))
+        doublings = range(last_start.bit_length() + 1)
+        self.starts = sorted({0, *(min(factor << k, last_start) for k in doublings for factor in (1, 3))})
         self.sums = np.zeros((len(self.starts), request.width))
+        """Only their bins are whole."""
+        self._waited = np.zeros(request.shapes["waited"]).ravel()
         self.slices = np.zeros((kept, request.width))
         """The whole rows of all the slices, if they are `kept`: a sweep pairs its variants by them."""
 
-    def add(self, request: Request, k: int, row: np.ndarray) -> np.ndarray:
-        """Take in the row of slice k, which is cleared, and return its unbinned columns."""
-        unbinned = request.with_totals(row[None])[0, request.unbinned]
+    def add(self, request: Request, k: int, row: np.ndarray, *, will_go_on: bool) -> np.ndarray:
+        """Take in slice k from the row that an observer adds to, and return its unbinned columns.
+
+        Those are cleared. So are the bins, unless the run `will_go_on` to fill another slice of the same stage.
+        """
+        waited = request.with_totals(row[None])[0, request.layout["waited"]]
+        so_far = waited.copy()
+        waited -= self._waited  # these are read from the bins
+        unbinned, self._waited = row[request.unbinned], so_far
+        if will_go_on and not len(self.slices) and self._stage_of(k + 1) == self._stage_of(k):
+            row[request.unbinned] = 0
+            return unbinned
         self.sums[self._stage_of(k)] += row
         self.slices[k : k + 1] = row
-        row[:] = 0
+        row[:] = self._waited[:] = 0
         return unbinned
 
     def merge_pairs(self) -> None:
@@ -49,4 +61,4 @@ class Histograms:
         return replace(unbinned, mean=mean, stderr=stderr, jump=jump)
 
     def _stage_of(self, k: int) -> int:
-        return int(self.starts.searchsorted(k, "right")) - 1
+        return bisect_right(self.starts, k) - 1

@@ -17,6 +17,7 @@ from gqsim.model import (
     kernel_rules,
 )
 from gqsim.simulation.statistics.averages import Averages
+from gqsim.simulation.statistics.deadlock_risk import queues_at_risk
 from gqsim.simulation.statistics.outlook import Outlook
 from gqsim.simulation.timetable import Timetable
 from gqsim.solver import refill_ratios
@@ -74,6 +75,11 @@ class Request:
     @cached_property
     def outlook(self) -> Outlook:
         return Outlook(self.model, self.initial)
+
+    @cached_property
+    def queues_at_risk(self) -> np.ndarray:
+        """Those that can deadlock."""
+        return queues_at_risk(self.model, self.initial)
 
     @cached_property
     def rules(self) -> _engine.Rules:
@@ -227,10 +233,13 @@ class Request:
             ended[:] = counts.sum(2)
             ended[:, -self.journeys :] += rows[:, self.layout["turned_away"]]
             bins = rows[:, self.layout["waits"]].reshape(len(rows), *self.shapes["waits"])[..., MOMENTS:]
-            starts = np.append(1, 2 + (np.log2(WAIT_MARKS[1:]).astype(int) << self.sojourn_bits))
-            beyond = np.add.reduceat(bins, starts, axis=2)[..., ::-1].cumsum(2)[..., ::-1]
+            beyond = np.add.reduceat(bins, self._bins_of_marks, axis=2)[..., ::-1].cumsum(2)[..., ::-1]
             rows[:, self.layout["waited"]] = beyond.reshape(len(rows), -1)
         return rows
+
+    @cached_property
+    def _bins_of_marks(self) -> np.ndarray:
+        return np.append(1, 2 + (np.log2(WAIT_MARKS[1:]).astype(int) << self.sojourn_bits))
 
     @cached_property
     def unbinned(self) -> np.ndarray:

@@ -92,6 +92,11 @@ class Slicing:
         """With no regard to periods."""
         return cls.of(Timetable(), start, end, count)
 
+    @property
+    def longest_cut(self) -> int:
+        """The most slices that may be left out as a warm-up."""
+        return self.count // 2 if self.warmup is None else 0
+
     def ends(self) -> list[float]:
         return [*(self.start + k * self.span for k in range(1, self.count)), self.end]
 

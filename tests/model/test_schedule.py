@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gqsim as gq
-from gqsim import Schedule
+from gqsim import Schedule, _engine
 
 DAY = Schedule([0, 8, 18], [0, 5, 2], period=24)
 ONCE = Schedule([0, 8, 18], [1, 5, 0])
@@ -22,14 +22,26 @@ def test_a_value_holds_from_its_time_on():
 def test_the_integral_is_the_sum_of_small_steps_and_can_be_undone(schedule, rng):
     edges = np.arange(0, 100.25, 0.25)
     assert_allclose(schedule.integral(edges[1:]), np.cumsum(schedule.at(edges[:-1])) / 4)
-    amounts = rng.uniform(0, schedule.integral(100), 50)
-    times = schedule.time_of_integral(amounts)
+    amounts = np.sort(rng.uniform(0, schedule.integral(100), 50))
+    times = arrival_times(schedule, np.diff(amounts, prepend=0))
     assert_allclose(schedule.integral(times), amounts)
     assert schedule.at(times).all()
 
 
+def arrival_times(schedule, draws):
+    """In two blocks, and in ticks of a tenth."""
+    arrivals = _engine.ScheduledArrivals(schedule.times, schedule.values, schedule.period, 10)
+    return np.concatenate([arrivals.gaps(block.copy()) for block in np.array_split(draws, 2)]).cumsum() / 10
+
+
 def test_nothing_comes_after_the_last_rate_of_zero():
-    assert ONCE.time_of_integral(np.array([58.5])) == np.inf
+    assert_allclose(arrival_times(ONCE, np.array([8.5, 50, 1, 1])), [8.1])
+    assert not len(arrival_times(Schedule([0], [0], period=1), np.ones(2)))
+
+
+def test_a_gap_may_span_many_periods_or_last_into_an_endless_stretch():
+    assert_allclose(arrival_times(DAY, np.array([62e6 + 5, 46.0])), [24e6 + 9, 24e6 + 18.5], rtol=1e-12)
+    assert_allclose(arrival_times(Schedule([0, 1], [0, 2]), np.array([1, 1e9])), [1.5, 1.5 + 5e8])
 
 
 @pytest.mark.parametrize("key", ["arrival", "negative_arrival", "servers"])

@@ -13,9 +13,9 @@ from gqsim.model import choose, customer_kernel
 from gqsim.simulation import checks
 from gqsim.simulation.engines.costs import FEWEST_STEPS, Costs, can_race, costs_of
 from gqsim.simulation.engines.durations import durations_of
-from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, FCFS, JUMP, LINES, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED
+from gqsim.simulation.engines.kernels import CUSTOMERS, EVENT, FCFS, JUMP, MARKOV_CUSTOMERS, SIMPY, UNIFORMIZED
 from gqsim.simulation.engines.labels import can_label, label_kernel
-from gqsim.simulation.engines.lines import line_kernel
+from gqsim.simulation.engines.lines import can_line_up, line_kernel
 from gqsim.simulation.engines.moves import can_move, move_kernel
 from gqsim.simulation.engines.streams import generators_from, with_sampled_times
 from gqsim.simulation.request import Request
@@ -101,7 +101,7 @@ def make_kernel(
         model = with_sampled_times(model, request.flows)
     durations, streams, laws = durations_of(model, rng, generators_from(stream) if choice.in_step else None)
     common = (model.transitions.wiring, request.rules, initial, bits, observer, durations, streams)
-    if follows_customers and LINES.accepts(model, _outputs(request)) and not (request.bins or request.pattern):
+    if follows_customers and can_line_up(request, _outputs(request)):
         return line_kernel(model, laws, common, checks.MOST_CUSTOMERS)
     if follows_customers:
         return customer_kernel(model, laws, common, checks.MOST_CUSTOMERS)

@@ -77,7 +77,8 @@ def sampler_for(model: Compiled, key: str, queue: int, rng: np.random.Generator)
     """Gives blocks of the durations of one queue's law for `key`, in ticks."""
     timing, schedule = timing_of(model), model.schedules.get(key, {}).get(queue)
     if schedule is not None and key in TIMED_STREAMS:
-        return _gaps_under(schedule, timing.ticks.per_unit, rng)
+        arrivals = _engine.ScheduledArrivals(schedule.times, schedule.values, schedule.period, timing.ticks.per_unit)
+        return lambda count: arrivals.gaps(rng.standard_exponential(count))
     law = model.laws[key][queue] if schedule is None else timing.shifts[id(schedule)]
     if id(law) in timing.traces:
         return _trace_reader(model, key, queue, timing.traces[id(law)], law.repeat)
@@ -93,25 +94,6 @@ def sampler_for(model: Compiled, key: str, queue: int, rng: np.random.Generator)
         return block if timing.ticks.per_unit == 1 else block * float(timing.ticks.per_unit)
 
     return checked
-
-
-def _gaps_under(schedule: Schedule, ticks_per_unit: int, rng: np.random.Generator) -> Sampler:
-    """Of a Poisson process whose rate follows the schedule: one of rate 1, on the clock of the schedule's integral."""
-    amount, time = 0.0, 0.0  # at the latest arrival, less whole periods
-
-    def sample(count: int) -> np.ndarray:
-        nonlocal amount, time
-        amounts = amount + np.cumsum(rng.standard_exponential(count))
-        times = schedule.time_of_integral(amounts)
-        times = times[times < np.inf]
-        gaps = np.maximum(np.diff(times, prepend=time), 0)
-        amount, time = amounts[-1], times[-1] if len(times) else time
-        if schedule.period:
-            periods, amount = divmod(amount, schedule.mean * schedule.period)
-            time -= periods * schedule.period
-        return gaps * float(ticks_per_unit)
-
-    return sample
 
 
 def _trace_reader(model: Compiled, key: str, queue: int, trace: np.ndarray, repeat: bool) -> Sampler:

@@ -1,7 +1,7 @@
 """What each of the simulation's kernels can run."""
 
 from gqsim.model import OPERATIONS, Backend
-from gqsim.simulation.engines.lines import needs_rooms
+from gqsim.simulation.engines.line_conditions import needs_rooms
 
 _BASIC = frozenset({"arrival", "negative_arrival", "service", "p_plus", "p_minus", "population"})
 
@@ -21,8 +21,9 @@ _TIMED_SERVICE = _TIMED_STREAMS | {"service=law"}
 _CLASSES = {"classes", "priority", "discipline=priority", "discipline=priority_preemptive"}
 _OPERATIONS = OPERATIONS | {"abandon_in_service", "p_abandon", "repair"}
 _EVERYTHING = _TIMED_SERVICE | _CLASSES | _OPERATIONS | {"patience=law", "failure=law", "repair=law"}
-_LAWS = {"arrival=law", "negative_arrival=law", "service=law", "patience=law"}
-_IN_LINES = (_ONE_SERVER | _CLASSES | _LAWS | _SCHEDULES | {"servers", "capacity", "patience"}) - {
+_LAWS = {"arrival=law", "negative_arrival=law", "service=law", "patience=law", "failure=law", "repair=law"}
+_AT_TEAMS = {"servers", "servers=schedule", "patience", "failure", "repair", "when_full=block"}
+_IN_LINES = (_ONE_SERVER | _CLASSES | _LAWS | _SCHEDULES | _AT_TEAMS | {"capacity", "p_overflow"}) - {
     "discipline=lcfs",
     "discipline=lcfs_preemptive",
 }
@@ -48,7 +49,7 @@ MARKOV_CUSTOMERS = Backend(
     "The markov engine", (_MARKOV | _CLASSES | _OPERATIONS | _SCHEDULES) - {"servers=schedule"}, remedy=_USE_EVENT
 )
 EVENT = Backend("The event engine", _TIMED_STREAMS, outputs=frozenset({"trace"}))
-LINES = Backend("The event engine", _IN_LINES, (needs_rooms,), outputs=frozenset({"sojourn"}))
+LINES = Backend("The event engine", _IN_LINES, (needs_rooms,), outputs=frozenset({"sojourn", "window"}))
 CUSTOMERS = Backend("The event engine", _EVERYTHING, outputs=_BY_CUSTOMER)
 SIMPY = Backend("The simpy engine", _EVERYTHING, outputs=_BY_CUSTOMER)
 

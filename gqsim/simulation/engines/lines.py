@@ -1,4 +1,4 @@
-"""Where the lean kernel of cysrc/kernels/lines.pxd can follow the customers, in place of the general one."""
+"""The lean kernel of cysrc/kernels/lines.pxd, where it can follow the customers in place of the general one."""
 
 from __future__ import annotations
 
@@ -7,66 +7,28 @@ from collections.abc import Mapping
 import numpy as np
 
 from gqsim import _engine
-from gqsim.model import CUSTOMER, SIGNAL, Compiled, has_operations, kernel_operations
-from gqsim.simulation.engines.durations import timing_of
+from gqsim.model import Compiled, has_operations, kernel_operations
+from gqsim.simulation.engines.kernels import LINES
+from gqsim.simulation.engines.line_conditions import station_kinds
+from gqsim.simulation.request import Request
 
-MOST_SEATS = 4096
-"""Each server of a team has a timer, busy or not. Past so many, a heap of the busy ones may be quicker."""
-
-MOST_SEARCHED_SEATS, MOST_SEARCHED_WAITING = 64, 256
-"""A signal looks through a team's seats for the newest, and one who finds the room full looks through its lines for any
-who have given up. Past so many, that may take longer than the general kernel does."""
-
-LONE_SERVER, LAST_STOP, SHARING, TEAM = (
-    _engine.STATION_KINDS[name] for name in ("lone_server", "last_stop", "sharing", "team")
-)
+MOST_WINDOWS_A_PATIENCE = 32
+"""The end of each window looks through the lines for any who have given up. So nobody may stand there for many more."""
 
 
-def station_kinds(model: Compiled) -> np.ndarray:
-    """By queue. Only teams keep the sums that go with patience."""
-    n, links = model.queues.size, model.transitions
-    servers, discipline = model.servers[:n], model.discipline[:n]
-    can_stop = (discipline == "fcfs") & ((model.victim[:n] == "newest") | ~links.ever_signalled[:n])
-    leads_on = (links.source < len(model)) & ((links.target < len(model)) | (links.kind != CUSTOMER))
-    can_stop[model.queue_of[links.source[leads_on]]] = False
-    kinds = np.where(can_stop, LAST_STOP, LONE_SERVER).astype(np.uint8)
-    kinds[(servers > 1) | has_operations(model)] = TEAM
-    kinds[(discipline == "ps") | np.isinf(servers)] = SHARING
-    return kinds
-
-
-def needs_rooms(model: Compiled) -> str | None:
-    """Why a model whose features suit the lean kernel needs the general one all the same."""
-    if timing_of(model).has_ties:
-        return "Fixed durations can tie."
-    kinds, n = station_kinds(model), model.queues.size
-    teams = kinds == TEAM
-    if not set(model.discipline[:n][teams]) <= {"fcfs", "priority"} or model.servers[:n][teams].sum() > MOST_SEATS:
-        return "A team of servers is very large, or does not serve in order."
-    if has_operations(model):
-        if not teams.all():
-            return "Patience is followed only where every queue is a team."
-        waiting_room = model.capacity[:n] - model.servers[:n]
-        if (waiting_room[np.isfinite(waiting_room)] > MOST_SEARCHED_WAITING).any():
-            return "Many may wait in a finite room, and give up."
-    signalled = model.transitions.target[model.transitions.kind == SIGNAL]
-    if (signalled >= n).any():
-        return "A signal that is aimed at a class takes a customer from the middle of a line."
-    if not _finds_its_victim(model, kinds)[signalled].all():
-        return "A signal takes a customer from the middle of a line, or picks one of several servers."
-    return None
-
-
-def _finds_its_victim(model: Compiled, kinds: np.ndarray) -> np.ndarray:
-    """At which queues a signal would."""
-    n = model.queues.size
-    victim, discipline, servers = model.victim[:n], model.discipline[:n], model.servers[:n]
-    newest, in_order, in_service = victim == "newest", discipline == "fcfs", victim == "in_service"
-    if_shared = (victim == "random") | in_service
-    at_a_team = newest & in_order & (servers <= MOST_SEARCHED_SEATS)
-    at_one_server = (newest & (discipline != "random")) | ((victim == "oldest") & in_order) | in_service
-    is_found = np.where(kinds == SHARING, if_shared, np.where(kinds == TEAM, at_a_team, at_one_server))
-    return is_found & ((model.signal_hit[:n] == "always") | (servers == 1))
+def can_line_up(request: Request, outputs: list[str]) -> bool:
+    model = request.model
+    if request.bins or request.pattern or not LINES.accepts(model, outputs):
+        return False
+    if request.window and "patience" in model.features:
+        is_searched = (np.bincount(model.queue_of, model.can_abandon) > 0)[model.queue_of] & np.isinf(model.capacity)
+        is_searched[: model.queues.size] &= not model.classes  # the customers are in the cells
+        stays_long = model.transitions.reached_from(request.initial > 0) & (
+            model.patience * request.window * MOST_WINDOWS_A_PATIENCE < 1
+        )
+        if (is_searched & stays_long).any():
+            return False
+    return not request.queues_at_risk.any()
 
 
 def line_kernel(

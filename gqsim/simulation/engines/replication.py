@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar, cast
 
 import numpy as np
@@ -127,7 +126,15 @@ class Replication:
 
         A deadlock raises `DeadlockError`.
         """
-        kernel, observer = self.kernel, self.observer
+        is_filled = self._run(row, until, last_event)
+        if is_filled and self.observer is not None:
+            row[self._observed] = self._observer_sums[self._observed]
+            self._observer_sums[self._observed] = 0
+        return is_filled
+
+    def _run(self, row: np.ndarray, until: float, last_event: float) -> bool:
+        """As `fill`, but the observer keeps its sums."""
+        kernel = self.kernel
         advance = kernel.advance
         if self.windows is not None and self.windows.start < until <= self.windows.book.end:
             check_last_window(until, self.request.window)
@@ -137,25 +144,26 @@ class Replication:
                 return False
             self._call(advance, until, row)
             self._check_knot()
-        if observer is not None:
-            observer.settle(until)
-            row[self._observed] = self._observer_sums[self._observed]
-            self._observer_sums[self._observed] = 0
+        if self.observer is not None:
+            self.observer.settle(until)
         return True
 
     def fill_slice(
-        self, rows: np.ndarray, k: int, histograms: Histograms | None, until: float, last_event: float = np.inf
+        self,
+        rows: np.ndarray,
+        k: int,
+        histograms: Histograms | None,
+        until: float,
+        last_event: float = np.inf,
+        *,
+        will_go_on: bool = False,
     ) -> bool:
         """As `fill`, for row k. With `histograms`, a row has the unbinned columns alone, and has its totals."""
         if histograms is None:
             return self.fill(rows[k], until, last_event)
-        if is_filled := self.fill(self._whole_row, until, last_event):
-            rows[k] = histograms.add(self.request, k, self._whole_row)
+        if is_filled := self._run(self._observer_sums, until, last_event):
+            rows[k] = histograms.add(self.request, k, self._observer_sums, will_go_on=will_go_on)
         return is_filled
-
-    @cached_property
-    def _whole_row(self) -> np.ndarray:
-        return np.zeros(self.request.width)
 
     def _advance_by_one_window(self, until: float, row: np.ndarray) -> None:
         """What the compiled kernels do by themselves, for the twin."""
@@ -250,7 +258,7 @@ class Replication:
                 filled += self._call(kernel.advance_by_slices, ends[filled:], rows[filled:])
         else:
             for k, until in enumerate(slicing.ends()):
-                self.fill_slice(rows, k, histograms, until)
+                self.fill_slice(rows, k, histograms, until, will_go_on=k + 1 < len(rows))
         if slicing.horizon > slicing.end:
             self.skip_to(slicing.horizon)
         return slicing.per_unit_of_time(rows)

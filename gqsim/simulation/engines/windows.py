@@ -117,7 +117,7 @@ class WindowKeeper:
             for k in range(half):
                 np.add(sums[2 * k], sums[2 * k + 1], out=sums[k])
             sums[half], sums[half + 1 :] = sums[-1], 0
-        self.book.windows_a_slice *= 2
+        self.book.double_slices()
 
     def count_present(self, record_those_present: Callable[[], None]) -> float:
         """Book those who came in some window and have yet to leave, in place of any earlier count."""

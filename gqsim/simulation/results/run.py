@@ -22,7 +22,6 @@ from gqsim.simulation.results.sojourns import Sojourns
 from gqsim.simulation.results.waits import Waits
 from gqsim.simulation.results.windows import Windows
 from gqsim.simulation.statistics import shares
-from gqsim.simulation.statistics.deadlock_risk import queues_at_risk
 from gqsim.simulation.statistics.precision import imprecision, is_precise
 from gqsim.simulation.statistics.summary import Summary
 from gqsim.simulation.statistics.totals import by_queue
@@ -179,10 +178,10 @@ class Run(Measured, Table):
     def settled(self) -> np.ndarray:
         return self._summary.settled
 
-    @cached_property
+    @property
     def _at_risk(self) -> np.ndarray:
         """The queues that can deadlock."""
-        return queues_at_risk(self.network.compiled, self._finest.request.whole.initial)
+        return self._finest.request.whole.queues_at_risk
 
     @property
     def can_deadlock(self) -> bool:

@@ -58,7 +58,7 @@ class Window:
     finds_warmup: bool = True
     """False if the user chose the start."""
     is_set_time: bool = False
-    cuts: np.ndarray | None = None
+    cuts: list[int] | None = None
     """The numbers of slices that a warm-up may take, if not any."""
 
     @property
@@ -139,7 +139,7 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
             start_bias = {name: values.mean(0) - values[cut:].mean(0) for name, values in series.items()}
         cut = 0
     if window.cuts is not None:
-        cut = int(window.cuts[window.cuts >= cut][0])
+        cut = min(allowed for allowed in window.cuts if allowed >= cut)
 
     kept = length[cut:]
     mean = kept.sum(0) / len(kept)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.simulation.engines.windows import WindowSums, window_width
+from gqsim.simulation.engines.windows import VISITS, WindowSums, window_width
 from gqsim.simulation.request import Request
 from gqsim.simulation.timetable import FEWEST_SLICES
 
@@ -30,15 +30,25 @@ class WindowBatches:
 
     @classmethod
     def of_slices(cls, slices: WindowSums) -> WindowBatches:
-        parts = np.array_split(np.arange(len(slices.time)), min(len(slices.time), BATCHES))
-        batches = slices.each(lambda sums: np.array([sums[part[0] : part[-1] + 1].sum(0) for part in parts]))
+        batches = slices if len(slices.time) <= BATCHES else slices.each(_joined)
         return cls(_cumulative(batches.summed()), _cumulative(batches))
+
+
+def _joined(slices: np.ndarray) -> np.ndarray:
+    batches = np.empty((BATCHES, *slices.shape[1:]))
+    for batch, part in zip(batches, np.array_split(slices, BATCHES), strict=True):
+        part.sum(0, out=batch)
+    return batches
 
 
 def _cumulative(sums: WindowSums) -> WindowSums:
     """In whole numbers that are as small as will do, since a sweep keeps them for every variant."""
-    whole = np.min_scalar_type(int(sums.waits.sum((-2, -1)).max(initial=0)))
-    return sums._replace(waits=sums.waits.astype(whole).cumsum(-1, whole).cumsum(-2, whole))
+    whole = np.min_scalar_type(int(sums.visits[..., VISITS].sum(-1).max(initial=0)))
+    waits = np.empty(sums.waits.shape, whole)
+    for batch, counts in zip(waits, sums.waits, strict=True):
+        batch[:] = counts.astype(np.int64).cumsum(-1)
+        batch[..., 1, :] += batch[..., 0, :]
+    return WindowSums(*(each.copy() for each in sums[:-1]), waits)
 
 
 class WindowEnsemble:

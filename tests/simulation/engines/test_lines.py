@@ -14,7 +14,7 @@ from test_mixes import check_against
 
 import gqsim as gq
 from gqsim import _engine
-from gqsim.simulation.engines import lines
+from gqsim.simulation.engines import line_conditions
 from gqsim.simulation.engines.durations import timing_of
 from gqsim.simulation.timetable import Slicing
 
@@ -68,7 +68,7 @@ def sums_of(run):
 
 def assert_gives_the_twins_sums(net):
     """Its traces are fixed durations, but they never tie."""
-    with patch.object(lines, "timing_of", lambda model: SimpleNamespace(has_ties=False)):
+    with patch.object(line_conditions, "timing_of", lambda model: SimpleNamespace(has_ties=frozenset())):
         lean, twin = (replication(net, engine, sojourn=True, flows=True) for engine in ("event", "simpy"))
     assert isinstance(lean.kernel, _engine.LineKernel)
     found = sums_of(lean)
@@ -96,7 +96,7 @@ def test_a_last_stop_books_its_customers_as_the_twin_does_however_late(capacity,
     model = {key: {"q": gq.Trace(values)} for key, values in times.items()}
     service = {"q": gq.Trace([np.pi / 23], repeat=True), "fast": 2.0**26}
     net = gq.Network(names=["q", "fast"], **model, service=service, capacity=capacity)
-    assert lines.station_kinds(net.compiled)[0] == lines.LAST_STOP
+    assert line_conditions.station_kinds(net.compiled)[0] == line_conditions.LAST_STOP
     assert_gives_the_twins_sums(net)
 
 
