@@ -47,6 +47,14 @@ from gqsim._engine.solver.aggregation import (
 from gqsim._engine.solver.elimination import Elimination, front_sizes
 from gqsim._engine.solver.traffic import Traffic
 from gqsim._engine.solver.wide import WIDE, log_ratios, shares, times_exp, widen
+from gqsim._engine.statistics.series import (
+    add_products,
+    batch_errors,
+    describe,
+    describe_steps,
+    rows_outside,
+    typical_jumps,
+)
 from gqsim._engine.structures.graph import merge_by_source, reach
 from gqsim._engine.structures.log import Log
 from gqsim._engine.structures.variates import exponentials, normals

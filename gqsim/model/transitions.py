@@ -175,13 +175,20 @@ class Transitions:
         return on_a_cycle(self.size, self.source[usable], self.target[usable])
 
     @cached_property
-    def _onward(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The sources, targets and probabilities of the customer links among queues, and their sums by source."""
-        n = self.size
-        inner = (self.kind == CUSTOMER) & (self.source < n) & (self.target < n) & ~self.special
-        source = self.source[inner]
-        probability = self.rate[inner] / self.service[source]
-        return source, self.target[inner], probability, np.bincount(source, probability, n)
+    def _is_onward(self) -> np.ndarray:
+        """Of links: those that take a served customer to a queue."""
+        return (self.kind == CUSTOMER) & (self.source < self.size) & (self.target < self.size) & ~self.special
+
+    def _onward(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Their sources, targets and probabilities."""
+        source = self.source[self._is_onward]
+        return source, self.target[self._is_onward], self.rate[self._is_onward] / self.service[source]
+
+    @cached_property
+    def _share_onward(self) -> np.ndarray:
+        """Of those served at each queue."""
+        source, _, probability = self._onward()
+        return np.bincount(source, probability, self.size)
 
     def visits_ahead(self, served: np.ndarray, others: Mapping[int, np.ndarray] | None = None) -> np.ndarray:
         """About how many visits a customer makes from each queue on, if each is served with probability `served`.
@@ -189,15 +196,17 @@ class Transitions:
         `others` has, by cause, the probabilities of leaving in other ways. This bounds how much visits bunch, and
         how long the network remembers a customer.
         """
-        source, target, probability, staying = self._onward
-        probability, staying = probability * served[source], staying * served
+        staying = self._share_onward * served
+        links = []
         for cause, share in (others or {}).items():
             own = (self.cause == cause) & (self.source < self.size) & (self.target < self.size)
-            source, target = np.append(source, self.source[own]), np.append(target, self.target[own])
-            probability = np.append(probability, self.rate[own] * share[self.source[own]])
-            staying = np.bincount(source, probability, self.size)
+            links.append((self.source[own], self.target[own], self.rate[own] * share[self.source[own]]))
+            staying = staying + np.bincount(self.source[own], links[-1][2], self.size)
         if (most := staying.max()) <= 0.9:
             return 1 + staying / (1 - most)
+        source, target, probability = self._onward()
+        links.append((source, target, probability * served[source]))
+        source, target, probability = map(np.concatenate, zip(*links, strict=True))
         ones = np.ones(self.size)
         visits = LinearSolver(self.size, source, target).solve(ones, probability * (1 - 1e-9), ones)
         return ones if visits is None else np.maximum(visits, 1)

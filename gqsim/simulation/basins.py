@@ -165,7 +165,7 @@ class Probes:
         timetable = self.summary.request.timetable  # only whole periods can be held against the run
         now, span, alike = 0.0, timetable.rounded_up(min(draining / 16 or np.inf, limit / 8)), 0
         limit = max(limit, 8 * timetable.period)
-        last_event = STORM_EVENTS * self.most_events if judged.outlook.detours.diversions.any() else np.inf
+        last_event = STORM_EVENTS * self.most_events if judged.outlook.detours.has_diversions else np.inf
         away_until = 0.0
         elsewhere: dict[str, np.ndarray] = {}
         while alike < 2 and now < limit and not self._has_run_away(elsewhere):

@@ -67,7 +67,7 @@ class GrowingRun:
         while self.count > 2 * FEWEST_SLICES and self.count * sure_events > FIRST_CHECK * budget.first:
             self.count //= 2
         self.span = self.fewest_events / self.count / (links.total_rate + shifts or 1.0)
-        if finest(request).outlook.detours.diversions.any():
+        if finest(request).outlook.detours.has_diversions:
             self.span /= ROOM_FOR_RETRIES
         self.span = timetable.rounded_up(max(self.span, self.start * 1e-9))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,8 +28,8 @@ FAILURE_SUMS = ("misses", "losses")
 EXTRA_SUMS = _engine.EXTRA_SUMS
 """They follow the kernel's own in a model that `has_operations`."""
 
-LENGTH, WAITING, LOSSES, DEPARTURES, ABANDONS = range(5)
-"""The rows of `Request.little_sums`. The last is only there in a model that `has_operations`."""
+LENGTH, WAITING, DEPARTURES, LOSSES, ABANDONS = range(5)
+"""The rows of `Request.little_sums`. They end with the last that the run keeps a sum for."""
 
 MOMENTS = _engine.MOMENTS
 DOUBLINGS = 40
@@ -194,6 +194,10 @@ class Request:
         """Of those of the kernel's rows."""
         return averages
 
+    def with_timetable(self, timetable: Timetable) -> Request:
+        """This same request if nothing changes, which keeps what it has worked out."""
+        return self if timetable == self.timetable else replace(self, timetable=timetable)
+
     def starting_from(self, initial: np.ndarray) -> Request:
         """A request for the plain measures, from other lengths."""
         return Request(self.net, initial)
@@ -207,12 +211,14 @@ class Request:
         if "servers" in self.model.options:
             endless = np.isinf(self.model.servers)
             busy = np.where(endless, length, busy * np.where(endless, 0, self.model.servers))
-        found = np.empty((*length.shape[:-1], 4 + ("abandon_rate" in series), length.shape[-1]))
+        last = ABANDONS if "abandon_rate" in series else LOSSES if "loss_rate" in series else DEPARTURES
+        found = np.empty((*length.shape[:-1], last + 1, length.shape[-1]))
         found[..., LENGTH, :] = length
         found[..., WAITING, :] = series["waiting"] if "waiting" in series else length - busy
-        found[..., LOSSES, :] = series.get("loss_rate", 0.0)
         found[..., DEPARTURES, :] = series["throughput"] + series["kill_rate"]
-        if "abandon_rate" in series:
+        if last >= LOSSES:
+            found[..., LOSSES, :] = series.get("loss_rate", 0.0)
+        if last >= ABANDONS:
             found[..., ABANDONS, :] = series["abandon_rate"]
             found[..., DEPARTURES, :] += series["abandon_rate"]
         return found

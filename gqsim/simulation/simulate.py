@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -127,7 +126,7 @@ def simulate(
             raise ModelError("max_events limits a run with no horizon. Give one or the other.")
     _check_single_path(request, horizon, replications)
     timetable, warmup = timetable_for(request.model, horizon, warmup, window, request.sojourn)
-    request = replace(request, timetable=timetable)
+    request = request.with_timetable(timetable)
     choice = choose_engine(engine, request, horizon)
 
     with Progress("simulating", progress) as bar:

@@ -104,7 +104,7 @@ def sweep(
             timetable, own_warmup = timetable_for(request.model, horizon, own_warmup, window, request.sojourn)
         except ModelError as error:
             raise ModelError(f"Variant {label!r}: {error}") from None
-        requests.append(request if timetable == request.timetable else replace(request, timetable=timetable))
+        requests.append(request.with_timetable(timetable))
         warmups.append(own_warmup)
     seed, count = check_seed(seed), min(slice_count(request, horizon * replications) for request in requests)
     slicings = [

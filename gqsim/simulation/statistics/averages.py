@@ -7,20 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gqsim import _engine
+
 BATCHES = 20
 """With fewer, Student's interval is needlessly wide; with more, batches are needlessly short."""
 
 GROUPS = 64
 """Past so many replications, covariances are found from groups of them, to save time. A group is this share of all."""
 
-BLOCK = 2**14
-"""Columns handled at a time, which bounds the temporary arrays."""
-
-RIPPLE = 1e-4
-"""Variation below this share of the mean is a regular ripple, as of deterministic times, and is no correlation."""
-
-CHANCE_SKEW = 1.0
-"""Slices with no rare events in them show less skewness than this: its standard error is 0.3 for 64 of them."""
+MOST_COMBINED = 2**20
+"""Sums that are combined at a time for a covariance, which bounds the temporary arrays."""
 
 
 @dataclass
@@ -48,58 +44,39 @@ def quotient(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.
     return np.divide(top, bottom, out=found, where=bottom > 0)
 
 
-def lag_correlation(centred: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Of each column, less its mean, with itself one row later."""
-    spread = np.einsum("ij,ij->j", centred, centred) + len(centred) * (RIPPLE * mean) ** 2 + 1e-300
-    return np.einsum("ij,ij->j", centred[1:], centred[:-1]) / spread
-
-
 def typical_jump(second: np.ndarray, third: np.ndarray) -> np.ndarray:
-    """The size of the rare jumps behind these central moments; zero if the skewness could be chance.
-
-    If jumps of one size come at random, that size is the third moment over the second.
-    """
-    size = quotient(third, second)
-    return np.copysign(np.sqrt(np.maximum(size**2 - CHANCE_SKEW**2 * second, 0)), size)
+    """The size of the rare jumps behind these central moments; zero if the skewness could be chance."""
+    return _engine.typical_jumps(second.ravel(), third.ravel()).reshape(second.shape)
 
 
 def batch_means(slices: np.ndarray, pairs: Pairs = None, combine: Combine | None = None) -> Averages:
     """Join the slices into 20 to 39 batches, if there are that many, and treat those as nearly independent."""
-    count, width = slices.shape
+    count = len(slices)
     size = max(count // BATCHES, 1)
     batches, left_over = divmod(count, size)
-    mean, stderr, jump = slices.sum(0) / count, np.empty(width), np.empty(width)
-    for start in range(0, width, BLOCK):
-        columns = slice(start, start + BLOCK)
-        centred = slices[:, columns] - mean[columns]
-        joined = centred[left_over:].reshape(batches, size, -1).sum(1)
-        # The first batch takes in the slices that are left over, and is scaled to vary like the others.
-        joined[0] = (joined[0] + centred[:left_over].sum(0)) * (size / (size + left_over)) ** 0.5
-        variance = np.einsum("ij,ij->j", joined, joined) / ((batches - 1) * size * count)
-        # Neighbouring batches are still correlated across their boundary, by about 1/size of the slices'.
-        correlation = np.maximum(lag_correlation(centred, mean[columns]), 0)
-        stderr[columns] = np.sqrt(variance * (1 + 2 / size * correlation))
-        # In units of the largest deviation, a cube stays within range whatever the unit of time.
-        unit = np.abs(centred).max(0) + 1e-300
-        centred /= unit
-        squares = centred * centred
-        third = np.einsum("ij,ij->j", squares, centred)
-        jump[columns] = typical_jump(squares.sum(0) / count, third / count) * unit / count
+    mean, stderr, jump = _engine.batch_errors(np.ascontiguousarray(slices), size)
     found = Averages(mean, stderr, batches - 1, jump)
     if pairs is not None:
         top, bottom = pairs
         residuals = slices[:, top] - quotient(mean[top], mean[bottom]) * slices[:, bottom]
         found.ratio_stderr = batch_means(residuals.reshape(count, -1)).stderr.reshape(top.shape)
     if combine is not None:
-        joined = slices if size == 1 else slices[left_over:].reshape(batches, size, -1).sum(1) / size
-        found.covariance = _covariance(combine(joined))
+        found.covariance = _covariance(slices[left_over:].reshape(batches, size, -1), combine)
     return found
 
 
-def _covariance(batches: np.ndarray) -> np.ndarray:
-    """Of the means of these batches, which are centred in place to save memory."""
-    batches -= batches.sum(0) / len(batches)
-    return np.einsum("biq,bjq->ijq", batches, batches) / (len(batches) * (len(batches) - 1))
+def _covariance(batches: np.ndarray, combine: Combine) -> np.ndarray:
+    """Of the combinations' means, from slices by batch: (batches, slices, columns)."""
+    count, size, width = batches.shape
+    step = max(MOST_COMBINED // width, 1)
+    for first in range(0, count, step):
+        some = batches[first : first + step]
+        combined = combine(some[:, 0] if size == 1 else some.sum(1) / size)
+        if first == 0:
+            mean, products = np.zeros(combined.shape[1:]), np.zeros((combined.shape[1], *combined.shape[1:]))
+        _engine.add_products(combined, first, mean, products)
+    products /= count * (count - 1)
+    return products
 
 
 class Ensemble:

@@ -106,12 +106,20 @@ class Detours:
         return (served_at_once & ~self.can_be_blocked) | self.model.can_abandon
 
     @cached_property
+    def has_retry_loop(self) -> bool:
+        return self.has_diversions and bool(self.retry_loop.max() >= 0)
+
+    @cached_property
+    def has_diversions(self) -> bool:
+        return bool(self.diversions.any())
+
+    @cached_property
     def retry_loop(self) -> np.ndarray:
         """A label for each loop that customers go round until they are served, and -1 at the other queues.
 
         They go round by giving up, by overflowing and through endless servers, and none of those leads out.
         """
-        if not self.diversions.any():
+        if not self.has_diversions:
             return np.full(self.size, -1)
         links, model, outlook = self.links, self.model, self.outlook
         is_bounded = np.isfinite(model.capacity)
@@ -146,7 +154,7 @@ class Detours:
 
         Work is wasted if a retry goes through a service again, or if a service is given up half done.
         """
-        if not self.diversions.any():
+        if not self.has_diversions:
             return np.zeros(self.size, bool)
         links, model, outlook = self.links, self.model, self.outlook
         cells = np.flatnonzero(outlook.occupied & np.isfinite(np.minimum(model.servers, model.capacity)))

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gqsim.simulation.statistics.averages import lag_correlation, quotient
+from gqsim import _engine
+from gqsim.simulation.statistics.averages import quotient
 from gqsim.simulation.statistics.growth import growing_queues
 from gqsim.simulation.statistics.outlook import Outlook
 from gqsim.simulation.statistics.traffic import Traffic
@@ -96,6 +97,7 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
     length, span, replications = series["mean_length"], window.span, window.replications
     half = len(length) // 2
     late = Traffic(outlook, {name: values[half:].sum(0) / (len(values) - half) for name, values in series.items()})
+    _, late_variance, _ = _engine.describe(length[half:])
 
     errors, rivals = GROWTH_ERRORS + FILLING_ERRORS * math.sqrt(replications), outlook.rivals
     growth, growth_stderr = _slope(length[half:], late.departures / replications, window)
@@ -103,14 +105,14 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
     if rivals.exist:  # many classes may each grow too slowly to tell
         together, stderr = _slope(rivals.total(length[half:]), rivals.total(late.departures) / replications, window)
         rising |= (together > errors * stderr) & (growth > 0) & late.is_captive
-    if (loop := outlook.detours.retry_loop).max() >= 0:
-        rising = np.where(loop >= 0, _rise_of_loops(length[half:], late, window) > errors, rising)
+    if outlook.detours.has_retry_loop:
+        rising = np.where(outlook.detours.retry_loop >= 0, _rise_of_loops(length[half:], late, window) > errors, rising)
     growing = np.zeros(outlook.size, bool) if window.is_terminating else growing_queues(late, rising & outlook.can_grow)
 
     passes_on = (outlook.sustained & ~growing) | _away_from_home(outlook, late.length)
     diverted = {cause: np.where(passes_on, share, 0.0) for cause, share in late.share_diverted.items()}
     visits = outlook.links.visits_ahead(np.where(passes_on, late.share_served, 0.0), diverted)
-    memory = np.where(growing | ~outlook.occupied, 0.0, _memory(late, length[half:], visits))
+    memory = np.where(growing | ~outlook.occupied, 0.0, _memory(late, late_variance, visits))
     if rivals.exist:  # a class remembers as long as those that hold it up
         passed_on = rivals.largest(np.where(late.share_of_queue > SLIGHT_SHARE, memory, 0.0))
         memory = np.where(memory > 0, np.maximum(memory, passed_on), 0.0)
@@ -120,7 +122,7 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
         memory = np.where(is_blocked, np.maximum(memory, passed_back), memory)
     felt = np.where(late.length > 0, memory, 0.0)  # a queue that stayed empty has nothing to forget
 
-    cut = _warmup(length, ~growing)
+    cut = _warmup(length, ~growing, late.length, late_variance)
     if replications > 1:
         # Slices need not be independent here, but the start must be forgotten to within the smaller error.
         needed = felt * (2 + math.log(replications))
@@ -128,7 +130,7 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
         outlasts_memory = needed <= (0.0 if window.is_terminating else window.start + cut * span)
     else:
         # A short run that happens to be quiet understates the memory, so its lengths are taken at their highest.
-        error = QUIET_ERRORS * length.std(axis=0) / math.sqrt(len(length))
+        error = QUIET_ERRORS * np.sqrt(_engine.describe(length)[1] / len(length))
         caution = (1 + np.minimum(error / (1 + late.length), late.congestion)) ** 2
         needed = np.maximum(felt * caution, 2 * np.minimum(late.stay, felt))
         outlasts_memory = MEMORIES * needed <= span * min(len(length), MEMORIES)
@@ -142,9 +144,7 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
         cut = min(allowed for allowed in window.cuts if allowed >= cut)
 
     kept = length[cut:]
-    mean = kept.sum(0) / len(kept)
-    centred = kept - mean
-    correlation = lag_correlation(centred, mean)
+    _, variance, correlation = _engine.describe(kept)
     by_chance = math.sqrt(2 * math.log(ODDS_AGAINST_CORRELATION * outlook.size) / len(kept))
     long_enough = growing | (outlasts_memory & (correlation < max(by_chance, TREND if replications > 1 else 0)))
     has_too_few = rivals.in_class(late.departures, np.add) * span * len(kept) * replications < FEWEST_DEPARTURES
@@ -153,7 +153,7 @@ def diagnose(series: Mapping[str, np.ndarray], outlook: Outlook, window: Window)
     if window.is_set_time:  # there is nothing to forget, and only replications show the error
         long_enough = np.full(outlook.size, replications > 1)
 
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(kept))
+    spread = np.sqrt(variance)
     drift = (kept[-1] - kept[0]) / ((len(kept) - 1) * span)
     return Diagnosis(
         cut, growing, growth, growth_stderr, correlation, spread, drift, visits, memory, long_enough, start_bias
@@ -177,13 +177,11 @@ def _away_from_home(outlook: Outlook, length: np.ndarray) -> np.ndarray:
 def _slope(length: np.ndarray, departure_rate: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
     """Of each column, and its standard error if the column were a random walk."""
     steps = len(length) - 1
-    rise = (length[-1] - length[0]) / steps
-    noise = length[1:] - length[:-1] - rise
+    rise, noise = _engine.describe_steps(length)
     # Averaging a walk over slices shrinks its increments' variance to 2/3. A few smooth increments can
     # hide it altogether, so it is taken as no less than that of Poisson arrivals and departures.
-    seen = 1.5 * np.einsum("ij,ij->j", noise, noise) / (steps - 1)
     poisson = 2 * departure_rate * window.span + (np.abs(rise) + 1 / steps) / window.replications
-    return rise / window.span, np.sqrt(np.maximum(seen, poisson) / steps) / window.span
+    return rise / window.span, np.sqrt(np.maximum(1.5 * noise, poisson) / steps) / window.span
 
 
 def _rise_of_loops(length: np.ndarray, traffic: Traffic, window: Window) -> np.ndarray:
@@ -194,21 +192,19 @@ def _rise_of_loops(length: np.ndarray, traffic: Traffic, window: Window) -> np.n
     return rise / stderr
 
 
-def _memory(traffic: Traffic, length: np.ndarray, visits: np.ndarray) -> np.ndarray:
+def _memory(traffic: Traffic, variance: np.ndarray, visits: np.ndarray) -> np.ndarray:
     """A customer's stay, times the visits that it goes on to make or the others that it holds up."""
     outlook, held_up = traffic.outlook, traffic.congestion
     if outlook.has_upsets:  # those who come in one batch, or wait out one repair, are held up together
         held_up = np.minimum(held_up, quotient(2 * traffic.crowd_load, 1 - traffic.crowd_load, np.inf))
-    if (
-        outlook.detours.retry_loop.max() >= 0
-    ):  # such a loop is like one queue, in which a stay is all of a customer's tries
+    if outlook.detours.has_retry_loop:  # it is like one queue, in which a stay is all of a customer's tries
         in_loop, load = outlook.detours.in_loop, traffic.crowd_load
         crowding = in_loop(quotient(load, 1 - load, np.inf), np.maximum)
         visits = visits * (1 + np.minimum(crowding, in_loop(traffic.length)))
     if outlook.can_grow.all():
         return traffic.stay * np.maximum(visits, 1 + held_up)
     # A bounded queue can be long and steady. Its memory is the time that a random walk takes to cover its range.
-    walk = quotient(length.var(axis=0), traffic.departures)
+    walk = quotient(variance, traffic.departures)
     own = np.where(outlook.can_grow, traffic.stay * (1 + held_up), walk)
     if (impatient := traffic.model.can_abandon & np.isinf(traffic.model.capacity) & ~outlook.can_grow).any():
         until_all_gave_up = np.minimum(traffic.stay * (1 + held_up), outlook.mean_time("patience"))
@@ -216,17 +212,17 @@ def _memory(traffic: Traffic, length: np.ndarray, visits: np.ndarray) -> np.ndar
     return np.maximum(traffic.stay * visits, own)
 
 
-def _warmup(length: np.ndarray, steady: np.ndarray) -> int:
+def _warmup(length: np.ndarray, steady: np.ndarray, later_mean: np.ndarray, later_variance: np.ndarray) -> int:
     """One slice, and half again as many as it takes every queue, and their sum, to reach its later range."""
     half = len(length) // 2
-    series = np.concatenate([length, length @ steady[:, None]], axis=1)
-    later = series[half:]
-    mean = later.sum(0) / len(later)
-    centred = later - mean
-    band = WARMUP_BAND * np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(later)) + ROUNDING * mean
-    band[:-1][~steady] = np.inf
-    lead, outside = 0, np.abs(series[0] - mean) > band
-    while lead < half and np.count_nonzero(outside):
-        lead += 1
-        outside &= np.abs(series[lead] - mean) > band
+
+    def lead_in(series: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> int:
+        return _engine.rows_outside(series[:half], mean, WARMUP_BAND * np.sqrt(variance) + ROUNDING * mean)
+
+    total = length @ steady[:, None]
+    total_mean, total_variance, _ = _engine.describe(total[half:])
+    lead = max(
+        lead_in(length, later_mean, np.where(steady, later_variance, np.inf)),
+        lead_in(total, total_mean, total_variance),
+    )
     return min(1 + math.ceil(WARMUP_MARGIN * lead), half)

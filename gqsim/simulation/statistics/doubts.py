@@ -113,7 +113,7 @@ def short_run(traffic: Traffic, diagnosis: Diagnosis, stretch: Stretch) -> Doubt
     errors["blocked"] = share = np.minimum(load + np.minimum(length / (1 + traffic.length), 1), 1)
     impatience = traffic.model.patience * traffic.model.can_abandon
     errors["abandon_rate"] += np.where(impatience > 0, length, 0.0) * impatience
-    if traffic.outlook.detours.retry_loop.max() >= 0:  # the rates of going round follow the number who do
+    if traffic.outlook.detours.has_retry_loop:  # the rates of going round follow the number who do
         in_loop = traffic.outlook.detours.in_loop
         relative = quotient(in_loop(length), in_loop(traffic.length))
         for name, rate in traffic.going_round.items():

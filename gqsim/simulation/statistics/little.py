@@ -143,7 +143,7 @@ def _prob_lost(summary: Summary) -> Ratio:
     departures, observed = summary.traffic.departures, summary.stretch.observed
     losses, zero = summary.measure("loss_rate"), np.zeros(len(departures))
     if not losses.high.any():
-        return Ratio(zero, {LOSSES: zero}, zero, zero, zero, zero, measured=departures > 0, possible=zero > 0)
+        return Ratio(zero, {DEPARTURES: zero}, zero, zero, zero, zero, measured=departures > 0, possible=zero > 0)
     between = quotient(np.ones(len(zero)), losses.mean + departures)
     share = losses.mean * between
     with np.errstate(divide="ignore"):
@@ -165,7 +165,7 @@ def _prob_abandon(summary: Summary) -> Ratio:
     abandons, zero = summary.measure("abandon_rate"), np.zeros(len(traffic.length))
     between = quotient(np.ones(len(zero)), traffic.lost + traffic.departures)
     if not abandons.high.any():
-        return Ratio(zero, {LOSSES: zero}, zero, zero, zero, zero, measured=between > 0, possible=zero > 0)
+        return Ratio(zero, {DEPARTURES: zero}, zero, zero, zero, zero, measured=between > 0, possible=zero > 0)
     share = abandons.mean * between
     # As odds against all other fates, the share stays below 1 whatever the doubts.
     below, above = _doubts(summary, "abandon_rate")

@@ -36,7 +36,7 @@ class RareEvents:
     def _bunch(self) -> np.ndarray | float:
         """How many customers come to each queue together: in a batch, or in a burst of overflow or of retries."""
         outlook = self.request.outlook
-        if "arrival_batch" not in outlook.model.options and not outlook.detours.diversions.any():
+        if "arrival_batch" not in outlook.model.options and not outlook.detours.has_diversions:
             return 1.0
         return outlook.largest_upstream(np.maximum(outlook.mean_batch, self.crowd * outlook.detours.diverts), 1.0)
 

@@ -11,10 +11,13 @@ from gqsim.estimate import PARTS, Estimate
 from gqsim.model import BASIC, Compiled, has_operations, largest_batch, removed_moment, tail_of
 from gqsim.simulation.basins import contested_queues
 from gqsim.simulation.request import Request
-from gqsim.simulation.statistics.averages import BLOCK, quotient, typical_jump
+from gqsim.simulation.statistics.averages import quotient, typical_jump
 from gqsim.simulation.statistics.upsets import FEW_DRAWS
 from gqsim.simulation.views import finest
 from gqsim.solver import refill_ratios
+
+MOST_AT_ONCE = 2**14
+"""Lengths handled at a time, which bounds the temporary arrays."""
 
 
 def loads_follow_from_lengths(model: Compiled) -> bool:
@@ -37,7 +40,7 @@ class Snapshots:
 
     def _blocks(self) -> list[slice]:
         """Of the times, small enough that the arrays made along the way stay in cache."""
-        size = max(BLOCK // len(self.request.model), 1)
+        size = max(MOST_AT_ONCE // len(self.request.model), 1)
         return [slice(first, first + size) for first in range(0, len(self.times), size)]
 
     def _measures(self, lengths: np.ndarray) -> dict[str, np.ndarray]:

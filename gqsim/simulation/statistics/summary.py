@@ -170,7 +170,7 @@ class Summary:
             found = found.widened(short.below.get(name, 0.0), short.above.get(name, 0.0))
         if name == "mean_length" and not outlook.replays:
             found = found.steepened(self.slack)
-        elif outlook.detours.retry_loop.max() >= 0 and name in self.traffic.going_round:
+        elif outlook.detours.has_retry_loop and name in self.traffic.going_round:
             rate = self.traffic.going_round[name]
             found = found.steepened(np.where(rate > 0, self.traffic.departures + self.traffic.lost, np.inf))
         for doubt in self.doubts:
@@ -261,7 +261,7 @@ class Summary:
     def doubts(self) -> list[Doubt]:
         """All but that of a short run."""
         is_plain = not (self.request.model.laws or self.request.initial.any() or self.request.outlook.rivals.exist)
-        is_plain &= not (self.request.outlook.has_upsets or self.request.outlook.detours.diversions.any())
+        is_plain &= not (self.request.outlook.has_upsets or self.request.outlook.detours.has_diversions)
         if self.deadlock or (is_plain and not (self.other_basin or self.start_left_in)):
             return []
         traffic, stretch = self.traffic, self.stretch

@@ -142,7 +142,7 @@ class Traffic:
     @cached_property
     def share_diverted(self) -> dict[int, np.ndarray]:
         """Of all who come, by cause: those who give up and those who are turned away, if any then go on."""
-        if not self.outlook.detours.diversions.any():
+        if not self.outlook.detours.has_diversions:
             return {}
         rates, zero = {ABANDON: self.abandoned, OVERFLOW: self.lost}, np.zeros(len(self.model))
         return {cause: quotient(zero + rate, self.departures + self.lost) for cause, rate in rates.items()}
