@@ -16,6 +16,10 @@ EVENTS, LONG_RUN, MOST_SECONDS = 5e5, 100, 0.1
 """A kernel is timed over about so many events, or seconds, of a run that is so many times as long."""
 
 
+def blocking_line(n: int, load: float) -> gq.Network:
+    return gq.Network(arrival={0: load}, service=1, capacity=3, when_full="block", p_plus=np.eye(n, k=1))
+
+
 def shapes() -> dict[str, gq.Network]:
     hundred, ring = MODELS["sparse 100"], np.roll(np.eye(6), 1, 1)
     found = MODELS | dict(list(with_each_feature(hundred).items())[:4]) | with_each_operation(hundred)
@@ -40,6 +44,9 @@ def shapes() -> dict[str, gq.Network]:
         "mostly full": hundred.replace(arrival=3, capacity=2),
         "closed ring": gq.Network(service=1, p_plus=ring, population=2),
         "closed ring, blocking": gq.Network(service=1, p_plus=ring, population=2, capacity=3, when_full="block"),
+        **{name: gq.example(name) for name in ("production_line", "hospital")},
+        "three servers, breakdowns": hundred.replace(servers=3, service=0.4, negative_arrival=0, p_minus=None, failure=0.1, repair=1),
+        **{f"a line of {n} at load {load}": blocking_line(n, load) for n in (3, 30) for load in (0.1, 0.3, 0.6)},
         "a queue on a quick schedule": gq.Network(arrival=gq.Schedule([0, 1], [0.2, 1.4], 2), service=1),
         "a queue with rush hours": gq.Network(arrival=gq.Schedule([0, 100], [0.2, 1.4], 200), service=1),
     }

@@ -24,8 +24,14 @@ STEP_COST, MOVE_COST, BRANCH_COST = 1.0, 1.6, 12.0
 FCFS_STEP_COST = 2.3
 """Of a step that follows customers. The sums of sojourns are left out, since they cost the same in any kernel."""
 
-RACE_COST, EVENT_COST, OPERATION_COST = 6.0, 10.0, 20.0
+RACE_COST, EVENT_COST, OPERATION_COST = 6.0, 10.0, 25.0
 """Of an event in the race; in another kernel of lengths or lines; and where customers are followed through rooms."""
+
+HELD_UP_COST = 15.0
+"""Of an event in the kernel of lines, where servers are blocked or break down."""
+
+CELLS_IN_CACHE, MOST_FOR_CELLS = 40_000, 1.5
+"""How the cost of an event with classes grows with the number of places, as for `LINKS_IN_CACHE`."""
 
 LABEL_STEP_COST, LABELS_IN_CACHE, MOST_FOR_LABELS = 3.0, 60_000, 2
 """Of a step in the kernel of labels, and how that grows with its table, as for `LINKS_IN_CACHE`."""
@@ -98,6 +104,7 @@ def _costs_with_labels(request: Request, run_steps: float) -> Costs:
     pilot = label_kernel(request, np.random.SFC64(0), None, pilot_from=_lasting(request))
     (events,) = _pilot_rates(pilot, ["events"], request, rate, run_steps)
     event_cost = _event_cost(model) if LINES.accepts(model) else OPERATION_COST
+    event_cost *= min(1 + len(model) / CELLS_IN_CACHE, MOST_FOR_CELLS)
     misses = min(1 + len(tables) / LABELS_IN_CACHE, MOST_FOR_LABELS)
     return Costs(misses * LABEL_STEP_COST * rate, event_cost * max(events, model.transitions.outside_rate))
 
@@ -116,8 +123,10 @@ def _costs_with_moves(request: Request, horizon: float | None, run_steps: float)
     misses = min(1 + len(links.rate) / LINKS_IN_CACHE, MOST_FOR_MISSES)
     uniformized = misses * MOVE_COST * (max(steps, rate) + thinned) + BRANCH_COST * branches
     uniformized += changes * (SPAN_COST + SPAN_COST_A_QUEUE * len(model))
-    needs_rooms = has_operations(model) and not LINES.accepts(model)
-    return Costs(uniformized, events * (OPERATION_COST if needs_rooms else _event_cost(model)))
+    if has_operations(model) and not LINES.accepts(model):
+        return Costs(uniformized, events * OPERATION_COST)
+    is_held_up = not model.features.isdisjoint({"when_full=block", "failure"})
+    return Costs(uniformized, events * (HELD_UP_COST if is_held_up else _event_cost(model)))
 
 
 def _event_cost(model: Compiled) -> float:
