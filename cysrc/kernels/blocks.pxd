@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from ..structures.alias cimport Alias, pick_by_half, pick_many
 from ..structures.bits cimport high_half, low_half
+from ..structures.memory cimport prefetch
 from ..structures.sampling cimport Sfc64, bitgen_t, random_bits, state_of
 from .family cimport QueueState
 from .nodes cimport COPIES, GATES, INLET_RANKS, RANKS, Node, Step, apply_if_plain, part_at
@@ -28,7 +29,6 @@ cdef extern from "structures/dispatch.h" nogil:
     #include <stdint.h>
     static ALWAYS_INLINE int64_t gqsim_apply_using(const void *, int64_t, int);
     """
-    void prefetch "PREFETCH"(const void *address)
 
 
 cdef inline void draw_block(Block *block, Alias table, bitgen_t *rng) noexcept nogil:

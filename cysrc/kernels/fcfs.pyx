@@ -12,7 +12,7 @@ from ..inputs.wiring cimport OUTSIDE_NODES, Move, Wiring, kind_of, target_of
 from ..measurement.ledger cimport add_journey, add_stay_and_wait
 from ..measurement.observer cimport MISSES, Observer
 from ..structures.alias cimport pick_many
-from ..structures.memory cimport allocate
+from ..structures.memory cimport allocate, prefetch
 from ..structures.sampling cimport state_of
 from ..structures.variates cimport fill_exponentials
 from .kernel cimport BUDGET_A_CALL, Kernel
@@ -24,6 +24,7 @@ from .customers import TooManyCustomers
 cdef enum:
     STEPS_AN_EVENT = 4  # for the budget
     TICKETS_A_STEP = 4  # the walk over so many, at the end of a span, takes about as long as one step
+    FETCHED_AHEAD = 8  # steps, since the rings of a hundred queues already outgrow the nearest cache
     SPARE_POSITIONS = 1024  # a ring that was once long gives up its memory only past so many
 
 cdef extern from *:
@@ -101,6 +102,7 @@ cdef Py_ssize_t take_steps(FcfsKernel kernel, double end, Visit *served, double 
     while k < AHEAD:
         time += mean_gap * kernel.gaps[k]
         step = steps + kernel.links[k]
+        prefetch(ticket_at(&steps[kernel.links[<size_t>(k + FETCHED_AHEAD) % AHEAD]].source.line, 0))
         k += 1
         if time >= end:  # the step is dropped, as the wait for the next has no memory
             break
