@@ -1,5 +1,5 @@
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport M_LN2, M_PI, M_SQRT1_2
+from libc.math cimport M_LN2, M_PI, M_SQRT1_2, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -123,3 +123,21 @@ def exponentials(rng, Py_ssize_t count, int phases=1):
 def normals(rng, Py_ssize_t count):
     """By Box and Muller's method."""
     return np.sqrt(2 * block_of(rng, count, 1)) * block_of(rng, count, SINES)
+
+
+def gammas(rng, Py_ssize_t count, double shape):
+    """With scale 1 and a shape of 1 or more, by Marsaglia and Tsang's method, which refuses a few of its draws."""
+    cdef double[::1] found = np.empty(count), normal, exponential
+    cdef double d = shape - 1.0 / 3, c = 1 / sqrt(9 * d), z, v, squeeze
+    cdef Py_ssize_t k, filled = 0
+    while filled < count:
+        normal, exponential = normals(rng, count - filled), block_of(rng, count - filled, 1)
+        for k in range(normal.shape[0]):
+            z = normal[k]
+            v = (1 + c * z) * (1 + c * z) * (1 + c * z)
+            squeeze = 0.0331 * (z * z) * (z * z)  # their bound on the chance of a refusal, which saves most logarithms
+            if exponential[k] * (1 - squeeze) > squeeze or (
+                    v > 0 and exponential[k] > d * (v - 1 - log(v)) - z * z / 2):
+                found[filled] = d * v
+                filled += 1
+    return found.base

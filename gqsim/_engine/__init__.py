@@ -57,4 +57,4 @@ from gqsim._engine.statistics.series import (
 )
 from gqsim._engine.structures.graph import merge_by_source, reach
 from gqsim._engine.structures.log import Log
-from gqsim._engine.structures.variates import exponentials, normals
+from gqsim._engine.structures.variates import exponentials, gammas, normals

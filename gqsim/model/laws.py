@@ -222,8 +222,8 @@ class Distribution(Law):
         if self._dips_below_zero:
             return lambda count: np.maximum(scipy_laws.draw(self.frozen, count, rng), 0.0)
         name, given = scipy_laws.named_form(self.frozen) or ("", {})
-        if name == "lognorm":
-            return lambda count: scipy_laws.draw_lognormal(**given, count=count, rng=rng)
+        if name in scipy_laws.OWN_DRAWS:
+            return lambda count: scipy_laws.OWN_DRAWS[name](**given, count=count, rng=rng)
         return lambda count: scipy_laws.draw(self.frozen, count, rng)
 
     def phases(self) -> Phases | None:

@@ -149,15 +149,24 @@ def draw(law: SciPyLaw, count: int, rng: np.random.Generator) -> np.ndarray:
 
 def draw_gamma(shape: float, scale: float, count: int, rng: np.random.Generator) -> np.ndarray:
     """Not through SciPy, whose checks cost a third as much as the draws."""
-    if shape not in SUMMED_SHAPES:
-        return rng.gamma(shape, scale, count)
-    total = _engine.exponentials(rng, count, int(shape))
-    total *= scale
-    return total
+    if shape in SUMMED_SHAPES:
+        return scale * _engine.exponentials(rng, count, int(shape))
+    if shape > 1:
+        return scale * _engine.gammas(rng, count, shape)
+    # A time of the next shape up, times a uniform number to the power 1 / shape.
+    return scale * _engine.gammas(rng, count, shape + 1) * np.exp(_engine.exponentials(rng, count) / -shape)
 
 
 def draw_lognormal(s: float, loc: float = 0, scale: float = 1, *, count: int, rng: np.random.Generator) -> np.ndarray:
     return loc + scale * np.exp(s * _engine.normals(rng, count))
+
+
+def draw_weibull(c: float, loc: float = 0, scale: float = 1, *, count: int, rng: np.random.Generator) -> np.ndarray:
+    return loc + scale * _engine.exponentials(rng, count) ** (1 / c)
+
+
+OWN_DRAWS: dict[str, Callable[..., np.ndarray]] = {"lognorm": draw_lognormal, "weibull_min": draw_weibull}
+"""By the name of a family. They are several times quicker than SciPy's."""
 
 
 def _integer_if_whole(value: float) -> float:

@@ -160,7 +160,11 @@ def test_random_order_spreads_the_waits_as_theory_says(seed):
 
 
 @pytest.mark.parametrize(
-    "law", [*(stats.gamma(shape, scale=0.3) for shape in (0.5, 2, 4, 5)), stats.lognorm(0.8), stats.lognorm(2, 1, 3)]
+    "law",
+    [
+        *(stats.gamma(shape, scale=0.3) for shape in (0.05, 0.5, 1.01, 1.7, 2, 4, 5, 1e6)),
+        *(stats.lognorm(0.8), stats.lognorm(2, 1, 3), stats.weibull_min(0.4), stats.weibull_min(2.5, 1, 3)),
+    ],
 )
 def test_times_that_are_not_drawn_by_scipy_have_their_law(law, rng):
     sample = gq.Network(service=law).compiled.laws["service"][0].sampler(rng)
