@@ -45,7 +45,9 @@ def shapes() -> dict[str, gq.Network]:
         "closed ring": gq.Network(service=1, p_plus=ring, population=2),
         "closed ring, blocking": gq.Network(service=1, p_plus=ring, population=2, capacity=3, when_full="block"),
         **{name: gq.example(name) for name in ("production_line", "hospital")},
-        "three servers, breakdowns": hundred.replace(servers=3, service=0.4, negative_arrival=0, p_minus=None, failure=0.1, repair=1),
+        "three servers, breakdowns": hundred.replace(
+            servers=3, service=0.4, negative_arrival=0, p_minus=None, failure=0.1, repair=1
+        ),
         **{f"a line of {n} at load {load}": blocking_line(n, load) for n in (3, 30) for load in (0.1, 0.3, 0.6)},
         "a queue on a quick schedule": gq.Network(arrival=gq.Schedule([0, 1], [0.2, 1.4], 2), service=1),
         "a queue with rush hours": gq.Network(arrival=gq.Schedule([0, 100], [0.2, 1.4], 200), service=1),

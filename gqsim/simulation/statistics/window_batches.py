@@ -48,7 +48,7 @@ def _cumulative(sums: WindowSums) -> WindowSums:
     for batch, counts in zip(waits, sums.waits, strict=True):
         batch[:] = counts.astype(np.int64).cumsum(-1)
         batch[..., 1, :] += batch[..., 0, :]
-    return WindowSums(*(each.copy() for each in sums[:-1]), waits)
+    return WindowSums(sums.time.copy(), sums.kernel_sums.copy(), sums.visits.copy(), sums.misses.copy(), waits)
 
 
 class WindowEnsemble:
