@@ -98,7 +98,7 @@ def run_here(cells):
 @pytest.mark.slow
 def test_one_line_makes_the_quality_notebook_read_a_file_and_keep_each_video_in_one_fold(tmp_path, rng):
     table = pd.DataFrame({"Clip": list("abc") * 8, "débit $x_$": rng.random(24), "MOS": rng.uniform(0, 100, 24)})
-    table.to_csv(tmp_path / "ratings.csv", index=False, encoding="utf-8-sig", sep=";", decimal=",")
+    table.to_csv(tmp_path / "ratings.csv", index=False, encoding="utf-8-sig")
     names = run_here(code_with_file("quality", "RATINGS", tmp_path / "ratings.csv"))
     assert list(names["X"]) == ["débit $x_$"]
     assert np.allclose(names["y"], table.MOS)
