@@ -27,8 +27,8 @@ FCFS_STEP_COST = 2.3
 RACE_COST, EVENT_COST, OPERATION_COST = 6.0, 10.0, 25.0
 """Of an event in the race; in another kernel of lengths or lines; and where customers are followed through rooms."""
 
-HELD_UP_COST = 15.0
-"""Of an event in the kernel of lines, where servers are blocked or break down."""
+IF_HELD_UP = 1.5
+"""An event in the kernel of lines costs so many times as much where servers are blocked or break down."""
 
 CELLS_IN_CACHE, MOST_FOR_CELLS = 40_000, 1.5
 """How the cost of an event with classes grows with the number of places, as for `LINKS_IN_CACHE`."""
@@ -126,7 +126,7 @@ def _costs_with_moves(request: Request, horizon: float | None, run_steps: float)
     if has_operations(model) and not LINES.accepts(model):
         return Costs(uniformized, events * OPERATION_COST)
     is_held_up = not model.features.isdisjoint({"when_full=block", "failure"})
-    return Costs(uniformized, events * (HELD_UP_COST if is_held_up else _event_cost(model)))
+    return Costs(uniformized, events * _event_cost(model) * (IF_HELD_UP if is_held_up else 1))
 
 
 def _event_cost(model: Compiled) -> float:
