@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 import random as python_random
 from collections import deque
-from collections.abc import Callable
 
 import cimba
 import ciw
@@ -17,6 +16,7 @@ import numpy as np
 import simpy
 from cimba import random
 from scipy import stats
+from shared_model import SharedModel
 
 import gqsim as gq
 
@@ -161,4 +161,4 @@ def in_ciw(horizon: float, seed: int) -> np.ndarray:
     return sums / horizon
 
 
-PEERS: dict[str, Callable[[float, int], np.ndarray]] = {"cimba": in_cimba, "SimPy": in_simpy, "Ciw": in_ciw}
+MODEL = SharedModel(NET, MEASURES, read, {"cimba": in_cimba, "SimPy": in_simpy, "Ciw": in_ciw})

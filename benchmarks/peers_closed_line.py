@@ -1,18 +1,20 @@
 """A synthetic closed line in gqsim, cimba, Ciw and SimPy: ten machines in a ring, with blocking after service.
 
-Each job takes a horizon and returns `MEASURES`. Service is exponential.
+Each job takes a horizon and returns `MEASURES`. Service is lognormal with a shape `sigma`, or exponential if that is 0.
 """
 
 from __future__ import annotations
 
 import random as python_random
-from collections.abc import Callable
+from functools import partial
 
 import cimba
 import ciw
 import numpy as np
 import simpy
 from cimba import random
+from scipy import stats
+from shared_model import SharedModel
 
 import gqsim as gq
 
@@ -23,7 +25,16 @@ MEASURES = ("throughput", "mean length at the first machine", "mean length at th
 SLOWEST = int(np.argmin(RATES))
 RING = np.roll(np.eye(MACHINES), 1, axis=1)
 
-NET = gq.Network(service=RATES, p_plus=RING, capacity=CAPACITY, when_full="block", population=[PALLETS_EACH] * MACHINES)
+
+def mus(sigma: float) -> list[float]:
+    """Of the lognormal laws that have the `RATES`."""
+    return (-np.log(RATES) - sigma**2 / 2).tolist()
+
+
+def network(sigma: float) -> gq.Network:
+    service = [stats.lognorm(sigma, scale=np.exp(mu)) for mu in mus(sigma)] if sigma else RATES
+    pallets = [PALLETS_EACH] * MACHINES
+    return gq.Network(service=service, p_plus=RING, capacity=CAPACITY, when_full="block", population=pallets)
 
 
 def read(run: gq.Run) -> np.ndarray:
@@ -33,6 +44,8 @@ def read(run: gq.Run) -> np.ndarray:
 class Machine(cimba.Model):
     end: cimba.Param[float] = 0.0
     mean_work: cimba.Param[float] = 1.0
+    mu: cimba.Param[float] = 0.0
+    sigma: cimba.Param[float] = 0.0
     before: cimba.Ref[Machine]
     after: cimba.Ref[Machine]
     present: int = PALLETS_EACH
@@ -43,9 +56,13 @@ class Machine(cimba.Model):
     throughput: cimba.Output[float]
     mean_length: cimba.Output[float]
 
+    @cimba.function
+    def work(self) -> float:
+        return random.lognormal(self.mu, self.sigma) if self.sigma > 0 else random.exponential(self.mean_work)
+
     @cimba.on_start
     def open(self):
-        cimba.schedule(self.finish, random.exponential(self.mean_work))
+        cimba.schedule(self.finish, self.work())
 
     @cimba.function
     def change(self, by: int, clock: float) -> None:
@@ -53,7 +70,7 @@ class Machine(cimba.Model):
         self.settled_at = clock
         self.present += by
         if self.present == 1 if by > 0 else self.present > 0:
-            cimba.schedule(self.finish, random.exponential(self.mean_work))
+            cimba.schedule(self.finish, self.work())
 
     @cimba.event
     def finish(self):
@@ -66,7 +83,7 @@ class Machine(cimba.Model):
             self.after.change(1, clock)
             machine = self
             while machine.before.is_blocked:  # each passes a pallet on and takes one in, so its length stays
-                cimba.schedule(machine.finish, random.exponential(machine.mean_work))
+                cimba.schedule(machine.finish, machine.work())
                 machine = machine.before
                 machine.is_blocked = False
             machine.change(-1, clock)
@@ -81,25 +98,27 @@ class Line(cimba.Model):
     machines: list[Machine]
 
 
-def in_cimba(horizon: float, seed: int) -> np.ndarray:
+def in_cimba(sigma: float, horizon: float, seed: int) -> np.ndarray:
     line = Line()
     line.machines = machines = [Machine() for _ in RATES]
     for i, machine in enumerate(machines):
         machine.end, machine.mean_work = horizon, 1 / RATES[i]
+        machine.mu, machine.sigma = mus(sigma)[i], sigma
         machine.before, machine.after = machines[i - 1], machines[(i + 1) % MACHINES]
     found = cimba.Experiment(line, window=cimba.Window(duration=horizon), seed=seed).run(workers=1, on_failure="raise")
     first, slowest = found[machines[0]], found[machines[SLOWEST]]
     return np.array([first.throughput[0, 0], first.mean_length[0, 0], slowest.mean_length[0, 0]])
 
 
-def in_simpy(horizon: float, seed: int) -> np.ndarray:
+def in_simpy(sigma: float, horizon: float, seed: int) -> np.ndarray:
     """On timeouts with callbacks, which are faster than its processes and stores."""
-    env, draws = simpy.Environment(), python_random.Random(seed)
+    env, draws, mu = simpy.Environment(), python_random.Random(seed), mus(sigma)
     present, is_blocked, done = [PALLETS_EACH] * MACHINES, [False] * MACHINES, [0] * MACHINES
     length_time = [PALLETS_EACH * horizon] * MACHINES  # a change lasts until the horizon
 
     def start(i: int) -> None:
-        env.timeout(draws.expovariate(RATES[i]), i).callbacks.append(finish)
+        work = draws.lognormvariate(mu[i], sigma) if sigma else draws.expovariate(RATES[i])
+        env.timeout(work, i).callbacks.append(finish)
 
     def finish(event: simpy.Event) -> None:
         i, time_left = event.value, horizon - env.now
@@ -127,17 +146,18 @@ def in_simpy(horizon: float, seed: int) -> np.ndarray:
     return np.array([done[0], length_time[0], length_time[SLOWEST]]) / horizon
 
 
-def in_ciw(horizon: float, seed: int) -> np.ndarray:
-    network = ciw.create_network(
+def in_ciw(sigma: float, horizon: float, seed: int) -> np.ndarray:
+    laws = [ciw.dists.Lognormal(mu, sigma) for mu in mus(sigma)] if sigma else map(ciw.dists.Exponential, RATES)
+    line = ciw.create_network(
         arrival_distributions=[ciw.dists.Sequential([0.0, np.inf]) for _ in RATES],
         batching_distributions=[ciw.dists.Deterministic(PALLETS_EACH) for _ in RATES],
-        service_distributions=[ciw.dists.Exponential(rate) for rate in RATES],
+        service_distributions=list(laws),
         number_of_servers=[1] * MACHINES,
         queue_capacities=[CAPACITY - 1] * MACHINES,
         routing=RING.tolist(),
     )
     ciw.seed(seed)
-    simulation, sums = ciw.Simulation(network), np.zeros(3)
+    simulation, sums = ciw.Simulation(line), np.zeros(3)
     simulation.simulate_until_max_time(horizon)
     for record in simulation.get_all_records():
         if record.node == 1:
@@ -147,4 +167,6 @@ def in_ciw(horizon: float, seed: int) -> np.ndarray:
     return sums / horizon
 
 
-PEERS: dict[str, Callable[[float, int], np.ndarray]] = {"cimba": in_cimba, "SimPy": in_simpy, "Ciw": in_ciw}
+def model(sigma: float) -> SharedModel:
+    peers = {"cimba": in_cimba, "SimPy": in_simpy, "Ciw": in_ciw}
+    return SharedModel(network(sigma), MEASURES, read, {name: partial(job, sigma) for name, job in peers.items()})
