@@ -17,6 +17,10 @@ MOST_SEARCHED_SEATS, MOST_SEARCHED_WAITING = 64, 256
 """A signal looks through a team's seats for the newest, and one who finds the room full looks through its lines for any
 who have given up. Past so many, that may take longer than the general kernel does."""
 
+FEW_TIMERS, MOST_TIMED_SERVICES = 64, 2.0**33
+"""A timer's number takes the last bits of its time, and the clock reads more than the longest fixed duration. Past so
+many timers, and so many services in that duration at all of them, too few bits are left to keep the events in order."""
+
 LONE_SERVER, LAST_STOP, SHARING, TEAM = (
     _engine.STATION_KINDS[name] for name in ("lone_server", "last_stop", "sharing", "team")
 )
@@ -47,7 +51,7 @@ def needs_rooms(model: Compiled) -> str | None:
     """Why a model whose features suit the lean kernel needs the general one all the same."""
     if model not in _REASONS:
         kinds = station_kinds(model)
-        checks = (_unsuited_teams, _unsuited_blocking, _unsuited_signals, _unsuited_ties)
+        checks = (_unsuited_teams, _unsuited_blocking, _unsuited_signals, _unsuited_ties, _unsuited_clock)
         _REASONS[model] = next(filter(None, (check(model, kinds) for check in checks)), None)
     return _REASONS[model]
 
@@ -105,6 +109,16 @@ def _unsuited_ties(model: Compiled, kinds: np.ndarray) -> str | None:
             return "Fixed services lead on to a queue, or are shared or interrupted."
         if isinstance(law, Trace) and kind != TEAM:
             return "A trace of service times is read as services start, and only a team draws them then."
+    return None
+
+
+def _unsuited_clock(model: Compiled, kinds: np.ndarray) -> str | None:
+    timers = len(model) + model.servers[: model.queues.size][kinds == TEAM].sum()
+    if timers <= FEW_TIMERS:
+        return None
+    ticks = timing_of(model).ticks
+    if timers * model.service.max() * ticks.longest / ticks.per_unit > MOST_TIMED_SERVICES:
+        return "A fixed duration is so long that the clock is too coarse for this many timers."
     return None
 
 

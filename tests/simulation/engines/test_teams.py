@@ -182,3 +182,13 @@ def test_windows_far_shorter_than_the_patience_go_to_the_general_kernel():
     """The lean one would look through the whole line at the end of each."""
     nets = [gq.Network(arrival=2, service=1, patience=rate) for rate in (1, 0.001)]
     assert [type(windowed(net, "event", 1)[0].kernel) for net in nets] == [_engine.LineKernel, _engine.OperationsKernel]
+
+
+@pytest.mark.parametrize(
+    "for_ever", [{"patience": gq.Deterministic(1e9)}, {"servers": gq.Schedule([0, 1e9], [4000, 1])}]
+)
+def test_a_very_long_fixed_duration_does_not_delay_the_services_of_a_large_team(for_ever, seed):
+    """Nobody waits. A clock that is too coarse for so many timers would add 1e-4 to the mean stay."""
+    model = {"arrival": stats.gamma(2, scale=1 / 6000), "service": stats.uniform(1, 1e-3), "servers": 4000}
+    run = gq.simulate(gq.Network(**model | for_ever), 10, warmup=0, sojourn=True, seed=seed)
+    assert run.sojourns.sojourn_served.mean == pytest.approx([1.0005], abs=3e-5)
