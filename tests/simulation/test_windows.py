@@ -3,6 +3,7 @@
 import json
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,6 +17,9 @@ import gqsim as gq
 from gqsim import Deterministic, Network, Schedule, Trace
 from gqsim.cli import main
 from gqsim.measures import MEASURES
+from gqsim.simulation.checks import parse_request
+from gqsim.simulation.engines.windows import VISITS, WindowKeeper
+from gqsim.simulation.timetable import Timetable
 
 DAY = Network(arrival=Schedule([0, 2], [1, 3], period=4), service=3)
 
@@ -299,3 +303,13 @@ def test_one_path_promises_no_intervals_and_asks_for_replications():
 def test_the_twin_soon_stops_following_those_at_a_queue_that_has_closed():
     closed = Network(arrival=1, service=1, servers=Schedule([0], [0]), population=1)
     assert "had not left" in gq.simulate(closed, 4, window=2, engine="simpy").windows.notes[-1]
+
+
+def test_a_visit_that_ends_after_the_slices_have_doubled_joins_those_that_came_with_it():
+    request = replace(parse_request(DAY, None), timetable=Timetable(4, window=2, windows=2))
+    keeper = WindowKeeper(request, start=8, span=4, slices=5)
+    visit = {"queue": 0, "place": 0, "fate": 0, "arrival": 23, "stay": 1, "wait": 0}
+    keeper.book.visit(**visit)
+    keeper.merge_pairs()
+    keeper.book.visit(**visit)
+    assert keeper.sums.visits[..., 0, 0, VISITS].tolist() == [[0, 0], [0, 2], [0, 0], [0, 0], [0, 0]]
