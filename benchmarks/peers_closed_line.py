@@ -56,13 +56,11 @@ class Machine(cimba.Model):
     throughput: cimba.Output[float]
     mean_length: cimba.Output[float]
 
-    @cimba.function
-    def work(self) -> float:
-        return random.lognormal(self.mu, self.sigma) if self.sigma > 0 else random.exponential(self.mean_work)
-
     @cimba.on_start
     def open(self):
-        cimba.schedule(self.finish, self.work())
+        # Each draw is written out in place, since a call would slow cimba by a few per cent.
+        work = random.lognormal(self.mu, self.sigma) if self.sigma > 0 else random.exponential(self.mean_work)
+        cimba.schedule(self.finish, work)
 
     @cimba.function
     def change(self, by: int, clock: float) -> None:
@@ -70,7 +68,8 @@ class Machine(cimba.Model):
         self.settled_at = clock
         self.present += by
         if self.present == 1 if by > 0 else self.present > 0:
-            cimba.schedule(self.finish, self.work())
+            work = random.lognormal(self.mu, self.sigma) if self.sigma > 0 else random.exponential(self.mean_work)
+            cimba.schedule(self.finish, work)
 
     @cimba.event
     def finish(self):
@@ -83,7 +82,9 @@ class Machine(cimba.Model):
             self.after.change(1, clock)
             machine = self
             while machine.before.is_blocked:  # each passes a pallet on and takes one in, so its length stays
-                cimba.schedule(machine.finish, machine.work())
+                mu, sigma = machine.mu, machine.sigma
+                work = random.lognormal(mu, sigma) if sigma > 0 else random.exponential(machine.mean_work)
+                cimba.schedule(machine.finish, work)
                 machine = machine.before
                 machine.is_blocked = False
             machine.change(-1, clock)
