@@ -8,6 +8,7 @@
 #   a team of servers, whose customers may give up      teams.pxd
 #
 # Only a team has shifts and breakdowns (duties.pxd), and only teams block one another (held_seats.pxd).
+# The loop of events is in line_events.pxd.
 #
 # An event's speed is set by the chain of reads from one timer to the next, and on some machines a read waits until
 # every earlier write has its address. So each step first sets its timer, and leaves the sums (visits.pxd) for last.
