@@ -149,10 +149,14 @@ class Compiled(PerQueue):
 
     @cached_property
     def can_abandon(self) -> np.ndarray:
-        """Where patience can run out. Under sharing, with endless servers and with no waiting room, nobody waits."""
-        can_wait = (self.discipline != "ps") & np.isfinite(self.servers)
-        can_wait &= (self.capacity > self.servers) | self.can_break | self.queues_using("servers=schedule")
-        return (self.patience > 0) & (can_wait | self.abandon_in_service)
+        """Where patience can run out."""
+        return (self.patience > 0) & (self.can_wait | self.abandon_in_service)
+
+    @property
+    def can_wait(self) -> np.ndarray:
+        """Under sharing, with endless servers and with no waiting room, nobody waits."""
+        lacks_servers = (self.capacity > self.servers) | self.can_break | self.queues_using("servers=schedule")
+        return (self.discipline != "ps") & np.isfinite(self.servers) & lacks_servers
 
     @property
     def can_break(self) -> np.ndarray:

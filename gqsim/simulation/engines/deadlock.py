@@ -68,6 +68,7 @@ def deadlocked_queues(model: Compiled, kernel: BlockingKernel) -> np.ndarray:
         will_hold = _engine.reach(links.first, links.target, moves, np.append(lengths > 0, True))
         # A signal goes on along a chain only from a place that has a victim. A full queue in the knot gets no more.
         has_victims = will_hold & ~np.append((stuck & is_full)[model.queue_of] & (lengths == 0), False)
+        has_victims &= np.append(model.can_wait | ~model.protect_service, False)
         can_send = np.where(links.triggered, has_victims[links.source], (will_hold & goes_on)[links.source])
         signalled = links.reached_by((links.kind == SIGNAL) & can_send)[:-1]
         still_stuck = kernel.stuck_queues(can_leave_unserved(model, signalled))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gqsim import _engine
-from gqsim.model import CUSTOMER, SERVICE, SIGNAL, Compiled, blocks, can_deadlock, can_leave_unserved
+from gqsim.model import CUSTOMER, OVERFLOW, SERVICE, SIGNAL, Compiled, blocks, can_deadlock, can_leave_unserved
 
 
 def queues_at_risk(model: Compiled, initial: np.ndarray) -> np.ndarray:
@@ -34,7 +34,8 @@ class _BlockingRoutes:
 
         self.model, self.links, n = model, model.transitions, model.queues.size
         links, queue_of = self.links, np.append(model.queue_of, n)
-        self.start = np.where(np.arange(len(model)) >= n * bool(model.classes), initial, 0)  # at cells, if any
+        self.holds_customers = np.arange(len(model)) >= n * bool(model.classes)  # the cells, if there are any
+        self.start = np.where(self.holds_customers, initial, 0)
         self.occupied = links.reached_from(self.start > 0)
         source, target = queue_of[links.source], queue_of[links.target]
         moves = (links.kind == CUSTOMER) & np.append(self.occupied, False)[links.source] & (target < n)
@@ -44,15 +45,31 @@ class _BlockingRoutes:
         self.graph.data = model.capacity[self.graph.indices]  # the customers that it takes to fill the target
 
     def signalled_despite(self, deadlocked: np.ndarray) -> np.ndarray:
-        """The places that signals would still come to from other queues."""
+        """The places that signals are sure to keep coming to from other queues. In doubt, a place is left out."""
+        model, links = self.model, self.links
+        goes_on = np.append(~self._held_up_by(deadlocked | self._never_serving())[model.queue_of], True)
+        is_outside = np.arange(len(goes_on)) == len(model)
+        # A queue that blocks may never turn anyone away, so its overflow is not relied on.
+        unsure = links.triggered | ((links.cause == OVERFLOW) & np.append(blocks(model), False)[links.source])
+        moves = (links.kind == CUSTOMER) & ~unsure & goes_on[links.source]
+        senders = _engine.reach(links.first, links.target, moves, is_outside) & goes_on
+        # A trigger needs a victim, even if the customer who set off the chain has just left this very queue.
+        has_two_in_line = model.can_wait & (model.capacity > model.servers + 1)
+        has_victims = np.where(model.protect_service, has_two_in_line, model.capacity > 1)
+        passes_on = senders & np.append(has_victims, False)
+        can_send = np.where(links.triggered, passes_on[links.source], senders[links.source])
+        return links.reached_by((links.kind == SIGNAL) & can_send)[:-1]
+
+    def _never_serving(self) -> np.ndarray:
+        """The queues at which some customers come and are never served."""
+        model = self.model
+        return np.bincount(model.queue_of, self.holds_customers & self.occupied & (model.service == 0)) > 0
+
+    def _held_up_by(self, queues: np.ndarray) -> np.ndarray:
+        """These queues, and all whose customers can be blocked on the way to them."""
         links, backwards = self.links, self.graph.T.tocsr()
         first, sources = backwards.indptr.astype(links.first.dtype), backwards.indices.astype(links.target.dtype)
-        stopped = _engine.reach(first, sources, np.ones(len(sources), bool), deadlocked)
-        goes_on = np.append(~stopped[self.model.queue_of], True)
-        circling = (self.start > 0) & links.trapped()
-        moves = (links.kind == CUSTOMER) & ~links.triggered & goes_on[links.source]
-        senders = _engine.reach(links.first, links.target, moves, np.append(circling, True)) & goes_on
-        return links.reached_by((links.kind == SIGNAL) & (senders[links.source] | links.triggered))[:-1]
+        return _engine.reach(first, sources, np.ones(len(sources), bool), queues)
 
     def on_cycles_that_can_fill(self, queues: np.ndarray) -> np.ndarray:
         """Those of the `queues` that are strongly connected to a cycle of them which enough customers can reach."""

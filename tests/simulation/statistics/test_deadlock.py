@@ -136,6 +136,68 @@ def test_every_deadlock_that_the_chain_can_reach_is_foreseen(rng, classes):
     assert (True, False) not in verdicts
 
 
+def watched_pair(other=None, **watcher):
+    """A pair that deadlocks unless signals keep coming from a third queue, which has these keywords."""
+    queues = {
+        "a": {"arrival": 0.5, "service": 1, "capacity": 2, "when_full": "block", "p_plus": {"b": 1}},
+        "b": {"service": 1, "capacity": 2, "when_full": "block", "p_plus": {"a": 0.5}},
+        "watcher": {"arrival": 1, "service": 1} | watcher,
+    }
+    return gq.Network.from_dict({"format": 1, "queue": queues | ({"other": other} if other else {})})
+
+
+ON_A_HIT = {"trigger_minus": {"b": 1}}
+HIT_FROM_OUTSIDE = {"negative_arrival": 1} | ON_A_HIT
+HIT_BY_ITSELF = {"p_minus": {"watcher": 1}} | ON_A_HIT
+NEVER_A_VICTIM = {
+    "all are in service": watched_pair(capacity=1, protect_service=True, **HIT_FROM_OUTSIDE),
+    "all share the server": watched_pair(capacity=3, discipline="ps", protect_service=True, **HIT_FROM_OUTSIDE),
+}
+SIGNALS_THAT_STOP = NEVER_A_VICTIM | {
+    "the only victim is blocked": OPEN_PAIR.replace(
+        capacity=[1, 2], negative_arrival=[0.5, 0], trigger_minus=[[0, 1], [0, 0]]
+    ),
+    "the only victim has just left": watched_pair(capacity=1, **HIT_BY_ITSELF),
+    "the last victim has just started service": watched_pair(capacity=2, protect_service=True, **HIT_BY_ITSELF),
+    "the sender waits for a queue that never serves": watched_pair(
+        {"service": 0, "capacity": 1, "when_full": "block"}, capacity=1, p_minus={"b": 0.5}, p_plus={"other": 0.5}
+    ),
+    "nobody overflows to the sender": gq.Network(
+        arrival=[0.5, 0, 0, 1, 0],
+        service=1,
+        p_plus={"q0": {"q1": 1}, "q1": {"q0": 0.5}, "q3": {"q4": 1}},
+        p_overflow={"q4": {"q2": 1}},
+        p_minus={"q2": {"q1": 1}},
+        capacity=[2, 2, 1, 1, 1],
+        when_full="block",
+        names=["q0", "q1", "q2", "q3", "q4"],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SIGNALS_THAT_STOP)
+def test_signals_that_stop_or_never_come_are_no_way_out(case):
+    net = SIGNALS_THAT_STOP[case]
+    assert CustomerChain(net).can_deadlock
+    run = gq.simulate(net, 1e4)
+    assert run.can_deadlock
+    assert not run.converged
+
+
+@pytest.mark.parametrize("case", NEVER_A_VICTIM)
+def test_a_run_does_not_wait_for_a_trigger_that_has_no_victim(case):
+    assert gq.simulate(NEVER_A_VICTIM[case], 1e6).deadlock.queues == ("a", "b")
+
+
+@pytest.mark.parametrize("watcher", [HIT_FROM_OUTSIDE, HIT_BY_ITSELF])
+@pytest.mark.parametrize("room", [{"capacity": 2}, {"capacity": 3, "protect_service": True}])
+def test_a_trigger_that_is_sure_of_victims_is_a_way_out(watcher, room):
+    net = watched_pair(**watcher, **room)
+    run = gq.simulate(net, 1e5)
+    assert not run.can_deadlock
+    assert_estimates(run.mean_length, CustomerChain(net).measures()["mean_length"], within=0.3)
+
+
 def test_a_run_ends_when_all_are_held_up_by_a_queue_that_never_serves():
     net = gq.Network(service=[1, 0], p_plus=[[0, 1], [0, 0]], capacity=[5, 1], when_full="block", population=[3, 0])
     assert gq.simulate(net).final_state.tolist() == [2, 1]
