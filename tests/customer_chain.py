@@ -26,6 +26,9 @@ LEVELS = ("mean_length", "load", "waiting", "blocked", "held", "downtime")
 NEGLIGIBLE = 1e-13
 """A probability that rounding alone has left over."""
 
+MOST_MOVES_A_STATE = 200
+"""On average. Chains of signals that take random victims from a long queue can go millions of ways in one event."""
+
 
 class TooManyStatesError(Exception):
     pass
@@ -107,6 +110,8 @@ class CustomerChain:
                     reward[measure][i, k] += rate * p
                 came_from = [customer.was for room in play.rooms for customer in room]
                 self._moves.append((rate * p, source, self._number(play.state()), came_from, play.fates))
+                if len(self._moves) > MOST_MOVES_A_STATE * self._most_states:
+                    raise TooManyStatesError
         return list(reward.values())
 
     @cached_property
