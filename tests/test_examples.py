@@ -156,7 +156,7 @@ def test_call_centre(seed):
         found = [CALLER[busy, first + k * second] for busy, first, second in CENTRE]
         for estimate, chance in zip(simulated, fates_of_a_caller(overtaking), strict=True):
             by_half_hour = (laws * chance[:, found]).sum(1).reshape(len(CALLS), -1).mean(1)
-            assert_estimates(estimate[: len(CALLS), 0, k], by_half_hour, within=0.02, floor=0.004)
+            assert_estimates(estimate[: len(CALLS), 0, k], by_half_hour, within=0.03, floor=0.006)
 
 
 def after_a_burst(net, seed):

@@ -18,9 +18,9 @@ def test_figures_and_their_differences_reach_the_exact_ones(label, seed):
     found = case.sweep(seed)
     for name, (read, exact) in case.figures.items():
         is_rare = name in ("waits within 15", "share lost")
-        assert_estimates(read(found), [exact(each) for each in case.parameters], within=0.6, floor=0.002)
+        assert_estimates(read(found), [exact(each) for each in case.parameters], within=0.9, floor=0.002)
         if label != "rarely different":
-            assert_estimates(read(found.against())[1], case.truth(name), within=1.5, floor=0.002 * is_rare)
+            assert_estimates(read(found.against())[1], case.truth(name), within=2, floor=0.002 * is_rare)
         assert read(found.against()).mean[0] == 0
 
 

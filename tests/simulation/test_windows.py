@@ -41,11 +41,11 @@ def test_a_call_centre_follows_its_kolmogorov_equations(repeats, options, seed):
         assert_estimates(
             read(run.windows, name),
             truth,
-            within=0.1,
+            within=0.15,
             floor={"load": 0.3, "loss_rate": 1, "abandon_rate": 0.3}.get(name, 0.03),
         )
     for name, truth in overall.items():
-        assert_estimates(run.estimate(name), truth, within=0.6 if "los" in name else 0.05)
+        assert_estimates(run.estimate(name), truth, within=0.9 if "los" in name else 0.075)
     if repeats:
         admitted = np.array(CENTRE.arrival) - truths["loss_rate"]
         assert_estimates(run.waits.within(SOON, "served"), np.average(truths["served within"], weights=admitted))

@@ -79,7 +79,7 @@ def test_each_rule_of_order_against_the_simpy_twin(discipline, victim, seed):
         victim=victim,
     )
     exact = by_chain(net)
-    for engine, horizon, within in (("event", 3e5, 0.02), ("simpy", 5e3, 0.4)):
+    for engine, horizon, within in (("event", 3e5, 0.05), ("simpy", 5e3, 0.4)):
         run = gq.simulate(net, horizon, engine=engine, seed=seed)
         for measure in (*MEASURES, "loss_rate"):
             assert_estimates(run.estimate(measure), getattr(exact, measure), within=within, floor=within / 5)

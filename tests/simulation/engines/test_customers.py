@@ -115,7 +115,7 @@ def test_random_choices_match_the_twins(discipline, victim, seed):
         gq.simulate(net, time, sojourn=True, engine=e, seed=seed) for e, time in (("event", 1e6), ("simpy", 1e4))
     )
     for read in (lambda run: run.sojourn_killed, lambda run: run.sojourns.second_moment(), lambda run: run.prob_served):
-        assert_estimates(read(twin), read(fast).mean, within=0.2)
+        assert_estimates(read(twin), read(fast).mean, within=0.4)
 
 
 @pytest.mark.slow

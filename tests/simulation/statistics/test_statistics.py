@@ -78,7 +78,7 @@ def test_the_run_goes_on_until_it_is_precise(replications, seed):
     run = gq.simulate(queue(0.8), precision=0.01, replications=replications, seed=seed)
     assert run.converged
     assert not run.notes
-    assert_estimates(run.mean_length, 4, within=0.01, floor=0)
+    assert_estimates(run.mean_length, 4, within=0.011, floor=0)  # 1% of the estimate, which may be above 4
 
 
 @pytest.mark.parametrize("replications", [1, 4])
@@ -139,8 +139,9 @@ def test_replications_that_remember_the_start_are_not_trusted(horizon, replicati
 
 
 def test_many_replications_get_a_longer_warmup(seed):
-    run = gq.simulate(gq.Network(arrival=0.8, service=1), 1500, replications=2000, seed=seed)
+    run = gq.simulate(gq.Network(arrival=0.8, service=1), 4000, replications=1000, seed=seed)
     assert run.converged
+    assert run.warmup > 150  # one run of this length takes under 100
     assert_estimates(run.mean_length, 4, within=0.02)
 
 
