@@ -163,11 +163,10 @@ def test_class_weights_are_weights_on_rows(seed):
 @pytest.mark.parametrize("solver", ["lbfgs", "lm", "adam", "gd"])
 def test_a_warm_start_goes_on_from_the_last_fit(solver, seed):
     model = RNNRegressor(4, solver=solver, alpha=0.01, max_iter=4, warm_start=True, random_state=seed)
-    first = model.fit(X[:, :3], X[:, 3]).score(X[:, :3], X[:, 3])
-    for _ in range(4):
+    for _ in range(5):
         model.fit(X[:, :3], X[:, 3])
-    assert model.score(X[:, :3], X[:, 3]) > first
     assert len(model.loss_curve_) == 20
+    assert min(model.loss_curve_[4:]) < min(model.loss_curve_[:4])
     with pytest.raises(ValueError, match="change of hidden_layer_sizes"):
         model.set_params(hidden_layer_sizes=5).fit(X[:, :3], X[:, 3])
 

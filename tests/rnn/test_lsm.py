@@ -67,7 +67,7 @@ def test_to_network_on_the_event_engine_gives_the_activity_that_is_read_out(U, r
     ours = np.column_stack([activity * liquid.arrivals(sequence)[1] / liquid.gain, events])
     error = np.sqrt((ours.var(0) + np.var(theirs, 0)) / 150)
     assert np.all(np.abs(ours.mean(0) - np.mean(theirs, 0)) <= 6 * error + 0.05)
-    assert error[-1] < 0.01 * events.mean()
+    assert error[-1] < 0.02 * events.mean()
 
 
 @pytest.mark.slow

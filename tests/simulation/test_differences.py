@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,13 +15,14 @@ import gqsim as gq
 
 @pytest.mark.parametrize("label", [label for label in CASES if "short" not in label])
 def test_figures_and_their_differences_reach_the_exact_ones(label, seed):
+    """Longer runs than the benchmark's, so that the figures of rare events are sharp with any seed."""
     case = CASES[label]
-    found = case.sweep(seed)
+    found = (case if label == "set time" else replace(case, horizon=10 * case.horizon)).sweep(seed)
     for name, (read, exact) in case.figures.items():
         is_rare = name in ("waits within 15", "share lost")
-        assert_estimates(read(found), [exact(each) for each in case.parameters], within=0.9, floor=0.002)
+        assert_estimates(read(found), [exact(each) for each in case.parameters], within=0.6, floor=0.002)
         if label != "rarely different":
-            assert_estimates(read(found.against())[1], case.truth(name), within=2, floor=0.002 * is_rare)
+            assert_estimates(read(found.against())[1], case.truth(name), within=1.5, floor=0.002 * is_rare)
         assert read(found.against()).mean[0] == 0
 
 
@@ -35,7 +37,7 @@ def test_shared_noise_cancels_in_figures_of_waits_and_stays(label, seed):
 def test_paired_intervals_cover(seed):
     case = CASES["one server"]
     names = ("mean stay", "p90 of waits", "waits within 1")
-    short = type(case)(case.build, case.parameters, 2e4, {name: case.figures[name] for name in names})
+    short = replace(case, horizon=2e4, figures={name: case.figures[name] for name in names})
     for misses, ratio in measure(short, range(seed, seed + 80)).values():
         assert misses <= most_failures(80, 0.06)
         assert ratio < 0.4
