@@ -156,3 +156,11 @@ def test_the_familys_measures_are_compared_by_label(seed):
     assert_estimates(found.difference("loss_rate", baseline=1)[:, 0], [1 / 4 - 1 / 2, 1 / 3 - 1 / 2, 0])
     with pytest.raises(gq.ModelError, match="labelled 0"):
         found.difference(baseline=0)
+
+
+def test_a_label_in_place_of_a_position_gets_the_remedy():
+    nets = {"slow": gq.Network(arrival=1, service=2), "fast": gq.Network(arrival=1, service=5)}
+    found = gq.sweep(nets, 10)
+    with pytest.raises(TypeError, match=r"sweep\[sweep.labels.index\('fast'\)\]"):
+        found["fast"]
+    assert found[found.labels.index("fast")] is found[1]

@@ -205,7 +205,13 @@ class Sweep(SweepFigures, Sequence[Run]):
     @overload
     def __getitem__(self, position: slice) -> list[Run]: ...
     def __getitem__(self, position: int | slice) -> Run | list[Run]:
-        return self._runs[position]
+        try:
+            return self._runs[position]
+        except TypeError:
+            raise TypeError(
+                f"A sweep's runs go by position, and {position!r} is not one. "
+                f"To go by label, write sweep[sweep.labels.index({position!r})]."
+            ) from None
 
     @cached_property
     def windows(self) -> SweepWindows:
