@@ -34,9 +34,11 @@ class _BlockingRoutes:
 
         self.model, self.links, n = model, model.transitions, model.queues.size
         links, queue_of = self.links, np.append(model.queue_of, n)
-        self.holds_customers = np.arange(len(model)) >= n * bool(model.classes)  # the cells, if there are any
-        self.start = np.where(self.holds_customers, initial, 0)
+        holds_customers = np.arange(len(model)) >= n * bool(model.classes)  # the cells, if there are any
+        self.start = np.where(holds_customers, initial, 0)
         self.occupied = links.reached_from(self.start > 0)
+        self.has_unserved = np.bincount(model.queue_of, holds_customers & self.occupied & (model.service == 0)) > 0
+        """The queues at which some customers come and are never served."""
         source, target = queue_of[links.source], queue_of[links.target]
         moves = (links.kind == CUSTOMER) & np.append(self.occupied, False)[links.source] & (target < n)
         blocking = moves & (links.cause == SERVICE) & np.append(blocks(model), False)[links.target] & (source != target)
@@ -47,7 +49,7 @@ class _BlockingRoutes:
     def signalled_despite(self, deadlocked: np.ndarray) -> np.ndarray:
         """The places that signals are sure to keep coming to from other queues. In doubt, a place is left out."""
         model, links = self.model, self.links
-        goes_on = np.append(~self._held_up_by(deadlocked | self._never_serving())[model.queue_of], True)
+        goes_on = np.append(~self._held_up_by(deadlocked | self.has_unserved)[model.queue_of], True)
         is_outside = np.arange(len(goes_on)) == len(model)
         # A queue that blocks may never turn anyone away, so its overflow is not relied on.
         unsure = links.triggered | ((links.cause == OVERFLOW) & np.append(blocks(model), False)[links.source])
@@ -59,11 +61,6 @@ class _BlockingRoutes:
         passes_on = senders & np.append(has_victims, False)
         can_send = np.where(links.triggered, passes_on[links.source], senders[links.source])
         return links.reached_by((links.kind == SIGNAL) & can_send)[:-1]
-
-    def _never_serving(self) -> np.ndarray:
-        """The queues at which some customers come and are never served."""
-        model = self.model
-        return np.bincount(model.queue_of, self.holds_customers & self.occupied & (model.service == 0)) > 0
 
     def _held_up_by(self, queues: np.ndarray) -> np.ndarray:
         """These queues, and all whose customers can be blocked on the way to them."""
