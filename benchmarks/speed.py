@@ -54,7 +54,8 @@ plain network for each feature. `benchmarks/models.py` has the models. In the sp
 the stiff one's service rates span four decades, and the light ones have a hundredth and a tenth of the traffic.
 
 The machine is shared, so a ratio usually moves by about 10% from one run to the next, and by a third or more when the
-host is busy.
+host is busy. The processor matters more: on an older EPYC, with AVX2 alone, the basic sparse networks ran at about 10
+times cimba, exponential features at 5 to 9 times, and sweeps at 50 to 117 times.
 
 ## Scale and overhead
 {others}
