@@ -33,6 +33,19 @@ def repeated_runs(liquid, sequence, count, rng):
     return Runner(liquid).activity(np.array([sequence] * count), learning.fresh_seeds(count, rng), lambda _: None)
 
 
+def test_customers_pass_along_a_chain_and_its_tail_signals_the_target():
+    heads, targets = np.array([0, 3]), np.array([4, 1])
+    liquid = Liquid(5, heads, targets, np.ones((1, 2)), np.zeros(2), time_scale=0.25)
+    assert liquid.network([2.0, 7.0]) == gq.Network(
+        names=["unit0", "unit1", "unit2", "unit3", "unit4"],
+        arrival=[2, 0, 0, 7, 0],
+        service=4,
+        servers=np.inf,
+        p_plus={"unit0": {"unit1": 1}, "unit1": {"unit2": 1}, "unit3": {"unit4": 1}},
+        p_minus={"unit2": {"unit4": 1}, "unit4": {"unit1": 1}},
+    )
+
+
 def test_a_chain_fires_as_its_linear_equations_say(rng):
     """Its tail signals a unit that nobody reaches. The counts are Poisson, and each bound is passed once in 1e8."""
     stay, drive, runs = 0.8, np.array([3.0, 0, 1, 2]), 50

@@ -145,6 +145,12 @@ def test_many_replications_get_a_longer_warmup(seed):
     assert_estimates(run.mean_length, 4, within=0.02)
 
 
+def test_the_warmup_outlasts_a_start_too_faint_to_show_in_the_replications(rng):
+    """The queue's memory is 25, so 30 replications need 135. To get under 100 they must halve it: 0 of 3,000 did."""
+    for seed in rng.integers(2**31, size=4):
+        assert gq.simulate(gq.Network(arrival=0.8, service=1), 4000, replications=30, seed=int(seed)).warmup > 100
+
+
 def test_a_run_with_next_to_no_events_is_not_trusted():
     assert not gq.simulate(queue(0.5), 1e-3).converged
 
